@@ -81,6 +81,14 @@ TEST(Histogram, APercentileIsTheMiddleOfItsBucketAtMostTheMaximum) {
   EXPECT_EQ(histogram.min_ns(), 100'000U);
 }
 
+TEST(Histogram, EveryPercentileOfOneDurationIsThatDuration) {
+  for (std::uint64_t ns = 1; ns < 4'000'000'000'000; ns += ns / 37 + 1) {
+    Histogram histogram;
+    histogram.add(ns);
+    for (const std::uint32_t per_mille : {500U, 990U}) ASSERT_EQ(histogram.percentile_ns(per_mille), ns);
+  }
+}
+
 TEST(Histogram, PercentilesAreWithin4Point5PercentAndMergingIsExact) {
   std::mt19937_64 random(2);
   for (int round = 0; round < 50; ++round) {

@@ -28,7 +28,26 @@ TEST(Row, ALateCulpritClimbsIntoAFullList) {
   for (std::size_t i = 0; i < Row::max_listed; ++i) row.add_culprit({.comm = std::to_string(i), .ns = 100});
   for (int i = 0; i < 20; ++i) row.add_culprit({.comm = "late", .ns = 10});
   EXPECT_EQ(row.culprits.size(), Row::max_listed);
-  EXPECT_EQ(row.culprits.front(), (Culprit{.comm = "late", .ns = 200}));
+  EXPECT_EQ(row.culprits.front().comm, "late");
+  EXPECT_EQ(row.culprits.front().ns, 200U);
+}
+
+TEST(Row, ALateCulpritClimbsAmidPassersBy) {
+  Row row;
+  for (std::size_t i = 0; i < Row::max_listed; ++i) row.add_culprit({.comm = std::to_string(i), .ns = 100});
+  for (int i = 0; i < 1000; ++i) {
+    row.add_culprit({.comm = "late", .ns = 10});
+    for (const char* name : {"a", "b", "c"}) row.add_culprit({.comm = name + std::to_string(i), .ns = 1});
+  }
+  EXPECT_EQ(row.culprits.front().comm, "late");
+  EXPECT_EQ(row.culprits.front().ns, 10'000U);
+}
+
+TEST(Row, ASumWithAPartialRowIsPartial) {
+  Row row;
+  row += Row{.partial = true};
+  row += Row{};
+  EXPECT_TRUE(row.partial);
 }
 
 TEST(Scope, ListsAddUpAndFlagsNarrowEachOther) {

@@ -63,7 +63,7 @@ std::optional<std::uint64_t> Histogram::percentile_ns(std::uint32_t per_mille) c
     if (seen < rank) continue;
     if (bucket.index == BUCKET_BOUNDS) return max_ns_;
     const double middle_ns = 1e9 * std::exp2((static_cast<double>(bucket.index) - BUCKET_OF_ONE_SECOND - 0.5) / 8);
-    return std::min(static_cast<std::uint64_t>(std::llround(middle_ns)), max_ns_);
+    return std::min(std::max(static_cast<std::uint64_t>(std::llround(middle_ns)), min_ns_), max_ns_);
   }
   return std::nullopt;
 }

@@ -31,7 +31,7 @@ class Histogram {
   std::optional<std::uint64_t> min_ns() const;
   std::optional<std::uint64_t> max_ns() const;
   std::optional<std::uint64_t> mean_ns() const;
-  /// The geometric middle of the nearest-rank bucket, at most the maximum. 990 asks for the 99th percentile.
+  /// The geometric middle of the nearest-rank bucket, kept within the extremes. 990 asks for the 99th percentile.
   std::optional<std::uint64_t> percentile_ns(std::uint32_t per_mille) const;
 
   /// Those in use, in order.

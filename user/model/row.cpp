@@ -7,12 +7,19 @@
 namespace waitscope {
 namespace {
 
-/// Restores the order after one entry has grown or been appended, and the cap.
+/// Restores the order after one entry has grown or been appended, and the cap. The heavier half of a full list is safe.
+/// In the other half a newcomer is credited with the weight of the entry that it displaces (the Space-Saving
+/// algorithm), so one that grows in small steps amid a crowd of passers-by outlasts them.
 template <typename Share>
 void rerank(std::vector<Share>& shares, typename std::vector<Share>::iterator grown) {
+  if (shares.size() > Row::max_listed) {
+    const auto weight = [](const Share& share) { return share.ns + share.credit_ns; };
+    const auto lightest = std::ranges::min_element(shares.begin() + Row::max_listed / 2, grown, {}, weight);
+    grown->credit_ns = weight(*lightest);
+    shares.erase(lightest);
+    grown = shares.end() - 1;
+  }
   for (; grown != shares.begin() && (grown - 1)->ns < grown->ns; --grown) std::iter_swap(grown, grown - 1);
-  // The last place goes to each newcomer in turn, so that one who arrives late can still climb.
-  if (shares.size() > Row::max_listed) shares.erase(shares.end() - (grown + 1 == shares.end() ? 2 : 1));
 }
 
 }  // namespace
@@ -35,6 +42,7 @@ void Row::add_culprit(const Culprit& culprit) {
       culprits, [&](const Culprit& other) { return other.comm == culprit.comm && other.cgroup == culprit.cgroup; });
   if (known == culprits.end()) {
     known = culprits.insert(known, culprit);
+    known->credit_ns = 0;
   } else {
     if (known->pid != culprit.pid) known->pid.reset();
     if (known->cpu != culprit.cpu) known->cpu.reset();
@@ -70,6 +78,7 @@ Row& Row::operator+=(const Row& other) {
   errors += other.errors;
   restarts += other.restarts;
   for (const auto& [code, count] : other.errnos) errnos[code] += count;
+  partial |= other.partial;
   return *this;
 }
 

@@ -24,14 +24,15 @@ inline constexpr auto group_key_names =
 /// What `--by` asks for. No keys is `none`.
 struct Grouping {
   std::vector<GroupKey> keys;
+  bool names_programs = false;  // `comm` is the name of a thread's process, not its own
 
   bool has(GroupKey key) const;
   // Which fields a key then holds. A thread has a tid, a pid and its name; a process has a pid and its main
   // thread's name.
   bool has_tid() const { return has(GroupKey::thread); }
   bool has_pid() const { return has(GroupKey::thread) || has(GroupKey::process); }
-  bool has_thread_comm() const { return has(GroupKey::thread) || has(GroupKey::comm); }
-  bool has_comm() const { return has_thread_comm() || has(GroupKey::process); }
+  bool has_thread_comm() const { return has(GroupKey::thread) || (has(GroupKey::comm) && !names_programs); }
+  bool has_comm() const { return has_pid() || has(GroupKey::comm); }
 
   bool operator==(const Grouping&) const = default;
 };
@@ -70,6 +71,7 @@ struct Culprit {
   std::optional<std::uint32_t> cpu;  // null for several
   std::uint64_t ns = 0;
   std::uint64_t command_ns = 0;  // the part of that for which they were CMD's
+  std::uint64_t credit_ns = 0;   // in a full list, the most that it may have had before it got its place
 
   bool operator==(const Culprit&) const = default;
 };
@@ -77,6 +79,7 @@ struct Culprit {
 struct LimitShare {
   Limit limit;
   std::uint64_t ns = 0;
+  std::uint64_t credit_ns = 0;  // as a culprit's
 
   bool operator==(const LimitShare&) const = default;
 };
@@ -98,6 +101,8 @@ struct Row {
   std::uint64_t errors = 0;
   std::uint64_t restarts = 0;
   std::map<std::uint32_t, std::uint64_t> errnos;  // in the overflow row it may fall short of `errors`
+
+  bool partial = false;  // some of what belongs to its key may be in the overflow row
 
   void add_culprit(const Culprit& culprit);
   void add_limit(const LimitShare& share);
