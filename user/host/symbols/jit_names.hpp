@@ -38,7 +38,7 @@ class JitNames {
   std::string path_;
   uid_t owner_;
   std::uint64_t inode_ = 0;
-  LineReader lines_;
+  LineFollower lines_;
   std::map<std::uint64_t, Function> functions_;  // by end
   std::size_t bytes_ = 0;
 };

@@ -7,7 +7,7 @@
 
 namespace waitscope {
 
-void LineReader::read(const Fd& file, std::uint64_t max_size, const LineTaker& take) {
+void LineFollower::read(const Fd& file, std::uint64_t max_size, const LineTaker& take) {
   constexpr std::size_t max_line_bytes = 8192;
   char buffer[16384];
   while (offset_ < max_size) {
@@ -29,7 +29,7 @@ void LineReader::read(const Fd& file, std::uint64_t max_size, const LineTaker& t
 int for_each_line(const std::string& path, const LineTaker& take) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return errno;
-  LineReader().read(file, UINT64_MAX, take);
+  LineFollower().read(file, UINT64_MAX, take);
   return 0;
 }
 

@@ -12,7 +12,7 @@ namespace waitscope {
 using LineTaker = std::function<void(std::string_view)>;
 
 /// Reads a file that may be huge, or still growing, in little memory.
-class LineReader {
+class LineFollower {
  public:
   /// Passes on each line that has been ended since the last call, up to that size of the file. Long lines are cut.
   void read(const Fd& file, std::uint64_t max_size, const LineTaker& take);

@@ -13,7 +13,7 @@ namespace waitscope {
 inline constexpr std::uint64_t scrape_margin_ns = 120'000'000'000;
 
 /// Names whose series have ended. The next series of a name starts from 0, so scrapers must first see the old one gone.
-class Absences {
+class IdleSeries {
  public:
   void begin(const std::string& name, std::uint64_t now_ns) {
     std::erase_if(absences_, [&](const Absence& absence) { return absence.until_ns <= now_ns; });

@@ -42,7 +42,7 @@ class BlameSlots {
   void hand_out_slots(const std::vector<Entries::iterator>& heaviest_first, std::uint64_t now_ns);
 
   Entries culprits_;  // the named, and a few runners-up
-  Absences displaced_;
+  IdleSeries displaced_;
   TotalNs others_ns_ = 0;
 };
 

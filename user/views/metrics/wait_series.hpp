@@ -44,7 +44,7 @@ class WaitSeries {
   std::uint64_t now_ns_ = 0;
   Table cgroups_;
   FirstSeen unplaced_;  // those that the last interval counted in `(overflow)`
-  Absences retired_;
+  IdleSeries retired_;
   std::uint64_t expired_waits_ = 0;
   TotalNs expired_ns_ = 0;
   TotalNs unknown_ns_ = 0;
