@@ -184,6 +184,69 @@ TEST(TextReader, ReadsGzipFromAPipe) {
   EXPECT_THAT(read_text_file(folder / "pipe").spans, ElementsAre(the_wait));
 }
 
+TEST(TextReader, ReadsZstdWithItsLargestWindow) {
+  const Outcome packed = run_program({"sh", "-c", R"(printf %s "$0" | zstd --long=31)", around("")});
+  const TextReading reading = reading_of_text(packed.out);
+  EXPECT_THAT(reading.spans, ElementsAre(the_wait));
+  EXPECT_THAT(reading.notes, IsEmpty());
+}
+
+TEST(TextReader, PassesOverFieldsThatVendorsAdd) {
+  const std::string whole =
+      around("<idle>-0 [001] d..2. 5.000020: sched_migrate_task: comm=api pid=7 prio=120 orig_cpu=1 dest_cpu=1\n");
+  for (const std::string field : {"target_cpu=001", " pid=7", " prio=120", "orig_cpu=1", "dest_cpu=1", "prev_state=R",
+                                  "prev_prio=120", "next_pid=7", "next_prio=120"}) {
+    for (const std::string extra : {" state=W", " load=12 [boost=0, 1]"}) {
+      const std::string text = with_replaced(with_replaced(whole, field, field + extra), "=api", "=an api=1");
+      const TextReading reading = reading_of_text(text);
+      EXPECT_THAT(reading.spans, ElementsAre("an api=1-7 waits on 1 for 25")) << text;
+      EXPECT_EQ(reading.lost.total(), 0) << text;
+    }
+  }
+}
+
+TEST(TextReader, TakesNoEventThatHasRunIntoAnotherForAVendorsFields) {
+  const std::string unended = with_replaced(wake_line, "\n", "");
+  EXPECT_EQ(reading_of_text(around(unended + std::string(run_line))).lost[LossReason::bad_record], 1);
+}
+
+TEST(TextReader, JoinsTheLinesOfAMarker) {
+  const std::string marker = "a-9 [001] ...1 5.000020: tracing_mark_write: first\n";
+  const std::string text = around(marker + "second, at 12.500000\n  third\n");
+  EXPECT_THAT(reading_of_text(text).spans, ElementsAre(the_wait));
+  EXPECT_EQ(reading_of_text(text).lost.total(), 0);
+  EXPECT_THAT(log_of_bytes(text).lines, Contains(HasSubstr("first\nsecond, at 12.500000\n  third")));
+
+  EXPECT_EQ(reading_of_text(around(marker + "CPU:1 [LOST 3 EVENTS]\n")).lost[LossReason::ring_full], 3);
+  EXPECT_EQ(reading_of_text(around(marker + std::string(run_line.substr(60)))).lost[LossReason::bad_record], 1);
+}
+
+TEST(TextReader, JoinsTheLinesThatANewlineInANameMakes) {
+  const TextReading reading = reading_of_text(
+      with_replaced(around(""), "=api", "=api\n") +
+      "            api\n-7       [001] d..2.     5.000050: sched_switch: prev_comm=api\n prev_pid=7 prev_prio=120 "
+      "prev_state=R ==> next_comm=a\nb next_pid=8 next_prio=120\n"
+      "             a\nb-8       [001] d..2.     5.000060: sched_switch: prev_comm=a\nb prev_pid=8 prev_prio=120 "
+      "prev_state=S ==> next_comm=api\n next_pid=7 next_prio=120\n");
+  EXPECT_THAT(reading.spans, ElementsAre("api\n-7 waits on 1 for 25", "api\n-7 waits on 1 for 10"));
+  EXPECT_EQ(reading.lost.total(), 0);
+}
+
+TEST(TextReader, LeavesOutOnlyTheLinesWhoseTimeIsTooHigh) {
+  const auto wait_at = [](int second) { return with_replaced(around(""), " 5.", fmt::format(" {}.", second)); };
+  const std::string stray = "a-9 [000] 66.000000: softirq_entry: vec=1\n";
+  const std::string rest = wait_at(6) + wait_at(7);
+  const std::map<std::string, std::uint64_t> strays = {
+      {stray + wait_at(5) + rest, 1}, {wait_at(5) + stray + rest, 1}, {wait_at(5) + stray + stray + rest, 2}};
+  for (const auto& [text, count] : strays) {
+    const StreamLog log = log_of_bytes(text);
+    EXPECT_EQ(log.lost[LossReason::bad_record], count);
+    EXPECT_EQ(log.switches.size(), 3);
+    EXPECT_EQ(log.end_ns, 7'000'035'000);
+  }
+  EXPECT_EQ(log_of_bytes(wait_at(5) + wait_at(65) + wait_at(66)).switches.size(), 3);
+}
+
 TEST(TextReader, ReadsEachLayout) {
   const std::vector<std::array<std::string, 4>> layouts = {
       // The columns before the time, the decimals after it, and the two events.
@@ -330,8 +393,18 @@ TEST(TextReader, GuessesNoWaitThatEndsElsewhereWhileACpuIsMissing) {
   const std::string holed = start + "CPU:0 [LOST 9 EVENTS]\n" + resumed;
   EXPECT_THAT(reading_of_text(holed).spans, IsEmpty());
   EXPECT_THAT(reading_of_text(as_utf16(holed, true)).spans, IsEmpty());
-  EXPECT_THAT(reading_of_text(run_program({"sh", "-c", R"(printf %s "$0" | gzip)", holed}).out).notes,
-              Contains(HasSubstr("may be too long")));
+  for (const std::string filter : {"cat", "gzip", "zstd"}) {
+    const ScratchDir folder;
+    ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+    const Child writer(
+        {"sh", "-c", R"(printf %s "$0" | $1 >"$2.gz"; cat "$2.gz" >"$2")", holed, filter, folder / "pipe"});
+    for (const char* name : {"pipe", "pipe.gz"}) {
+      const TextReading reading = read_text_file(folder / name);
+      EXPECT_THAT(reading.spans, IsEmpty()) << filter << " " << name;
+      EXPECT_EQ(reading.lost[LossReason::ring_full], 9);
+      EXPECT_EQ(reading.notes.size(), 1);
+    }
+  }
 }
 
 TEST(TextReader, GuessesNoWaitForAThreadThatAnOverwrittenCpuMayHaveTaken) {

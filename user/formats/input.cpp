@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -14,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/spool_file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -112,6 +114,29 @@ class FileSource : public Input::Source {
   InputFile& file_;
 };
 
+/// What a pipe held.
+class CopySource : public Input::Source {
+ public:
+  CopySource(InputFile& file, Source& pipe) : file_(file) {
+    constexpr std::size_t copied_at_once = std::size_t{64} << 10U;
+    for (auto bytes = pipe.peek(copied_at_once); !bytes.empty(); bytes = pipe.peek(copied_at_once)) {
+      copy_.append(bytes);
+      pipe.consume(bytes.size());
+    }
+  }
+
+ private:
+  std::size_t produce(std::span<char> into) override {
+    into = into.first(std::min<std::uint64_t>(into.size(), copy_.size() - produced()));
+    copy_.pread(produced(), into);
+    if (file_.options.on_progress) file_.options.on_progress(produced() + into.size(), copy_.size());
+    return into.size();
+  }
+
+  InputFile& file_;
+  SpoolFile copy_;
+};
+
 class Decompressor : public Input::Source {
  public:
   Decompressor(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind)
@@ -189,6 +214,8 @@ class ZstdSource : public Decompressor {
  public:
   ZstdSource(InputFile& file, std::unique_ptr<Source> inner) : Decompressor(file, std::move(inner), "zstd") {
     if (!context_) throw std::bad_alloc();
+    // The library's default refuses the windows of `zstd --long`.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
 
  private:
@@ -196,6 +223,7 @@ class ZstdSource : public Decompressor {
     ZSTD_inBuffer in{from.data(), from.size(), 0};
     ZSTD_outBuffer out{into.data(), into.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_.get(), &out, &in);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     return {in.pos, out.pos, status == 0, ZSTD_isError(status) != 0};
   }
 
@@ -213,6 +241,21 @@ struct Input::State {
   InputFile file;
   std::unique_ptr<Source> source;
   bool is_compressed = false;
+
+  void start_reading() {
+    source = std::make_unique<FileSource>(file);
+    for (int layer = 0; layer < max_compression_layers; ++layer) {
+      const std::string_view start = source->peek(8);
+      if (start.starts_with("\x1f\x8b")) {
+        source = std::make_unique<GzipSource>(file, std::move(source));
+      } else if (starts_as_zstd(start)) {
+        source = std::make_unique<ZstdSource>(file, std::move(source));
+      } else {
+        break;
+      }
+      is_compressed = true;
+    }
+  }
 };
 
 Input::Input(const std::string& path, InputOptions options) : state_(std::make_unique<State>()) {
@@ -227,20 +270,7 @@ Input::Input(const std::string& path, InputOptions options) : state_(std::make_u
   if (S_ISREG(status.st_mode) && status.st_size > 0 && lseek(file.fd.get(), 0, SEEK_CUR) == 0) {
     file.size = static_cast<std::uint64_t>(status.st_size);
   }
-
-  std::unique_ptr<Source>& source = state_->source;
-  source = std::make_unique<FileSource>(file);
-  for (int layer = 0; layer < max_compression_layers; ++layer) {
-    const std::string_view start = source->peek(8);
-    if (start.starts_with("\x1f\x8b")) {
-      source = std::make_unique<GzipSource>(file, std::move(source));
-    } else if (starts_as_zstd(start)) {
-      source = std::make_unique<ZstdSource>(file, std::move(source));
-    } else {
-      break;
-    }
-    state_->is_compressed = true;
-  }
+  state_->start_reading();
 }
 
 Input::~Input() = default;
@@ -250,6 +280,12 @@ std::string_view Input::peek(std::size_t count) { return state_->source->peek(co
 void Input::consume(std::size_t count) { state_->source->consume(count); }
 
 std::uint64_t Input::offset() const { return state_->source->offset(); }
+
+void Input::keep() {
+  if (!state_->file.size) state_->source = std::make_unique<CopySource>(state_->file, *state_->source);
+}
+
+void Input::rewind() { state_->file.size && state_->is_compressed ? state_->start_reading() : seek(0); }
 
 std::optional<std::uint64_t> Input::size() const { return state_->is_compressed ? std::nullopt : state_->file.size; }
 

@@ -37,6 +37,11 @@ class Input {
   /// Of the next byte, after decompression.
   std::uint64_t offset() const;
 
+  /// Before anything is consumed: lets `rewind` work on a pipe too, by copying all of it to a nameless file.
+  void keep();
+  /// Goes back to the first byte of an input that is kept.
+  void rewind();
+
   /// Only an uncompressed regular file has a size, and can seek and `read_at`.
   std::optional<std::uint64_t> size() const;
   void seek(std::uint64_t offset);

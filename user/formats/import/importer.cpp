@@ -330,6 +330,8 @@ void Importer::note_damage(LossReason reason, std::uint64_t count, std::uint32_t
 
 void Importer::note_loss(LossReason reason, std::uint64_t count) { state_->gate.lose(reason, count, no_cpu); }
 
+void Importer::note_untimely() { state_->gate.leave_out(); }
+
 void Importer::note_blind(std::uint32_t cpu) {
   if (!std::exchange(state_->cpu_at(cpu).is_blind, true) && has_events()) {
     state_->lose_track(LossReason::ring_full, 0, cpu);
@@ -337,6 +339,8 @@ void Importer::note_blind(std::uint32_t cpu) {
 }
 
 bool Importer::has_events() const { return state_->gate.has_started(); }
+
+bool Importer::accepts(std::uint64_t time_ns) const { return state_->gate.accepts(time_ns); }
 
 std::vector<std::string> Importer::finish() {
   const std::optional<std::uint32_t> silent = state_->give_up_on_silent_cpus();

@@ -98,6 +98,8 @@ class Importer {
   void note_dropped(std::uint32_t cpu, std::uint64_t count);
   /// Part of the file cannot be read, so every span under way becomes unknown.
   void note_damage(LossReason reason, std::uint64_t count = 1, std::uint32_t cpu = no_cpu);
+  /// For a reader that can look ahead: it has left out an event that is far later than those after it.
+  void note_untimely();
   /// For a reader that can look ahead: the CPU's events are missing from now until its next one.
   void note_blind(std::uint32_t cpu);
 
@@ -105,6 +107,8 @@ class Importer {
   void note_loss(LossReason reason, std::uint64_t count);
 
   bool has_events() const;
+  /// Whether an event at this time would be in order.
+  bool accepts(std::uint64_t time_ns) const;
   /// Ends the stream, and returns notes for the user. Throws an Error if there was no event.
   std::vector<std::string> finish();
 

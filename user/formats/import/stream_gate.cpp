@@ -69,10 +69,14 @@ bool StreamGate::accepts(std::uint64_t time_ns) const {
   return time_ns < now_ns_ ? now_ns_ - time_ns <= max_step_back_ns : time_ns - now_ns_ <= max_step_forward_ns;
 }
 
+void StreamGate::leave_out() {
+  ++untimely_count_;
+  lose_track(LossReason::bad_record, 1, no_cpu);
+}
+
 bool StreamGate::advance_with_care(std::uint64_t time_ns) {
   if (!accepts(time_ns)) {
-    ++untimely_count_;
-    lose_track(LossReason::bad_record, 1, no_cpu);
+    leave_out();
     return false;
   }
   if (!has_started_) start(time_ns);

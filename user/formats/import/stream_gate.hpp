@@ -33,6 +33,9 @@ class StreamGate {
   /// Whether `advance` would take it.
   bool accepts(std::uint64_t time_ns) const;
 
+  /// Counts an event whose time is out of order.
+  void leave_out();
+
   template <typename What>
   void send(std::uint32_t cpu, TaskId task, const What& what, bool synthetic = false) {
     const Event event{now_ns_, cpu, task, what, synthetic};

@@ -105,7 +105,7 @@ bool LineReader::take_raw_line() {
     const char* last = stop;
     if (end - last > 1 && last[0] == '\r' && last[1] == '\r' && (end - last == 2 || last[2] == '\n')) ++last;
     if (last != end && *last == '\r' && (end - last == 1 || last[1] == '\n')) ++last;
-    if (last == end && !has_ended_) {
+    if (static_cast<std::size_t>(end - last) <= upcoming_bytes && !has_ended_) {
       refill();
       continue;
     }

@@ -35,6 +35,9 @@ class LineReader {
   /// it: its last number may have lost digits.
   bool may_be_cut() const { return may_be_cut_; }
 
+  /// A few kilobytes of what follows the line, as it is in the input but for its encoding. Valid until `next`.
+  std::string_view upcoming() const { return block_.substr(0, upcoming_bytes); }
+
   /// Counts the line as truncated if it may be cut, else as a bad record. A title or a shell prompt is not counted.
   void reject();
   /// Passes over a line that is understood but holds no data, such as a comment, so that a title may still follow.
@@ -46,6 +49,8 @@ class LineReader {
   std::vector<std::string> notes() const;
 
  private:
+  static constexpr std::size_t upcoming_bytes = std::size_t{6} << 10U;
+
   void refill();
   bool take_raw_line();
   void clean_line();

@@ -113,6 +113,14 @@ bool parse_event_line(std::string_view line, EventLine& parsed) {
   return false;
 }
 
+bool starts_broken_name(std::string_view line, std::string_view upcoming) {
+  if (line.size() >= comm_columns) return false;
+  const std::size_t dash = comm_columns - line.size() - 1;
+  const std::string_view next = upcoming.substr(0, upcoming.find('\n'));
+  EventLine event;
+  return dash < next.size() && next[dash] == '-' && parse_from_dash(next, dash, event);
+}
+
 std::optional<DropLine> parse_drop_line(std::string_view line) {
   const std::size_t start = line.find("CPU:");
   if (start == std::string_view::npos) return std::nullopt;

@@ -25,6 +25,9 @@ struct EventLine {
 /// False if it is no such line.
 bool parse_event_line(std::string_view line, EventLine& parsed);
 
+/// Whether a line is the start of a name column that a newline in the name has broken, given the text after it.
+bool starts_broken_name(std::string_view line, std::string_view upcoming);
+
 /// `CPU:1 [LOST 12 EVENTS]`, or trace-cmd's `CPU:1 [12 EVENTS DROPPED]`.
 struct DropLine {
   std::uint32_t cpu = 0;

@@ -83,6 +83,26 @@ bool EventReader::read_named(Kind kind, std::string_view details) {
   scan.skip_blanks();
   scan.take("[FAILED TO PARSE] ");  // trace-cmd goes on with the raw fields
   details = scan.rest();
+  if (kind == Kind::entry) {
+    CallEnter entry;
+    if (!calls_.raw_entry(details, entry)) return false;
+    importer_.on_enter(at_, entry);
+    return true;
+  }
+  if (kind == Kind::exit) {
+    CallExit exit;
+    // Only the words that waitscope adds show that the result is whole.
+    if ((may_be_cut_ && details.find(": ") == std::string_view::npos) || !calls_.raw_exit(details, exit)) return false;
+    importer_.on_exit(at_, exit);
+    return true;
+  }
+  if (read_scheduler(kind, details)) return true;
+  // A second time on the line is that of an event whose line ending is lost.
+  EventLine second;
+  return !parse_event_line(details, second) && read_scheduler(kind, without_unknown_fields(details));
+}
+
+bool EventReader::read_scheduler(Kind kind, std::string_view details) {
   switch (kind) {
     case Kind::change:
       return read_switch(details);
@@ -92,20 +112,6 @@ bool EventReader::read_named(Kind kind, std::string_view details) {
       return read_wake(WakeKind::wakeup, details);
     case Kind::wakeup_new:
       return read_wake(WakeKind::wakeup_new, details);
-    case Kind::entry: {
-      CallEnter entry;
-      if (!calls_.raw_entry(details, entry)) return false;
-      importer_.on_enter(at_, entry);
-      return true;
-    }
-    case Kind::exit: {
-      CallExit exit;
-      // Only the words that waitscope adds show that the result is whole.
-      if ((may_be_cut_ && details.find(": ") == std::string_view::npos) || !calls_.raw_exit(details, exit))
-        return false;
-      importer_.on_exit(at_, exit);
-      return true;
-    }
     default:
       return read_migrate(details);
   }

@@ -30,6 +30,7 @@ class EventReader {
   enum class Kind : std::uint8_t { change, waking, wakeup, wakeup_new, migrate, entry, exit, count };
 
   bool read_named(Kind kind, std::string_view details);
+  bool read_scheduler(Kind kind, std::string_view details);
   bool read_other(std::string_view body);
   bool read_switch(std::string_view details);
   bool read_wake(WakeKind kind, std::string_view details);

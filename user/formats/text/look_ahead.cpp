@@ -84,13 +84,13 @@ std::vector<Hole> find_holes(Input& input) {
 
 }  // namespace
 
-std::optional<LookAhead> look_ahead(Input& input) {
-  if (!input.size()) return std::nullopt;
+LookAhead look_ahead(Input& input) {
+  input.keep();
   const std::string_view start = input.peek(sampled_text_bytes).substr(0, sampled_text_bytes);
   const bool is_bytes = detect_encoding(start) == Encoding::bytes;
   LookAhead ahead;
   std::vector<EventSign> missing;
-  if (is_bytes && *input.size() > sampled_text_bytes) {
+  if (is_bytes && start.size() == sampled_text_bytes) {
     ahead.facts = facts_of_sample(start);
     std::ranges::copy_if(event_signs, std::back_inserter(missing),
                          [&](const EventSign& sign) { return !(*ahead.facts.*sign.fact); });
@@ -102,11 +102,25 @@ std::optional<LookAhead> look_ahead(Input& input) {
     missing.push_back(colour_sign);
   }
   const SeenSigns seen = search_for_signs(input, missing);
-  input.seek(0);
+  input.rewind();
   if (seen.any) ahead.facts.reset();
-  if (seen.drop || !is_bytes) ahead.holes = find_holes(input);
-  input.seek(0);
+  if (seen.drop || !is_bytes) {
+    ahead.holes = find_holes(input);
+    input.rewind();
+  }
   return ahead;
+}
+
+std::optional<std::uint64_t> median_time_ns(std::string_view text) {
+  std::vector<std::uint64_t> times;
+  EventLine event;
+  for (LineReader lines(text); lines.next();) {
+    if (parse_event_line(lines.line(), event) && event.is_time) times.push_back(event.time_ns);
+  }
+  if (times.empty()) return std::nullopt;
+  const auto middle = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
 }
 
 }  // namespace waitscope::text

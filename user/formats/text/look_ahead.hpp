@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "formats/input.hpp"
@@ -22,7 +23,10 @@ struct LookAhead {
   std::vector<Hole> holes;  // the last first
 };
 
-/// Null unless the input is a plain file. It is left at its start.
-std::optional<LookAhead> look_ahead(Input& input);
+/// Goes through all of the input, and leaves it at its start.
+LookAhead look_ahead(Input& input);
+
+/// Of the events in a piece of text; null if it has none.
+std::optional<std::uint64_t> median_time_ns(std::string_view text);
 
 }  // namespace waitscope::text

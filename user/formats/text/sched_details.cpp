@@ -1,5 +1,9 @@
 #include "formats/text/sched_details.hpp"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "bpf/rules/thread_clock.h"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/text/scanner.hpp"
@@ -105,6 +109,29 @@ bool parse_short_switch(Scanner scan, std::int32_t tid, SwitchDetails& parsed) {
 
 }  // namespace
 
+std::string without_unknown_fields(std::string_view details) {
+  constexpr auto keys = std::to_array<std::string_view>(
+      {"comm=", "pid=", "prio=", "target_cpu=", "orig_cpu=", "dest_cpu=", "prev_comm=", "prev_pid=", "prev_prio=",
+       "prev_state=", "next_comm=", "next_pid=", "next_prio="});
+  std::string kept;
+  std::array<bool, keys.size()> is_seen{};
+  bool is_in_name = false;
+  for (std::size_t at = 0; at < details.size();) {
+    const std::string_view word = details.substr(at, details.find(' ', at) - at);
+    at += word.size() + 1;
+    const auto* key = std::ranges::find_if(keys, [&](std::string_view known) { return word.starts_with(known); });
+    if (key != keys.end() && (!is_in_name || key->ends_with("pid="))) {
+      // Two lines have run together.
+      if (std::exchange(is_seen.at(static_cast<std::size_t>(key - keys.begin())), true)) return {};
+      is_in_name = key->ends_with("comm=");
+    } else if (!is_in_name) {
+      continue;
+    }
+    kept.append(kept.empty() ? "" : " ").append(word);
+  }
+  return kept;
+}
+
 bool parse_switch(std::string_view details, std::int32_t tid, SwitchDetails& parsed) {
   // trace-cmd report -w adds how long the next thread has waited.
   if (details.ends_with(" usecs")) details = details.substr(0, details.rfind(" Latency: "));
@@ -129,8 +156,6 @@ bool parse_wake(std::string_view details, WakeDetails& parsed) {
 
 bool parse_migrate(std::string_view details, MigrateDetails& parsed) {
   Scanner scan(details);
-  // Android's kernels add a field.
-  if (!scan.take_last(" running=0")) scan.take_last(" running=1");
   return scan.last_decimal(parsed.to_cpu) && scan.take_last(" dest_cpu=") && scan.last_decimal(parsed.from_cpu) &&
          scan.take_last(" orig_cpu=") && take_thread_fields(scan, parsed.target);
 }

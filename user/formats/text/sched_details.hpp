@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace waitscope::text {
@@ -13,6 +14,9 @@ struct NamedThread {
   std::int32_t tid = 0;
   std::int16_t prio = 0;
 };
+
+/// Drops the fields that a vendor's kernel adds to the details of these events.
+std::string without_unknown_fields(std::string_view details);
 
 struct SwitchDetails {
   NamedThread prev;

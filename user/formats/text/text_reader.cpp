@@ -22,18 +22,38 @@ constexpr std::string_view tracer_key = "# tracer: ";
 constexpr auto aside_starts = std::to_array<std::string_view>(
     {"=> ", "version = ", "Average wakeup latency: ", "Maximum Latency: ", "Minimum Latency: ", "RT task timings:"});
 
+/// Each of a switch's two names may hold a newline.
+constexpr std::size_t most_breaks_in_names = 2;
+
+bool is_aside(std::string_view line) {
+  return (line.starts_with("CPU ") && line.ends_with(" is empty")) ||
+         std::ranges::any_of(aside_starts, [&](std::string_view start) { return line.starts_with(start); });
+}
+
+/// Whether an event may hold text of a program's choosing, as a marker or a path.
+bool is_free_text(std::string_view body) {
+  return body.starts_with("sched_") ? body.starts_with("sched_process_") : !body.starts_with("sys_");
+}
+
+/// Tells more of such text from a mark, and from what damage has left of an event that figures rest on.
+bool may_continue_text(std::string_view line) {
+  constexpr auto event_parts = std::to_array<std::string_view>({" sched_", " sys_e", "prio=", "_cpu=", " ==> ", "NR "});
+  const auto is_held = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  return !line.starts_with('#') && !is_aside(trim(line)) && !parse_drop_line(line) &&
+         std::ranges::none_of(event_parts, is_held) &&
+         std::ranges::none_of(line, [](unsigned char byte) { return byte < ' ' && byte != '\t'; });
+}
+
 /// Follows a file through its header, its marks and its unreadable lines. EventReader takes the events.
 class TextReader {
  public:
   TextReader(Input& input, EventSink& sink) : input_(input), sink_(sink), lines_(input) {}
 
   std::vector<std::string> read() {
-    if (std::optional<LookAhead> ahead = look_ahead(input_)) {
-      preamble_.header.facts = ahead->facts.value_or(preamble_.header.facts);
-      preamble_.has_facts = ahead->facts.has_value();
-      holes_ = std::move(ahead->holes);
-      knows_holes_ = true;
-    }
+    LookAhead ahead = look_ahead(input_);
+    preamble_.header.facts = ahead.facts.value_or(preamble_.header.facts);
+    preamble_.has_facts = ahead.facts.has_value();
+    holes_ = std::move(ahead.holes);
     EventLine event;
     while (lines_.next()) {
       // A hole in the file joins the start of one line to the end of another.
@@ -43,7 +63,8 @@ class TextReader {
         lines_.skip();
       } else if (parse_event_line(lines_.line(), event)) {
         read_event(event);
-      } else if (read_mark(trim(lines_.line())) || lines_.line().front() == '#') {
+      } else if (read_mark(trim(lines_.line())) || lines_.line().front() == '#' ||
+                 starts_broken_name(lines_.line(), lines_.upcoming())) {
         lines_.skip();
       } else {
         reject();
@@ -62,7 +83,63 @@ class TextReader {
     if (!events_) started();
     for (; !holes_.empty() && holes_.back().after_line < lines_.number(); holes_.pop_back())
       importer_->note_blind(holes_.back().cpu);
-    if (!event.is_time || !events_->read(event, lines_.may_be_cut())) reject();
+    if (!event.is_time) return reject();
+    if (is_too_late(event.time_ns)) return importer_->note_untimely();
+    if (!(is_free_text(event.body) ? read_free_text(event) : read_fields(event))) reject();
+  }
+
+  /// One time that is too high would put all those after it out of order, so they decide.
+  bool is_too_late(std::uint64_t time_ns) {
+    if (time_ns <= plausible_ns_ + import::max_step_back_ns) [[likely]] {
+      plausible_ns_ = std::max(plausible_ns_, time_ns);
+      return false;
+    }
+    const std::uint64_t later_ns = median_time_ns(lines_.upcoming()).value_or(time_ns);
+    plausible_ns_ = importer_->accepts(later_ns) ? later_ns : time_ns;
+    return time_ns > plausible_ns_ + import::max_step_back_ns;
+  }
+
+  // The kernel prints a newline in a marker, a path or a name as it is, so an event may take several lines.
+
+  bool read_free_text(const EventLine& event) {
+    const std::string_view upcoming = lines_.upcoming();
+    EventLine next;
+    if (parse_event_line(upcoming.substr(0, upcoming.find('\n')), next) || upcoming.empty()) [[likely]] {
+      return events_->read(event, lines_.may_be_cut());
+    }
+    joined_ = event.whole;
+    std::size_t count = 0;
+    for (LineReader more(upcoming); is_continued(more) && may_continue_text(more.line()); ++count) {
+      if (starts_broken_name(more.line(), more.upcoming())) break;
+      joined_.append("\n").append(more.line());
+    }
+    return read_joined(count);
+  }
+
+  bool read_fields(const EventLine& event) {
+    if (events_->read(event, lines_.may_be_cut())) [[likely]] {
+      return true;
+    }
+    joined_ = event.whole;
+    LineReader more(lines_.upcoming());
+    for (std::size_t count = 1; count <= most_breaks_in_names && is_continued(more); ++count) {
+      joined_.append("\n").append(more.line());
+      if (read_joined(count)) return true;
+    }
+    return false;
+  }
+
+  /// Moves to the next line, and returns whether it is a whole one that starts no event.
+  static bool is_continued(LineReader& more) {
+    EventLine event;
+    return more.next() && !more.may_be_cut() && !parse_event_line(more.line(), event);
+  }
+
+  bool read_joined(std::size_t added_lines) {
+    EventLine event;
+    if (!parse_event_line(joined_, event) || !events_->read(event, false)) return false;
+    for (; added_lines > 0; --added_lines) lines_.next();
+    return true;
   }
 
   void reject() {
@@ -97,7 +174,6 @@ class TextReader {
   /// Takes any line that is understood, but is no event.
   bool read_mark(std::string_view line) {
     if (const auto drop = parse_drop_line(line)) {
-      has_unplaced_hole_ |= !knows_holes_ && started().has_events();
       started().note_dropped(drop->cpu, drop->count.value_or(0));
       return true;
     }
@@ -109,8 +185,7 @@ class TextReader {
       return true;
     }
     if (line.starts_with("# lost ")) return read_stated_loss(line);
-    return read_header(line) || (line.starts_with("CPU ") && line.ends_with(" is empty")) ||
-           std::ranges::any_of(aside_starts, [&](std::string_view start) { return line.starts_with(start); });
+    return read_header(line) || is_aside(line);
   }
 
   bool read_stated_loss(std::string_view line) {
@@ -180,11 +255,6 @@ class TextReader {
     }
     for (std::string& note : importer_->finish()) notes.push_back(std::move(note));
     for (const std::string& note : events_->notes()) notes.push_back(input_.name() + ": " + note);
-    if (has_unplaced_hole_) {
-      notes.push_back(input_.name() +
-                      ": waits that end shortly before a mark of lost events may be too long; save it as a plain file, "
-                      "and read that");
-    }
     return notes;
   }
 
@@ -197,9 +267,9 @@ class TextReader {
   std::optional<import::Importer> importer_;
   std::optional<EventReader> events_;
   Losses passed_on_;
-  std::vector<Hole> holes_;  // those still to come
-  bool knows_holes_ = false;
-  bool has_unplaced_hole_ = false;
+  std::vector<Hole> holes_;         // those still to come
+  std::uint64_t plausible_ns_ = 0;  // the text is known to reach this time
+  std::string joined_;
 };
 
 bool is_ftrace_line(std::string_view line) {
