@@ -50,10 +50,15 @@ class TableFeed : public TimelineObserver {
 void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const RecordingInput& input,
                          Supervisor& supervisor) {
   TableFeed feed(kind, tables);
+  // A long gap between two events makes any number of intervals, with no read between them.
+  const auto on_interval = [&](const Snapshot& snapshot) {
+    supervisor.throw_if_interrupted();
+    feed.interval(snapshot);
+  };
   Aggregator aggregator({.kind = kind,
                          .by = tables.by,
                          .interval_ns = tables.interval ? static_cast<std::uint64_t>(tables.interval->count()) : 0,
-                         .on_interval = [&](const Snapshot& snapshot) { feed.interval(snapshot); },
+                         .on_interval = on_interval,
                          .slower_ns = tables.slower_ns,
                          .on_slow = [&](const SlowSpan& span) { feed.slow_span(span); }});
   const bool for_waits = kind == SnapshotKind::sched;
