@@ -47,6 +47,8 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   if (!scope.cpus.empty()) require_online(scope.cpus, read_topology());
   supervisor_.begin(scope.command, options.run_as, options.keeps_stdout);
   if (const Child* child = supervisor_.child()) options.capture.command_pid = child->pid();
+  // After the fork, so that CMD inherits nothing. Loading the probes then shows whether we are kept waiting.
+  precedence_.emplace();
   capture_.emplace(options.capture);
 }
 
@@ -69,11 +71,12 @@ void LiveRun::watch_for_the_end() {
 
 Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> on_slow) {
   watch_for_the_end();
-  loop_.on_readable(capture().poll_fd(), [this] { capture().service(); });
+  loop_.on_readable(capture().poll_fd(), [this] { service(); });
   loop_.after({}, [this] { tick(); });
   loop_.every(Capture::service_period, [this] { tick(); });
 
   Child* child = supervisor_.child();
+  precedence_->review();
   capture().start(events, std::move(on_slow));
   // Whoever interrupts while the probes load does not want CMD to start.
   if (!supervisor_.take_signals()) {
@@ -87,10 +90,15 @@ Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> o
   return last;
 }
 
+void LiveRun::service() {
+  precedence_->review();
+  capture().service();
+}
+
 void LiveRun::tick() {
   // A record that is being written holds later ones back, so the last moments may not have been delivered.
   const std::chrono::nanoseconds delivered = std::max(loop_.elapsed() - Capture::service_period, {});
-  capture().service();
+  service();
   if (on_tick_) on_tick_(capture().header().start_ns + static_cast<std::uint64_t>(delivered.count()));
 }
 

@@ -8,6 +8,7 @@
 #include "cli/command.hpp"
 #include "cli/event_loop.hpp"
 #include "cli/supervisor.hpp"
+#include "host/precedence.hpp"
 #include "host/targets.hpp"
 
 namespace waitscope {
@@ -48,12 +49,14 @@ class LiveRun {
 
  private:
   void watch_for_the_end();
+  void service();
   void tick();
 
   Supervisor& supervisor_;
   std::optional<std::chrono::nanoseconds> duration_;
   Targets targets_;
   EventLoop loop_;
+  std::optional<Precedence> precedence_;
   std::optional<Capture> capture_;
   std::function<void(std::uint64_t)> on_tick_;
   bool command_running_ = false;

@@ -1,0 +1,110 @@
+// The thread that drains the probes, on a crowded machine.
+#include "host/precedence.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+#include <regex>
+#include <thread>
+
+#include "support/kernel.hpp"
+#include "support/paths.hpp"
+#include "support/tracer.hpp"
+
+namespace waitscope::test {
+namespace {
+
+/// Busy processes on one CPU, each in a cgroup of its own, so that no nice value of ours counts against them.
+class BusyCgroups {
+ public:
+  BusyCgroups(int count, int cpu) {
+    for (int index = 0; index < count; ++index) {
+      cgroups_.emplace_back().set_weight(100);
+      hogs_.emplace_back("spin 60000", Placement{.cpu = cpu, .cgroup = &cgroups_.back()});
+    }
+    for (Workload& hog : hogs_) hog.start();
+  }
+
+ private:
+  std::list<ScratchCgroup> cgroups_;
+  std::list<Workload> hogs_;
+};
+
+bool is_real_time() { return (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_FIFO; }
+
+/// Runs `then` on a thread that has been starved until it became real-time.
+void once_real_time(const std::function<void(Precedence&)>& then) {
+  const BusyCgroups crowd(4, last_cpu());
+  std::jthread([&] {
+    pin(0, last_cpu());
+    Precedence precedence;
+    const std::int64_t give_up_ns = now_ns() + 20'000 * ms;
+    while (!is_real_time() && now_ns() < give_up_ns) precedence.review();
+    ASSERT_TRUE(is_real_time());
+    then(precedence);
+  }).join();
+}
+
+TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
+  const ScratchDir folder;
+  Workload caller("nap 1 100000 + calls 1000000", {.cpu = first_cpu()});
+  const BusyCgroups crowd(24, last_cpu());
+  // The shell tells when the probes count, and ends the recording when it is told to.
+  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", caller.pid_text(), "-b", "16M", "-o",
+                                  folder / "a.wscope", "--", "sh", "-c", "echo ready; read -r line"}),
+               [] { pin(0, last_cpu()); });
+  record.read_line();
+  caller.run();
+  record.write_line();
+  const std::string summary = record.wait().err;
+
+  std::smatch events;
+  ASSERT_TRUE(std::regex_search(summary, events, std::regex("recorded ([0-9,]+) events"))) << summary;
+  std::string digits = events[1];
+  std::erase(digits, ',');
+  EXPECT_GE(std::stoll(digits), 1'980'000) << summary;
+}
+
+TEST(Precedence, CommandInheritsNothing) {
+  const Args show = {"sh", "-c", "cut -d' ' -f19,40,41 /proc/self/stat; grep realtime /proc/self/limits"};
+  const Outcome traced = run_program(waitscope_command({"sched", "--"}) + show);
+  EXPECT_THAT(traced.out, testing::StartsWith(run_program(show).out));
+}
+
+TEST(Precedence, ThreadThatNeverReturnsToItsLoopLosesRealTime) {
+  once_real_time([](Precedence&) {
+    const std::int64_t start_ns = SchedStat::of(gettid()).running_ns;
+    while (is_real_time() && SchedStat::of(gettid()).running_ns - start_ns < 500 * ms) continue;
+    EXPECT_FALSE(is_real_time());
+  });
+}
+
+TEST(HostPrecedence, ThreadThatNeverSleepsLeavesOthersTheirPart) {
+  once_real_time([](Precedence& precedence) {
+    const SchedStat before = SchedStat::of(gettid());
+    for (const std::int64_t end_ns = now_ns() + 1500 * ms; now_ns() < end_ns;) precedence.review();
+    const SchedStat spent = SchedStat::of(gettid()) - before;
+    EXPECT_GT(spent.running_ns, spent.waiting_ns);
+    EXPECT_GT(spent.waiting_ns, 150 * ms);
+  });
+}
+
+TEST(Precedence, NewThreadsAreNotRealTime) {
+  once_real_time([](Precedence&) { std::jthread([] { EXPECT_FALSE(is_real_time()); }).join(); });
+}
+
+TEST(Precedence, PriorityThatTheUserGaveIsKept) {
+  std::jthread([] {
+    checked(setpriority(PRIO_PROCESS, 0, 5), "setpriority");
+    const Precedence precedence;
+    EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 5);
+  }).join();
+}
+
+}  // namespace
+}  // namespace waitscope::test

@@ -1,0 +1,130 @@
+#include "host/precedence.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cstdint>
+#include <string_view>
+
+namespace waitscope {
+namespace {
+
+constexpr int strongest_nice = -20;
+constexpr int lowest_real_time_priority = 1;
+constexpr int credit_spent_signal = SIGVTALRM;
+constexpr std::chrono::milliseconds review_period{10};
+constexpr std::chrono::milliseconds min_starved_wait{4};
+constexpr std::chrono::nanoseconds max_credit = std::chrono::milliseconds(100);
+
+bool set_policy(int policy) {
+  const sched_param parameters{.sched_priority = policy == SCHED_FIFO ? lowest_real_time_priority : 0};
+  return sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &parameters) == 0;
+}
+
+/// A handler, and not a descriptor, since it must work on a thread that never returns to its loop.
+void end_real_time(int /*signal*/) {
+  const int interrupted_errno = errno;
+  set_policy(SCHED_OTHER);
+  errno = interrupted_errno;
+}
+
+/// The number that follows so many spaces in a file of /proc, or 0.
+std::int64_t number_in_column(const Fd& file, int column) {
+  std::array<char, 128> buffer{};
+  const ssize_t length = pread(file.get(), buffer.data(), buffer.size(), 0);
+  std::string_view text(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0)));
+  for (; column > 0; --column) text.remove_prefix(text.find(' ') + 1);
+  std::int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+/// So that the priority can still be taken once `serve` has dropped its capabilities.
+void raise_real_time_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_RTPRIO, &limit) != 0 || limit.rlim_cur >= lowest_real_time_priority) return;
+  limit = {lowest_real_time_priority, std::max<rlim_t>(limit.rlim_max, lowest_real_time_priority)};
+  setrlimit(RLIMIT_RTPRIO, &limit);
+}
+
+}  // namespace
+
+Precedence::Precedence() {
+  // On Linux these calls are about the thread, not its process.
+  const int nice = getpriority(PRIO_PROCESS, 0);
+  if (nice > 0 || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER) return;
+  if (setpriority(PRIO_PROCESS, 0, strongest_nice) == 0) first_nice_ = nice;
+
+  sigevent expiry{};
+  expiry.sigev_notify = SIGEV_THREAD_ID;
+  expiry.sigev_signo = credit_spent_signal;
+  expiry._sigev_un._tid = gettid();
+  timer_t timer{};
+  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &expiry, &timer) != 0) return;
+  timer_ = timer;
+  struct sigaction action{};
+  action.sa_handler = end_real_time;
+  action.sa_flags = SA_RESTART;
+  sigaction(credit_spent_signal, &action, &first_action_);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, credit_spent_signal);
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+
+  raise_real_time_limit();
+  schedstat_ = Fd(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC));
+  loadavg_ = Fd(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+  reviewed_ = usage();
+  credit_ = max_credit;
+}
+
+Precedence::~Precedence() {
+  if (timer_) {
+    if (starved_) set_policy(SCHED_OTHER);
+    timer_delete(*timer_);
+    sigaction(credit_spent_signal, &first_action_, nullptr);
+  }
+  if (first_nice_) setpriority(PRIO_PROCESS, 0, *first_nice_);
+}
+
+Precedence::Usage Precedence::usage() const {
+  timespec ran{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
+  return {.at = std::chrono::steady_clock::now(),
+          .ran = std::chrono::seconds(ran.tv_sec) + std::chrono::nanoseconds(ran.tv_nsec),
+          .waited = std::chrono::nanoseconds(number_in_column(schedstat_, 1))};
+}
+
+bool Precedence::is_crowded() const {
+  cpu_set_t allowed;
+  const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+  const std::int64_t runnable = number_in_column(loadavg_, 3);
+  return runnable > cpus;
+}
+
+void Precedence::allow_real_time(std::chrono::nanoseconds cpu_time) {
+  const itimerspec limit{.it_value = {.tv_nsec = cpu_time.count()}};
+  const bool is_limited = timer_settime(*timer_, 0, &limit, nullptr) == 0 && cpu_time.count() > 0;
+  set_policy(is_limited ? SCHED_FIFO : SCHED_OTHER);
+}
+
+void Precedence::review() {
+  if (!timer_ || std::chrono::steady_clock::now() - reviewed_.at < review_period) return;
+  const Usage now = usage();
+  const std::chrono::nanoseconds ran = now.ran - reviewed_.ran;
+  const std::chrono::nanoseconds waited = now.waited - reviewed_.waited;
+  credit_ = std::clamp<std::chrono::nanoseconds>(credit_ + (now.at - reviewed_.at) * 3 / 4 - ran, {}, max_credit);
+  reviewed_ = now;
+
+  const bool was_starved = starved_;
+  starved_ = (starved_ || (waited >= min_starved_wait && waited > ran / 4)) && is_crowded();
+  if (starved_ || was_starved) allow_real_time(starved_ ? credit_ : std::chrono::nanoseconds());
+}
+
+}  // namespace waitscope
