@@ -198,14 +198,64 @@ TEST_F(Flight, AStormIsRateLimitedAndEachWaitCountsOnce) {
   EXPECT_EQ(std::reduce(counts.rate_limited.begin(), counts.rate_limited.end()), stalls - 7U);
 }
 
-TEST_F(Flight, ASmallStallDoesNotHoldBackTheRecordingOfAFarWorseOne) {
+TEST_F(Flight, ASmallStallHoldsBackItsLikeButNotAWorseOne) {
   stall(1s, 150ms);
-  stall(3100ms, 250ms);
-  stall(5100ms, 800ms);
+  stall(3100ms, 170ms);
+  stall(5100ms, 250ms);
   fly(10s);
 
-  EXPECT_THAT(news, ElementsAre(HasSubstr("waited 150 ms"), HasSubstr("waited 800 ms")));
+  EXPECT_THAT(news, ElementsAre(HasSubstr("waited 150 ms"), HasSubstr("waited 250 ms"),
+                                testing::ContainsRegex("no flight recording of 1 long wait.* api .* waited 170 ms")));
   EXPECT_THAT(counts.rate_limited, ElementsAre(1, 0, 0));
+}
+
+TEST_F(Flight, AnOutageIsKeptAfterStallsHaveUsedUpTheAllowance) {
+  stall(1s, 900ms);  // nor does one bad incident set the bar for all
+  for (int index = 1; index < 7; ++index) stall(index * 20s, 150ms);
+  stall(150s, 4s);
+  stall(170s, 500ms);
+  fly(180s);
+
+  ASSERT_THAT(news, SizeIs(9));
+  EXPECT_THAT(news[5], testing::StartsWith("no flight recording of 1 long wait"));
+  EXPECT_THAT(news[7], testing::ContainsRegex("^saved .*-pending.wscope"));
+  EXPECT_THAT(news[8], testing::ContainsRegex("^saved .* waited 500 ms"));
+}
+
+TEST_F(Flight, AnOutageThatBeginsAsAStallsRecordingEndsGetsItsOwn) {
+  stall(1s, 150ms);
+  stall(2s, 4s);
+  fly(10s);
+
+  ASSERT_THAT(files(), SizeIs(2));
+  EXPECT_GT(SavedFlight(files()[1]).snapshot.pending.oldest.at(0).ns, flight_ns(1s));
+}
+
+TEST_F(Flight, AFullFolderKeepsTheWorstAcrossRestartsUntilTheyAreOld) {
+  namespace fs = std::filesystem;
+  options.max_bytes = 100'000;
+  // Each file is then made so large that two fill the folder.
+  const auto run = [&](FlightTime at, FlightTime length) {
+    trace = TraceBuilder(2);
+    stall(at, length);
+    fly(at + 3s);
+    fs::resize_file(files().back(), 50'000);
+    return files().back();
+  };
+  const std::string outage = run(1s, 900ms);
+  const std::string small = run(2s, 150ms);
+  const std::string medium = run(3s, 400ms);
+  EXPECT_THAT(files(), ElementsAre(outage, medium));
+  EXPECT_THAT(news, ElementsAre(testing::StartsWith("removed " + small), HasSubstr("waited 400 ms")));
+
+  run(4s, 150ms);
+  EXPECT_THAT(files(), ElementsAre(outage, medium));
+  EXPECT_THAT(news, ElementsAre(testing::ContainsRegex("not saved: worse incidents fill .* waited 150 ms")));
+  EXPECT_THAT(counts.rate_limited, ElementsAre(1, 0, 0));
+
+  fs::last_write_time(outage, fs::last_write_time(outage) - 30 * 24h);
+  const std::string later = run(5s, 150ms);
+  EXPECT_THAT(files(), ElementsAre(medium, later));
 }
 
 TEST_F(Flight, AWaitThatTheKernelDeniesIsNoTriggerAndBecomesUnknown) {
@@ -255,7 +305,7 @@ TEST_F(Flight, ThreadsWhoseExitsWereLostAreForgotten) {
   EXPECT_THAT(names, testing::Not(testing::Contains("dead")));
 }
 
-TEST_F(Flight, OnlyOurOwnOldestFilesMakeRoom) {
+TEST_F(Flight, OnlyOurOwnFilesMakeRoom) {
   namespace fs = std::filesystem;
   options.max_bytes = 100'000;
   const fs::path dir = options.dir;

@@ -43,6 +43,7 @@ struct StreamHeader {
   Machine machine;
   Scope scope;
   Facts facts;
+  std::uint64_t incident_wait_ns = 0;  // in a flight recording: the longest wait above the trigger, if it has one
 
   std::optional<std::int64_t> unix_ns(std::uint64_t time_ns) const {
     if (!start_unix_ns) return std::nullopt;

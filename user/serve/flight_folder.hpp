@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
+#include "serve/flight_recorder.hpp"
 #include "serve/flight_window.hpp"
 
 namespace waitscope {
@@ -15,20 +18,37 @@ class FlightFolder {
   /// Makes the folder if its parent exists. Throws an Error unless a file can be written there.
   FlightFolder(const std::string& path, std::uint64_t max_bytes);
 
+  struct Flight {
+    FlightClip clip;
+    std::int64_t unix_ns = 0;
+    FlightTrigger trigger = FlightTrigger::signal;
+    std::uint64_t wait_ns = 0;  // as its header has it
+  };
   struct Saved {
     std::string path;
     std::uint64_t bytes = 0;
   };
-  /// Removes our oldest files until the new one fits under the cap. It appears whole, or an Error is thrown. Each block
-  /// is let go once it is written.
-  Saved save(FlightClip clip, std::int64_t unix_ns, std::string_view trigger) const;
+  /// Removes the files of the mildest incidents until the new one fits under the cap, and adds their paths to
+  /// `removed`. Returns null, and removes nothing, if that would cost a clearly worse incident. The file appears whole,
+  /// or an Error is thrown. Each block is let go once it is written.
+  std::optional<Saved> save(Flight flight, std::vector<std::string>& removed);
 
  private:
-  void make_room(std::uint64_t bytes) const;
-  std::string free_path(std::int64_t unix_ns, std::string_view trigger) const;
+  struct Kept {
+    std::string name;
+    std::uint64_t bytes = 0;
+    double weight_ns = 0;  // its wait, which counts for less as the file ages
+    bool is_signalled = false;
+  };
+
+  /// Lightest first.
+  std::vector<Kept> list();
+  bool make_room(std::uint64_t bytes, const Flight& flight, std::vector<std::string>& removed);
+  std::string free_path(std::int64_t unix_ns, FlightTrigger trigger) const;
 
   std::string path_;  // absolute, and ends in '/'
   std::uint64_t max_bytes_;
+  std::map<std::string, std::uint64_t> waits_ns_;  // by name, so that each header is read once
 };
 
 }  // namespace waitscope

@@ -32,6 +32,8 @@ constexpr std::uint64_t disk_patience_ns = 30'000'000'000;
 /// Longer than any record stays in a ring.
 constexpr std::uint64_t doubt_ns = 1'000'000'000;
 constexpr std::uint64_t sweep_period_ns = 10'000'000'000;
+/// Waits that get no recording share a line of the log.
+constexpr std::uint64_t skipped_line_period_ns = 10'000'000'000;
 
 /// A block must be a small part of the window, whatever its size.
 wscope::EncoderOptions flight_encoding(const FlightOptions& options) {
@@ -47,32 +49,43 @@ std::chrono::nanoseconds wall_clock_lead() {
 
 struct FlightOutcome {
   FlightTrigger trigger;
-  bool is_saved;
+  FlightCounts::ByTrigger FlightCounts::* counter;
   std::string line;
+  std::vector<std::string> removed;
 };
 
-FlightOutcome failed_flight(FlightTrigger trigger, std::string_view cause) {
-  return {trigger, false, "a flight recording was not saved: " + terminal_safe(cause)};
+FlightOutcome unsaved_flight(const Incident& incident, std::string_view cause,
+                             FlightCounts::ByTrigger FlightCounts::* counter = &FlightCounts::failed) {
+  return {incident.trigger(), counter,
+          fmt::format("a flight recording was not saved: {}{}", terminal_safe(cause),
+                      incident.worst ? ". " + describe_long_wait(*incident.worst) : "")};
 }
 
-/// Runs on the worker thread.
-FlightOutcome save_flight(const FlightFolder& folder, FlightClip clip, const Incident& incident, std::int64_t unix_ns) {
-  const FlightTrigger trigger = incident.trigger();
-  FlightFolder::Saved saved;
-  try {
-    saved = folder.save(std::move(clip), unix_ns, flight_trigger_names.at(static_cast<std::size_t>(trigger)));
-  } catch (const std::exception& error) {
-    return failed_flight(trigger, error.what());
-  }
+FlightOutcome saved_flight(const Incident& incident, const FlightFolder::Saved& saved) {
   std::string verdict;
   try {
     verdict = flight_verdict(saved.path, incident.worst);
   } catch (const std::exception& error) {
     verdict = "no verdict, since " + terminal_safe(error.what());
   }
-  malloc_trim(0);  // or this thread's heap would stay as large as its analysis made it
-  return {trigger, true,
+  return {incident.trigger(), &FlightCounts::saved,
           fmt::format("saved {} ({}): {}", terminal_safe(saved.path), format_bytes(saved.bytes), verdict)};
+}
+
+/// Runs on the worker thread.
+FlightOutcome save_flight(FlightFolder& folder, FlightFolder::Flight flight, const Incident& incident) {
+  std::vector<std::string> removed;
+  FlightOutcome outcome{};
+  try {
+    const auto saved = folder.save(std::move(flight), removed);
+    outcome = saved ? saved_flight(incident, *saved)
+                    : unsaved_flight(incident, "worse incidents fill --flight-max-size", &FlightCounts::rate_limited);
+  } catch (const std::exception& error) {
+    outcome = unsaved_flight(incident, error.what());
+  }
+  outcome.removed = std::move(removed);
+  malloc_trim(0);  // or this thread's heap would stay as large as its analysis made it
+  return outcome;
 }
 
 }  // namespace
@@ -115,7 +128,7 @@ class FlightRecorder::State {
     if (!options_.trigger_ns) return;
     encoder_.threads().watch_waits(*options_.trigger_ns,
                                    [this](const KnownThread& thread, std::uint64_t start_ns, std::uint64_t end_ns) {
-                                     if (is_in_scope(thread)) triggers_.notice(thread.task, start_ns, end_ns, true);
+                                     if (is_in_scope(thread)) triggers_.notice({thread.task, start_ns, end_ns, true});
                                    });
   }
 
@@ -134,6 +147,7 @@ class FlightRecorder::State {
       const std::uint64_t patience_ns = worker_.valid() ? disk_patience_ns : 0;
       if (now_ns >= incident->time_ns + options_.after_ns + patience_ns) save(now_ns);
     }
+    log_skipped(elapsed_ns(skipped_line_period_ns, now_ns));
     if (now_ns >= swept_ns_ + sweep_period_ns) sweep(now_ns);
     if (now_ns >= checkpointed_ns_ + stretch_ns) {
       checkpointed_ns_ = now_ns;
@@ -150,11 +164,14 @@ class FlightRecorder::State {
     take_signal(end_ns);
     if (triggers_.incident()) save(end_ns);
     collect(true);
+    log_skipped(UINT64_MAX);
   }
 
   FlightCounts counts() const {
     FlightCounts counts = counts_;
-    counts.rate_limited = triggers_.rate_limited();
+    for (std::size_t kind = 0; kind < counts.rate_limited.size(); ++kind) {
+      counts.rate_limited[kind] += triggers_.rate_limited()[kind];
+    }
     return counts;
   }
 
@@ -173,6 +190,13 @@ class FlightRecorder::State {
     if (std::exchange(is_signalled, false) && !triggers_.signal(now_ns)) {
       news.emplace_back("a flight recording was not saved: too many were asked for; ask again in 10 s");
     }
+  }
+
+  void log_skipped(std::uint64_t before_ns) {
+    const std::optional<SkippedWaits> skipped = triggers_.take_skipped(before_ns);
+    if (!skipped) return;
+    news.push_back(fmt::format("no flight recording of {}, no worse than those just saved. The longest: {}",
+                               counted(skipped->count, "long wait"), describe_long_wait(skipped->longest)));
   }
 
   /// Those in scope that the stream shows as waiting for longer than the trigger, and that no recording covers.
@@ -201,7 +225,7 @@ class FlightRecorder::State {
     for (const KnownThread* thread : waiters) {
       const TaskId id = thread->task.id;
       if (!waiting_since || std::ranges::binary_search(confirmed, id)) {
-        triggers_.notice(thread->task, thread->clock.since_ns, now_ns, false);
+        triggers_.notice({thread->task, thread->clock.since_ns, now_ns, false});
         continue;
       }
       // The end of its wait may be on its way. If it does not come, it was missed.
@@ -255,21 +279,21 @@ class FlightRecorder::State {
   void save(std::uint64_t now_ns) {
     encoder_.flush(now_ns);
     if (!has_ended_) scan(encoder_.flushed_ns());
-    Incident incident = triggers_.close(encoder_.flushed_ns());
-    const FlightTrigger trigger = incident.trigger();
-    if (worker_.valid()) return report(failed_flight(trigger, "the one before it is still being written"));
+    const Incident incident = triggers_.close(encoder_.flushed_ns());
+    if (worker_.valid()) return report(unsaved_flight(incident, "the one before it is still being written"));
 
     StreamHeader header = header_;
     const std::chrono::nanoseconds step = wall_clock_lead() - wall_clock_lead_;
     if (header.start_unix_ns && std::chrono::abs(step) > std::chrono::milliseconds(100)) {
       *header.start_unix_ns += step.count();
     }
-    const std::int64_t unix_ns = header.unix_ns(incident.time_ns).value_or(0);
+    header.incident_wait_ns = incident.worst ? incident.worst->ns() : 0;
+    FlightFolder::Flight flight{window_.clip(header), header.unix_ns(incident.time_ns).value_or(0), incident.trigger(),
+                                header.incident_wait_ns};
     try {
-      worker_ = std::async(std::launch::async, save_flight, std::cref(folder_), window_.clip(header),
-                           std::move(incident), unix_ns);
+      worker_ = std::async(std::launch::async, save_flight, std::ref(folder_), std::move(flight), incident);
     } catch (const std::system_error& error) {
-      report(failed_flight(trigger, fmt::format("cannot start a thread: {}", error.what())));
+      report(unsaved_flight(incident, fmt::format("cannot start a thread: {}", error.what())));
     }
   }
 
@@ -279,7 +303,10 @@ class FlightRecorder::State {
   }
 
   void report(FlightOutcome outcome) {
-    ++(outcome.is_saved ? counts_.saved : counts_.failed).at(static_cast<std::size_t>(outcome.trigger));
+    ++(counts_.*outcome.counter).at(static_cast<std::size_t>(outcome.trigger));
+    for (const std::string& path : outcome.removed) {
+      news.push_back(fmt::format("removed {} to stay under --flight-max-size", terminal_safe(path)));
+    }
     news.push_back(std::move(outcome.line));
   }
 

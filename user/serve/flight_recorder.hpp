@@ -35,7 +35,7 @@ struct FlightCounts {
 
   ByTrigger saved{};
   ByTrigger failed{};        // recordings that could not be saved
-  ByTrigger rate_limited{};  // triggers that came too soon after others
+  ByTrigger rate_limited{};  // triggers that came too soon after others, or found the folder full of worse
 };
 
 /// Keeps the last moments of a stream in memory, and saves them as a .wscope when a wait is too long. Files are written
@@ -61,7 +61,7 @@ class FlightRecorder : public EventSink {
   /// Asks for a recording of the time up to the next tick and a moment after.
   void trigger();
 
-  /// A line for the log, without a newline, for each recording that was saved or failed since the last call.
+  /// A line for the log, without a newline, for what was saved, skipped, removed or failed since the last call.
   std::vector<std::string> take_news();
   FlightCounts counts() const;
   /// From the moment that a recording goes to the worker until a tick finds it done.

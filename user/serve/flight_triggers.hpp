@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "serve/flight_recorder.hpp"
 #include "serve/flight_verdict.hpp"
@@ -19,26 +20,35 @@ struct Incident {
   std::uint64_t first_ns() const;
 };
 
+/// Waits that ended with no recording of their own.
+struct SkippedWaits {
+  std::uint64_t count = 0;
+  LongWait longest;
+};
+
 /// Decides which triggers start a recording. There is one incident at a time, and triggers that come meanwhile join it.
+/// No limit holds back a wait that is clearly worse than one of those which used it up.
 class FlightTriggers {
  public:
   explicit FlightTriggers(const FlightOptions& options);
 
-  /// Whether a wait that began then was already above the trigger when the last recording ended.
+  /// Whether a wait that began then was already above the trigger when the last recording was triggered.
   bool is_covered(std::uint64_t start_ns) const { return start_ns + trigger_ns_ < covered_ns_; }
   /// A wait above the trigger. It may be told of many times while it is under way, and once more as it ends.
-  void notice(const Task& task, std::uint64_t start_ns, std::uint64_t until_ns, bool is_over);
+  void notice(const LongWait& wait);
   /// Every wait that was under way and above the trigger at this time has been noticed.
   void set_scanned(std::uint64_t time_ns);
   /// Returns false if there have been too many.
   bool signal(std::uint64_t time_ns);
 
   const std::optional<Incident>& incident() const { return incident_; }
-  /// Its recording reaches up to `end_ns`, so no wait that was above the trigger by then starts another.
+  /// Its recording reaches up to `end_ns`. A wait that joined it late starts another if it goes on to be clearly worse.
   Incident close(std::uint64_t end_ns);
 
   std::uint64_t scanned_ns() const { return scanned_ns_; }
   const FlightCounts::ByTrigger& rate_limited() const { return rate_limited_; }
+  /// Those since the last call, if the first of them ended before this time.
+  std::optional<SkippedWaits> take_skipped(std::uint64_t before_ns);
 
  private:
   /// A token bucket.
@@ -50,6 +60,8 @@ class FlightTriggers {
     bool take(std::uint64_t time_ns);
   };
 
+  bool admit(std::uint64_t wait_ns, std::uint64_t time_ns);
+  void skip(const LongWait& wait);
   void hold_back(FlightTrigger trigger) { ++rate_limited_.at(static_cast<std::size_t>(trigger)); }
 
   std::uint64_t trigger_ns_;
@@ -61,6 +73,9 @@ class FlightTriggers {
   std::uint64_t covered_ns_ = 0;
   std::uint64_t paused_until_ns_ = 0;
   std::uint64_t last_worst_ns_ = 0;
+  std::vector<std::uint64_t> recent_ns_;  // the longest wait of each recording that counts against `waits_`
+  std::optional<SkippedWaits> skipped_;
+  std::uint64_t first_skipped_ns_ = 0;
   FlightCounts::ByTrigger rate_limited_{};
 };
 

@@ -67,18 +67,20 @@ class WaitFinder : public EventSink, private TimelineObserver {
   Row earlier_;
 };
 
+Grouping grouping_of(const LongWait& wait) {
+  return wait.task.cgroup == "/" ? Grouping{{GroupKey::thread}} : Grouping{{GroupKey::thread, GroupKey::cgroup}};
+}
+
 std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
   WaitFinder finder(wait);
   read_recording(path, finder);
   const StreamHeader& header = finder.header();
-  Snapshot snapshot{.by = {{GroupKey::thread}},
+  Snapshot snapshot{.by = grouping_of(wait),
                     .facts = header.facts,
                     .cpu_count = static_cast<std::uint32_t>(header.cpus.size()),
                     .duration_ns = wait.ns()};
-  if (wait.task.cgroup != "/") snapshot.by.keys.push_back(GroupKey::cgroup);
   const RowKey key = make_key(snapshot.by, wait.task, std::nullopt);
-  const std::string opening = fmt::format("{} {} {} for a CPU.", subject_name(key, snapshot),
-                                          wait.is_over ? "waited" : "has been waiting", format_duration(wait.ns()));
+  const std::string opening = describe_long_wait(wait);
   const std::optional<SlowSpan>& span = finder.span();
   if (!span) return opening + " The cause is unknown: events were lost.";
   if (const std::string quota = likely_quota(finder.earlier()); !wait.is_over && !quota.empty())
@@ -109,6 +111,11 @@ std::string verdict_on_all(const std::string& path) {
 }
 
 }  // namespace
+
+std::string describe_long_wait(const LongWait& wait) {
+  return fmt::format("{} {} {} for a CPU.", subject_name(make_key(grouping_of(wait), wait.task, std::nullopt), {}),
+                     wait.is_over ? "waited" : "has been waiting", format_duration(wait.ns()));
+}
 
 std::string flight_verdict(const std::string& path, const std::optional<LongWait>& wait) {
   return wait ? verdict_on_wait(path, *wait) : verdict_on_all(path);

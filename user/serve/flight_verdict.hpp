@@ -18,6 +18,12 @@ struct LongWait {
   std::uint64_t ns() const { return until_ns - start_ns; }
 };
 
+/// Stalls of one cause differ a little. Only one that is longer by more than that takes the place of another.
+inline bool is_clearly_worse(double wait_ns, double other_ns) { return wait_ns > 1.25 * other_ns; }
+
+/// "api (tid 812) in /shop waited 248 ms for a CPU.", safe to print.
+std::string describe_long_wait(const LongWait& wait);
+
 /// Reads a recording, and says in one line that is safe to print why this wait was long. Without a wait, it gives the
 /// gravest finding on all of the recording.
 std::string flight_verdict(const std::string& path, const std::optional<LongWait>& wait);

@@ -105,6 +105,7 @@ void encode_header(std::string& out, const Header& header) {
   message.add_uint64(7, facts);
   message.add_uint64(8, header.events_before);
   message.add_string(9, "waitscope " WAITSCOPE_VERSION);
+  if (stream.incident_wait_ns != 0) message.add_uint64(10, stream.incident_wait_ns);
 }
 
 Header decode_header(std::string_view bytes) {
@@ -124,6 +125,7 @@ Header decode_header(std::string_view bytes) {
     if (field.is(6)) stream.scope = decode_scope(field.bytes());
     if (field.is(7)) facts = field.number();
     if (field.is(8)) header.events_before = field.number();
+    if (field.is(10)) stream.incident_wait_ns = field.number();
   }
   for (std::size_t bit = 0; bit < fact_bits.size(); ++bit) stream.facts.*fact_bits[bit] = ((facts >> bit) & 1U) != 0;
   return header;
