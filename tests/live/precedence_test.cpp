@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <list>
+#include <optional>
 #include <regex>
 #include <thread>
 
@@ -28,6 +30,9 @@ class BusyCgroups {
       hogs_.emplace_back("spin 60000", Placement{.cpu = cpu, .cgroup = &cgroups_.back()});
     }
     for (Workload& hog : hogs_) hog.start();
+  }
+  ~BusyCgroups() {
+    for (Workload& hog : hogs_) hog.process().signal(SIGKILL);
   }
 
  private:
@@ -52,22 +57,25 @@ void once_real_time(const std::function<void(Precedence&)>& then) {
 
 TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
   const ScratchDir folder;
-  Workload caller("nap 1 100000 + calls 1000000", {.cpu = first_cpu()});
-  const BusyCgroups crowd(24, last_cpu());
+  std::string bursts = "nap 1 600000";
+  for (int burst = 0; burst < 60; ++burst) bursts += " + calls 3000 + nap 1 20000";
+  Workload caller(bursts, {.name = "caller", .cpu = first_cpu()});
   // The shell tells when the probes count, and ends the recording when it is told to.
-  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", caller.pid_text(), "-b", "16M", "-o",
+  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", caller.pid_text(), "-b", "2M", "-o",
                                   folder / "a.wscope", "--", "sh", "-c", "echo ready; read -r line"}),
                [] { pin(0, last_cpu()); });
   record.read_line();
+  std::optional<BusyCgroups> crowd(std::in_place, 48, last_cpu());
   caller.run();
+  crowd.reset();
   record.write_line();
   const std::string summary = record.wait().err;
 
-  std::smatch events;
-  ASSERT_TRUE(std::regex_search(summary, events, std::regex("recorded ([0-9,]+) events"))) << summary;
-  std::string digits = events[1];
+  ASSERT_THAT(summary, testing::StartsWith("recorded "));
+  std::smatch lost;
+  std::string digits = std::regex_search(summary, lost, std::regex("([0-9,]+) ring_full")) ? lost.str(1) : "0";
   std::erase(digits, ',');
-  EXPECT_GE(std::stoll(digits), 1'980'000) << summary;
+  EXPECT_LT(std::stoll(digits), 60 * 3000 * 2 / 100) << summary;
 }
 
 TEST(Precedence, CommandInheritsNothing) {
