@@ -18,8 +18,8 @@ std::vector<std::string> profiled(const test::TraceBuilder& trace, const StackFi
   timeline.add_observer(profiler);
   trace.play(timeline, 100ms);
   std::vector<std::string> texts;
-  for (const auto& [key, row] : profiler.profile().rows) {
-    texts.push_back(std::to_string(*row.thread.tid) + " " + std::string(state_names.at(row.state)) + " " +
+  for (const StackRow& row : profiler.profile().rows) {
+    texts.push_back(std::to_string(*row.thread->tid) + " " + std::string(state_names.at(row.state)) + " " +
                     (row.stack ? row.stack->frames.back().name : "?") + " " + std::to_string(row.ns / 1'000'000) +
                     " x" + std::to_string(row.count));
   }
@@ -63,7 +63,7 @@ TEST(StackProfiler, EachStateAddsUpToWhatSchedCounts) {
     StateTimes expected = aggregator.total().total().time_ns;
     expected[STATE_RUNNING] = expected[STATE_UNKNOWN] = 0;
     StateTimes times{};
-    for (const auto& [key, row] : profiler.profile().rows) times.at(row.state) += row.ns;
+    for (const StackRow& row : profiler.profile().rows) times.at(row.state) += row.ns;
     EXPECT_EQ(times, expected) << "seed " << seed;
     EXPECT_GT(profiler.profile().rows.size(), 20) << "seed " << seed;
     EXPECT_EQ(profiler.profile().duration_ns, aggregator.total().duration_ns) << "seed " << seed;

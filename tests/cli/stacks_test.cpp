@@ -223,7 +223,9 @@ TEST_F(Stacks, TheFlameGraphWorksInABrowser) {
   output_of("stacks -r in.wscope -o a.html");
   output_of("stacks -r odd.wscope -o odd.html");
   output_of("stacks -r odd.wscope --state blocked -o empty.html");
-  std::ofstream(folder / "big.html") << stacks_flame_graph(hundred_thousand_stacks(), {});
+  stacks_flame_graph(
+      hundred_thousand_stacks(), {},
+      [page = std::make_shared<std::ofstream>(folder / "big.html")](std::string_view piece) { *page << piece; });
 
   const std::string picked = "eval document.querySelector('#picked').textContent";
   const std::string matched = "eval document.querySelector('#matched').textContent";

@@ -81,7 +81,8 @@ class ArbitraryStream {
 
   StackRef stack() {
     if (!stacks_.empty() && flag()) return stacks_[below(stacks_.size())];
-    std::vector<Frame> frames = !stacks_.empty() && flag() ? stacks_.back()->frames : std::vector<Frame>{};
+    std::vector<Frame> frames;
+    if (!stacks_.empty() && flag()) frames.assign(stacks_.back()->frames.begin(), stacks_.back()->frames.end());
     while (flag()) frames.push_back({text(), text(), word(), flag()});
     return stacks_.emplace_back(StackTable().intern(frames, static_cast<StackCut>(below(stack_cut_names.size()))));
   }

@@ -53,7 +53,7 @@ std::string labels_of(const Stack* stack) {
 
 std::string listing_of(const StackProfile& profile) {
   std::string listing;
-  for (const auto& [key, row] : profile.rows) {
+  for (const StackRow& row : profile.rows) {
     listing += labels_of(row.stack.get()) + (row.stack && row.stack->cut != StackCut::none ? " cut " : " ") +
                std::to_string(row.ns) + '\n';
   }
@@ -62,7 +62,7 @@ std::string listing_of(const StackProfile& profile) {
 
 StackRow sum_under(const StackProfile& profile, const std::string& calls, StackCut cut = StackCut::none) {
   StackRow sum;
-  for (const auto& [key, row] : profile.rows) {
+  for (const StackRow& row : profile.rows) {
     if (!row.stack || row.stack->cut != cut || labels_of(row.stack.get()).find(calls) == std::string::npos) continue;
     sum.ns += row.ns;
     if (row.state == STATE_ASLEEP) sum.count += row.count;
@@ -187,7 +187,7 @@ TEST(HostStacks, AThreadAsleepThroughoutHasItsStackForTheWholeRun) {
   const StackProfile& profile = capture.stack_profile();
   SCOPED_TRACE(listing_of(profile));
   ASSERT_EQ(profile.rows.size(), 1U);
-  const StackRow& row = profile.rows.begin()->second;
+  const StackRow& row = *profile.rows.begin();
   EXPECT_EQ(row.state, STATE_ASLEEP);
   EXPECT_EQ(sum_under(profile, ";main;gate;").ns, profile.duration_ns);
   EXPECT_THAT(labels_of(row.stack.get()), HasSubstr("pipe_read;"));
@@ -251,9 +251,8 @@ TEST(HostStacks, AFullTableKeepsItsTime) {
   const StackProfile& profile = capture.stack_profile();
   EXPECT_GT(profile.lost[LossReason::stacks_full], 0U);
   EXPECT_EQ(profile.total_ns(), time_off_cpu_ns(capture));
-  EXPECT_TRUE(std::ranges::any_of(profile.rows, [](const auto& entry) {
-    return entry.second.thread.overflow && !entry.second.stack && entry.second.ns > 0;
-  }));
+  EXPECT_TRUE(std::ranges::any_of(
+      profile.rows, [](const StackRow& row) { return row.thread->overflow && !row.stack && row.ns > 0; }));
 }
 
 TEST(HostStacks, TheFilterKeepsOnlyLongSpansOfItsStates) {
@@ -266,7 +265,7 @@ TEST(HostStacks, TheFilterKeepsOnlyLongSpansOfItsStates) {
   const StackProfile& profile = capture.stack_profile();
   SCOPED_TRACE(listing_of(profile));
   EXPECT_GE(sum_under(profile, ";do_nanosleep;").count + profile.lost[LossReason::missed_switch], 3U);
-  for (const auto& [key, row] : profile.rows) {
+  for (const StackRow& row : profile.rows) {
     EXPECT_EQ(row.state, STATE_ASLEEP);
     EXPECT_GT(row.ns, row.count * filter.slower_ns);
   }

@@ -22,7 +22,7 @@ StackRef make_stack(std::string_view folded, StackCut cut) {
       frames.push_back({.name = text, .module = "/bin/app"});
     }
   }
-  return StackTable().intern(std::move(frames), cut);
+  return StackTable().intern(frames, cut);
 }
 
 TraceBuilder::TraceBuilder(std::uint32_t cpu_count) : running_(cpu_count, 0) {

@@ -16,6 +16,10 @@ endforeach()
 target_compile_options(nested_framed PRIVATE -fno-omit-frame-pointer)
 target_compile_options(nested_frameless PRIVATE -fomit-frame-pointer)
 
+add_executable(branching branching.c)
+target_compile_options(branching PRIVATE -O0)
+list(APPEND workloads branching)
+
 set(as_32_bit -m32)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(as_32_bit --target=armv7a-linux-gnueabihf)

@@ -69,7 +69,7 @@ bool is_at_obstacle(const Whereabouts& where) { return where.on_lock_word || wai
 bool waits_in_nameless_futex(const Whereabouts& where) {
   constexpr auto futex_frames = std::to_array<std::string_view>({"futex"});
   if (!waits_in(where, futex_frames)) return false;
-  const std::vector<Frame>& frames = where.stack->frames;
+  const Frames& frames = where.stack->frames;
   const auto innermost =
       std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) { return !frame.in_kernel; });
   const auto caller = std::find_if_not(innermost, frames.rend(), is_in_runtime);
@@ -79,7 +79,7 @@ bool waits_in_nameless_futex(const Whereabouts& where) {
 bool could_have_work(const Whereabouts& where) {
   // A kernel thread that has work is blocked, not asleep.
   const bool shows_program = where.stack && (where.stack->cut != StackCut::none ||
-                                             (!where.stack->frames.empty() && !where.stack->frames[0].in_kernel));
+                                             (!where.stack->frames.empty() && !where.stack->frames.front().in_kernel));
   if (where.call ? has_part(syscall_name(*where.call), idle_calls) : !shows_program) return false;
   return !waits_in(where, idle_frames) && !waits_in_nameless_futex(where);
 }

@@ -407,6 +407,8 @@ Snapshots Capture::totals() const { return state_->totals(); }
 
 const StackProfile& Capture::stack_profile() const { return state_->profile; }
 
+StackProfile Capture::take_stack_profile() { return std::move(state_->profile); }
+
 std::vector<std::string> Capture::stack_warnings() const { return state_->stack_warnings(); }
 
 std::vector<TaskId> Capture::waiting_since(std::uint64_t time_ns) { return state_->waiting_since(time_ns); }

@@ -54,6 +54,7 @@ class Capture {
   Snapshots totals() const;
   /// The whole run, after `stop`, if CaptureOptions::stacks is set.
   const StackProfile& stack_profile() const;
+  StackProfile take_stack_profile();
   /// What has cost the stacks their names so far, a sentence each with its remedy.
   std::vector<std::string> stack_warnings() const;
   /// The threads in scope that have been waiting since before this time, by the kernel's own word. It visits every task

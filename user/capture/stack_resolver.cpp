@@ -199,7 +199,7 @@ void StackResolver::resolve(const stack_record& record, std::span<const __u64> u
     user.cut = StackCut::no_frame_pointer;
   }
   add_kernel_frames(record, frames);
-  if (!frames.empty()) stacks_[record.id] = table_.intern(std::move(frames), user.cut);
+  if (!frames.empty()) stacks_[record.id] = table_.intern(frames, user.cut);
 }
 
 }  // namespace waitscope

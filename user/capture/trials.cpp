@@ -139,8 +139,8 @@ Check try_tracepoints(const Check& check, const Subject& subject) {
 Check try_stacks(const Check& check, const Subject& subject) {
   Capture capture({.scope = subject.scope(), .stacks = StackFilter{}});
   subject.perform_for(capture);
-  const bool found = std::ranges::any_of(capture.stack_profile().rows, [](const auto& entry) {
-    const StackRef& stack = entry.second.stack;
+  const bool found = std::ranges::any_of(capture.stack_profile().rows, [](const StackRow& row) {
+    const StackRef& stack = row.stack;
     return stack && !stack->frames.front().in_kernel && stack->frames.back().in_kernel;
   });
   return judged(check, found, "took its user and kernel stacks");

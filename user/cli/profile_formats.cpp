@@ -21,7 +21,7 @@ class ProfileWriter final : public TraceWriter {
   void on_end(std::uint64_t end_ns) override { profiler_.on_end(end_ns); }
 
   std::uint64_t commit() override {
-    file_.write(render(profiler_.profile(), {}));
+    render(profiler_.profile(), {}, [&](std::string_view piece) { file_.write(piece); });
     file_.commit();
     return file_.size();
   }

@@ -96,10 +96,10 @@ StackOutputs::StackOutputs(const Arguments& arguments)
 }
 
 void StackOutputs::write(const StackProfile& profile) const {
-  write_whole_outputs(outputs_, [&](const Output& output) {
+  fill_outputs(outputs_, [&](const Output& output) {
     StackViewOptions view = view_;
     view.style = terminal_style(output.file->fd());
-    return output.render(profile, view);
+    output.render(profile, view, [&](std::string_view piece) { output.file->write(piece); });
   });
   // Whoever reads no text should still learn that the profile falls short, while there is time to take another.
   if (std::ranges::any_of(outputs_, [](const Output& output) { return output.render == stacks_text; })) return;

@@ -15,7 +15,7 @@ std::vector<Flag> stack_output_flags();
 /// Where `stacks` writes its profile, and how.
 class StackOutputs {
  public:
-  using Render = std::string (*)(const StackProfile&, const StackViewOptions&);
+  using Render = void (*)(const StackProfile&, const StackViewOptions&, const WritePiece&);
 
   /// Reads those flags and opens the files. Throws for a bad value, or a destination that cannot be written.
   explicit StackOutputs(const Arguments& arguments);

@@ -39,7 +39,7 @@ StackProfile trace_stacks(const LiveOptions& options, Supervisor& supervisor) {
   announce_tracing("time off the CPU", options);
   live.run();
   print_notes(live.capture().stack_warnings());
-  return live.capture().stack_profile();
+  return live.capture().take_stack_profile();
 }
 
 void run_stacks(const Arguments& arguments, Supervisor& supervisor) {

@@ -6,12 +6,12 @@
 
 namespace waitscope {
 
-/// Gives each output's `file` what `render` makes for it. One that fails does not cost the others.
-void write_whole_outputs(const auto& outputs, const auto& render) {
+/// Has `fill` write to each output's `file`, and commits it. One that fails does not cost the others.
+void fill_outputs(const auto& outputs, const auto& fill) {
   std::exception_ptr failure;
   for (const auto& output : outputs) {
     try {
-      output.file->write(render(output));
+      fill(output);
       output.file->commit();
     } catch (const Error& error) {
       // A closed pipe ends the run quietly, so it must not hide a real failure.
@@ -19,6 +19,11 @@ void write_whole_outputs(const auto& outputs, const auto& render) {
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+/// The same, with the text that `render` makes for each.
+void write_whole_outputs(const auto& outputs, const auto& render) {
+  fill_outputs(outputs, [&](const auto& output) { output.file->write(render(output)); });
 }
 
 }  // namespace waitscope

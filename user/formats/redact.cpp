@@ -171,12 +171,15 @@ class Redactor : public EventSink {
   }
 
   StackRef redacted(const Stack* original) {
-    constexpr std::size_t max_remembered = 65536;
+    constexpr std::size_t max_remembered_bytes = std::size_t{16} << 20U;
     if (original == nullptr) return nullptr;
-    if (redacted_stacks_.size() >= max_remembered) redacted_stacks_.clear();
-    std::weak_ptr<const Stack>& remembered = redacted_stacks_[original->hash];
-    if (StackRef known = remembered.lock()) return known;
-    std::vector<Frame> frames = original->frames;
+    if (stacks_.bytes() > max_remembered_bytes) {
+      redacted_stacks_.clear();
+      stacks_ = {};
+    }
+    StackRef& remembered = redacted_stacks_[original->hash];
+    if (remembered) return remembered;
+    std::vector<Frame> frames(original->frames.begin(), original->frames.end());
     for (Frame& frame : frames) {
       // The kernel's and libc's names are public, and tell a lock from an idle wait.
       if (frame.in_kernel && frame.module == "[kernel]") continue;
@@ -187,9 +190,7 @@ class Redactor : public EventSink {
       frame.name = tokens_.name(frame.name);
       frame.module = tokens_.path(frame.module).substr(0, max_frame_text_bytes);
     }
-    StackRef stack = stacks_.intern(std::move(frames), original->cut);
-    remembered = stack;
-    return stack;
+    return remembered = stacks_.intern(frames, original->cut);
   }
 
   /// A task's name, such as kworker/0:1, must get the token that it has in the task table.
@@ -231,7 +232,7 @@ class Redactor : public EventSink {
   Tokens tokens_;
   ftrace::TracepointDecoder decoder_;
   StackTable stacks_;
-  std::unordered_map<std::uint64_t, std::weak_ptr<const Stack>> redacted_stacks_;  // by the original's hash
+  std::unordered_map<std::uint64_t, StackRef> redacted_stacks_;  // by the original's hash
   // What the event that is being passed on points to.
   Task task_;
   Limit limit_;

@@ -2,28 +2,73 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <functional>
+#include <unordered_map>
 
 namespace waitscope {
 namespace {
 
-constexpr std::size_t max_stack_table_bytes = std::size_t{32} << 20U;
+// With their entries in the pool's maps, and what the allocator adds.
+constexpr std::size_t pooled_frame_bytes = sizeof(Frame) + 96;
+constexpr std::size_t pooled_stack_bytes = sizeof(Stack) + 80;
 
-std::uint64_t hash_of_stack(const std::vector<Frame>& frames, StackCut cut) {
-  auto hash = static_cast<std::uint64_t>(cut) + 1;
-  const auto mix = [&](std::uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    hash ^= hash >> 32U;
-  };
-  for (const Frame& frame : frames) {
-    mix(std::hash<std::string>{}(frame.name));
-    mix(std::hash<std::string>{}(frame.module));
-    mix(frame.offset * 2 + (frame.in_kernel ? 1 : 0));
-  }
-  return hash;
+std::uint64_t mixed_hash(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+  return hash ^ (hash >> 32U);
 }
 
+std::uint64_t hash_of_frame(const Frame& frame) {
+  const std::hash<std::string> of_text;
+  return mixed_hash(mixed_hash(mixed_hash(1, of_text(frame.name)), of_text(frame.module)),
+                    frame.offset * 2 + (frame.in_kernel ? 1 : 0));
+}
+
+std::size_t bytes_of_frame(const Frame& frame) { return pooled_frame_bytes + frame.name.size() + frame.module.size(); }
+
 }  // namespace
+
+struct StackPool {
+  struct Slot {
+    Frame frame;
+    std::uint64_t hash = 0;
+    std::uint64_t uses = 0;
+  };
+
+  /// Counts one more use of the frame, and appends its number.
+  void use(const Frame& frame, std::uint64_t hash, std::vector<std::uint8_t>& numbers) {
+    const auto [place, is_new] = frame_numbers.try_emplace(hash);
+    if (is_new) {
+      if (free_numbers.empty()) {
+        free_numbers.push_back(static_cast<std::uint32_t>(slots.size()));
+        slots.emplace_back();
+      }
+      place->second = free_numbers.back();
+      free_numbers.pop_back();
+      slots[place->second] = {frame, hash};
+      bytes += bytes_of_frame(frame);
+    }
+    std::uint32_t number = place->second;
+    ++slots[number].uses;
+    for (; number >= 0x80; number >>= 7U) numbers.push_back(static_cast<std::uint8_t>(number | 0x80U));
+    numbers.push_back(static_cast<std::uint8_t>(number));
+  }
+
+  void release(std::uint32_t number) {
+    Slot& slot = slots[number];
+    if (--slot.uses > 0) return;
+    frame_numbers.erase(slot.hash);
+    bytes -= bytes_of_frame(std::exchange(slot.frame, {}));
+    free_numbers.push_back(number);
+  }
+
+  std::deque<Slot> slots;  // by number
+  std::vector<std::uint32_t> free_numbers;
+  // Both by hash.
+  std::unordered_map<std::uint64_t, std::uint32_t> frame_numbers;
+  std::unordered_map<std::uint64_t, const Stack*> stacks;
+  std::size_t bytes = 0;
+};
 
 bool is_in_runtime(const Frame& frame) {
   const std::string_view file = std::string_view(frame.module).substr(frame.module.rfind('/') + 1);
@@ -52,17 +97,55 @@ std::string_view stack_cut_remedy(StackCut cut) {
   return "";
 }
 
-StackRef StackTable::intern(std::vector<Frame> frames, StackCut cut) {
-  const std::uint64_t hash = hash_of_stack(frames, cut);
-  if (const auto known = stacks_.find(hash); known != stacks_.end()) return known->second;
-  if (bytes_ > max_stack_table_bytes) *this = {};
-  bytes_ += sizeof(Stack);
-  for (const Frame& frame : frames) bytes_ += sizeof(Frame) + frame.name.size() + frame.module.size();
+const Frame& Frames::Iterator::operator*() const { return frames_->pool_->slots[number()].frame; }
+
+Stack::~Stack() {
+  if (!frames.pool_) return;
+  StackPool& pool = *frames.pool_;
+  for (auto frame = frames.begin(); frame != frames.end(); ++frame) pool.release(frame.number());
+  pool.stacks.erase(hash);
+  pool.bytes -= pooled_stack_bytes + frames.numbers_.size();
+}
+
+StackTable::StackTable() : pool_(std::make_shared<StackPool>()) {}
+
+std::size_t StackTable::bytes() const { return pool_->bytes; }
+
+StackRef StackTable::intern(const std::vector<Frame>& frames, StackCut cut) {
+  std::vector<std::uint64_t> hashes;
+  hashes.reserve(frames.size());
+  auto hash = static_cast<std::uint64_t>(cut) + 1;
+  for (const Frame& frame : frames) hash = mixed_hash(hash, hashes.emplace_back(hash_of_frame(frame)));
+  if (StackRef known = find(hash)) return known;
+  std::vector<std::uint8_t> numbers;
+  for (std::size_t depth = 0; depth < frames.size(); ++depth) pool_->use(frames[depth], hashes[depth], numbers);
+  return add(hash, numbers, cut);
+}
+
+StackRef StackTable::intern(const Stack& stack) {
+  if (StackRef known = find(stack.hash)) return known;
+  std::vector<std::uint8_t> numbers;
+  for (auto frame = stack.frames.begin(); frame != stack.frames.end(); ++frame) {
+    const StackPool::Slot& slot = stack.frames.pool_->slots[frame.number()];
+    pool_->use(slot.frame, slot.hash, numbers);
+  }
+  return add(stack.hash, numbers, stack.cut);
+}
+
+StackRef StackTable::find(std::uint64_t hash) const {
+  const auto known = pool_->stacks.find(hash);
+  return known != pool_->stacks.end() ? keep(known->second) : nullptr;
+}
+
+StackRef StackTable::add(std::uint64_t hash, std::span<const std::uint8_t> numbers, StackCut cut) {
   const auto stack = std::make_shared<Stack>();
   stack->hash = hash;
-  stack->frames = std::move(frames);
   stack->cut = cut;
-  return stacks_[hash] = stack;
+  stack->frames.numbers_.assign(numbers.begin(), numbers.end());
+  stack->frames.pool_ = pool_;
+  pool_->bytes += pooled_stack_bytes + numbers.size();
+  pool_->stacks[hash] = stack.get();
+  return stack;
 }
 
 }  // namespace waitscope

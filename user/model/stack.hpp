@@ -2,11 +2,14 @@
 
 #include <array>
 #include <compare>
+#include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace waitscope {
@@ -49,24 +52,100 @@ inline constexpr std::string_view unknown_stack_label = "(unknown)";
 inline constexpr std::size_t max_stack_frames = 512;
 inline constexpr std::size_t max_frame_text_bytes = 4096;
 
+struct StackPool;
+
+/// A stack's frames, outermost first, so the program's and then the kernel's. The table holds each frame once, and
+/// a stack only their numbers, as varints.
+class Frames {
+ public:
+  class Iterator {
+   public:
+    using iterator_category = std::bidirectional_iterator_tag;
+    using value_type = Frame;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const Frame*;
+    using reference = const Frame&;
+
+    Iterator() = default;
+    Iterator(const Frames* frames, const std::uint8_t* at) : frames_(frames), at_(at) {}
+
+    /// Small, and the same for equal frames of one table while a stack has them.
+    std::uint32_t number() const {
+      std::uint32_t number = *at_ & 0x7fU;
+      for (unsigned byte = 0; at_[byte] >= 0x80; ++byte) number |= (at_[byte + 1] & 0x7fU) << (7 * (byte + 1));
+      return number;
+    }
+    const Frame& operator*() const;
+    const Frame* operator->() const { return &**this; }
+    Iterator& operator++() {
+      while (*at_ >= 0x80) ++at_;
+      ++at_;
+      return *this;
+    }
+    Iterator& operator--() {
+      --at_;
+      while (at_ != frames_->numbers_.data() && at_[-1] >= 0x80) --at_;
+      return *this;
+    }
+    Iterator operator++(int) { return std::exchange(*this, ++Iterator(*this)); }
+    Iterator operator--(int) { return std::exchange(*this, --Iterator(*this)); }
+    bool operator==(const Iterator& other) const { return at_ == other.at_; }
+
+   private:
+    const Frames* frames_ = nullptr;
+    const std::uint8_t* at_ = nullptr;
+  };
+
+  Iterator begin() const { return {this, numbers_.data()}; }
+  Iterator end() const { return {this, numbers_.data() + numbers_.size()}; }
+  std::reverse_iterator<Iterator> rbegin() const { return std::reverse_iterator(end()); }
+  std::reverse_iterator<Iterator> rend() const { return std::reverse_iterator(begin()); }
+  const Frame& front() const { return *begin(); }
+  const Frame& back() const { return *--end(); }
+  bool empty() const { return numbers_.empty(); }
+  /// It counts them.
+  std::size_t size() const { return static_cast<std::size_t>(std::distance(begin(), end())); }
+
+ private:
+  friend class StackTable;
+  friend struct Stack;
+
+  std::shared_ptr<StackPool> pool_;
+  std::vector<std::uint8_t> numbers_;
+};
+
 /// Made only by a StackTable, so whoever is shown one may keep it with `shared_from_this`.
 struct Stack : std::enable_shared_from_this<Stack> {
-  std::uint64_t hash = 0;     // of the two below: equal stacks have the same one, also in other tables
-  std::vector<Frame> frames;  // outermost first, so the program's and then the kernel's
+  Stack() = default;
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+  ~Stack();
+
+  std::uint64_t hash = 0;  // of the two below: equal stacks have the same one, also in other tables
+  Frames frames;
   StackCut cut = StackCut::none;
 };
 using StackRef = std::shared_ptr<const Stack>;
 
 inline StackRef keep(const Stack* stack) { return stack != nullptr ? stack->shared_from_this() : nullptr; }
 
-/// Gives equal stacks one object. It forgets them all when it is full, so compare stacks by `hash`, not by address.
+/// Gives equal stacks one object, and equal frames too, for as long as anybody keeps them. Stacks may outlive it.
+/// A table and its stacks are for one thread.
 class StackTable {
  public:
-  StackRef intern(std::vector<Frame> frames, StackCut cut = StackCut::none);
+  StackTable();
+
+  StackRef intern(const std::vector<Frame>& frames, StackCut cut = StackCut::none);
+  /// From any table.
+  StackRef intern(const Stack& stack);
+  /// The memory that its stacks and their frames take.
+  std::size_t bytes() const;
 
  private:
-  std::unordered_map<std::uint64_t, StackRef> stacks_;
-  std::size_t bytes_ = 0;
+  StackRef find(std::uint64_t hash) const;
+  StackRef add(std::uint64_t hash, std::span<const std::uint8_t> numbers, StackCut cut);
+
+  std::shared_ptr<StackPool> pool_;
 };
 
 }  // namespace waitscope

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
-#include <tuple>
+#include <set>
+#include <unordered_set>
 
 #include "bpf/rules/thread_clock.h"
 #include "model/facts.hpp"
@@ -25,25 +26,57 @@ struct StackFilter {
 
 /// The time that one thread spent in one state under one stack.
 struct StackRow {
-  RowKey thread;  // its tid, pid and name, or the overflow key
+  const RowKey* thread = nullptr;  // its tid, pid and name; or the overflow key, which may keep the name
   thread_state state = STATE_ASLEEP;
   StackRef stack;  // null if unknown
-  std::uint64_t ns = 0;
-  std::uint64_t count = 0;  // of spans
+  // A set finds a row by the members above.
+  mutable std::uint64_t ns = 0;
+  mutable std::uint64_t count = 0;  // of spans
+};
+
+/// Rows in no order, whose stacks are all of one table.
+class StackRows {
+ public:
+  StackRows() = default;
+  StackRows(StackRows&&) = default;
+  StackRows& operator=(StackRows&&) = default;
+
+  void add(const RowKey& thread, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count);
+  auto begin() const { return rows_.begin(); }
+  auto end() const { return rows_.end(); }
+  std::size_t size() const { return rows_.size(); }
+  bool empty() const { return rows_.empty(); }
+
+  /// The memory that the rows take, with their threads and stacks.
+  std::size_t bytes() const;
+  /// Merges the lightest rows, which keeps all their time. Returns how many spans lost their stack.
+  std::uint64_t shrink_to(std::size_t max_bytes);
+
+ private:
+  /// The hash of a row, and whether two are the same.
+  struct Place {
+    std::size_t operator()(const StackRow& row) const noexcept;
+    bool operator()(const StackRow& one, const StackRow& other) const noexcept;
+  };
+
+  /// Takes one detail from each of the lightest rows: its stack if that is light too, or else its ids, or its name.
+  std::uint64_t blur_lightest();
+
+  StackTable stacks_;
+  std::set<RowKey> threads_;
+  std::unordered_set<StackRow, Place, Place> rows_;
 };
 
 /// Time off the CPU by call stack, over a whole run. Spans under way at its start or end count for the part within.
 struct StackProfile {
-  /// Past this many rows, new ones keep their stack but not their thread; past twice as many, neither.
-  static constexpr std::size_t max_rows = 1U << 17U;
-
   Scope scope;
   Facts facts;
   StackFilter filter;
   std::optional<std::int64_t> end_unix_ns;
   std::uint64_t duration_ns = 0;
   Losses lost;
-  std::map<std::tuple<RowKey, thread_state, std::uint64_t>, StackRow> rows;  // the last part is the stack's hash, or 0
+  StackRows rows;
+  std::size_t max_bytes = std::size_t{56} << 20U;  // of the rows
 
   /// A null task stands for threads that a full table could not tell apart.
   void add(const Task* task, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count = 1);

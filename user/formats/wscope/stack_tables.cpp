@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iterator>
 #include <protozero/pbf_builder.hpp>
-#include <span>
 #include <utility>
 
 #include "base/error.hpp"
@@ -55,13 +54,14 @@ std::uint32_t StacksEncoder::find_or_add(const Stack& stack) {
   is_used_ = true;
   const auto [entry, is_added] = stacks_.try_emplace(stack.hash);
   if (!is_added) return entry->second;
-  const auto frames = std::span(stack.frames).last(std::min(stack.frames.size(), max_stack_frames));
+  const std::size_t excess = std::max(stack.frames.size(), max_stack_frames) - max_stack_frames;
   std::string numbers;
-  for (const Frame& frame : frames) {
-    protozero::write_varint(std::back_inserter(numbers), number_of_frame(frame));
-    bytes_ += table_entry_bytes + kept_text(frame.name).size() + kept_text(frame.module).size();
+  for (auto frame = std::next(stack.frames.begin(), static_cast<std::ptrdiff_t>(excess)); frame != stack.frames.end();
+       ++frame) {
+    protozero::write_varint(std::back_inserter(numbers), number_of_frame(*frame));
+    bytes_ += table_entry_bytes + kept_text(frame->name).size() + kept_text(frame->module).size();
   }
-  const StackCut cut = frames.size() < stack.frames.size() ? StackCut::too_deep : stack.cut;
+  const StackCut cut = excess > 0 ? StackCut::too_deep : stack.cut;
   std::string bytes;
   protozero::pbf_writer message(bytes);
   message.add_bytes(1, numbers);
@@ -139,7 +139,6 @@ void StacksDecoder::add_frame(std::uint64_t number, std::string_view message) {
 }
 
 void StacksDecoder::add_stack(std::uint64_t number, std::string_view message) {
-  const std::size_t bytes_before = bytes_;
   count_bytes(table_entry_bytes);
   std::string_view numbers;
   std::uint64_t cut = 0;
@@ -158,21 +157,12 @@ void StacksDecoder::add_stack(std::uint64_t number, std::string_view message) {
   }
   // A stack that is cut for a reason that is newer than this reader is still cut.
   const StackCut known_cut = cut < stack_cut_names.size() ? static_cast<StackCut>(cut) : StackCut::unreadable;
-  watch(stacks_[number] = interned_.intern(std::move(frames), known_cut), bytes_ - bytes_before);
-}
-
-void StacksDecoder::watch(const StackRef& stack, std::size_t bytes) {
-  // A weak pointer keeps the address from being used again.
-  if (made_.try_emplace(stack.get(), Made{stack, bytes}).second) made_bytes_ += bytes;
-  if (made_bytes_ < sweep_at_bytes_) return;
-  std::erase_if(made_, [](const auto& entry) { return entry.second.stack.expired(); });
-  made_bytes_ = 0;
-  for (const auto& [address, made] : made_) made_bytes_ += made.bytes;
-  if (made_bytes_ > max_kept_stack_bytes) {
+  stacks_[number] = interned_.intern(frames, known_cut);
+  // Threads and reports keep stacks past their table's end.
+  if (interned_.bytes() > max_kept_stack_bytes) {
     throw Error("the recording has more than 1 GiB of stacks in use at once",
                 "read a part of it with --from and --to, and check that the file is not damaged");
   }
-  sweep_at_bytes_ = made_bytes_ + max_table_bytes;
 }
 
 const Stack* StacksDecoder::stack(std::uint64_t number) {

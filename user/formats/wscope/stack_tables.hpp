@@ -61,16 +61,11 @@ class StacksDecoder {
     std::uint64_t offset = 0;
     bool in_kernel = false;
   };
-  struct Made {
-    std::weak_ptr<const Stack> stack;
-    std::size_t bytes = 0;
-  };
 
   void count_bytes(std::size_t bytes);
   const std::string* text(std::uint64_t number) const;
   void add_frame(std::uint64_t number, std::string_view message);
   void add_stack(std::uint64_t number, std::string_view message);
-  void watch(const StackRef& stack, std::size_t bytes);
 
   std::unordered_map<std::uint64_t, std::string> texts_;
   std::unordered_map<std::uint64_t, ListedFrame> frames_;
@@ -79,12 +74,7 @@ class StacksDecoder {
   std::uint64_t next_ = 1;
   std::size_t bytes_ = 0;
   std::uint64_t missed_ = 0;
-
-  // Threads and reports keep stacks past their table's end, and a few bytes of a file can stand for a huge one.
   StackTable interned_;
-  std::unordered_map<const Stack*, Made> made_;
-  std::size_t made_bytes_ = 0;
-  std::size_t sweep_at_bytes_ = max_table_bytes;
 };
 
 }  // namespace waitscope::wscope

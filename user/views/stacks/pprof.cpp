@@ -1,3 +1,4 @@
+#include <map>
 #include <protozero/pbf_builder.hpp>
 #include <unordered_map>
 
@@ -36,7 +37,7 @@ constexpr std::uint64_t only_mapping = 1;
 
 class PprofBuilder {
  public:
-  explicit PprofBuilder(const StackProfile& profile) {
+  PprofBuilder(const StackProfile& profile, const WritePiece& write) : gzip_(write) {
     string_id("");
     add_sample_type("spans", "count");
     add_sample_type("off_cpu", "nanoseconds");  // the last is the one that viewers show first
@@ -52,6 +53,7 @@ class PprofBuilder {
   void add_comment(const std::string& text) { message_.add_int64(pprof::Profile::comment, string_id(text)); }
 
   void add_sample(const StackRow& row) {
+    pass_on();
     const std::vector<std::uint64_t> locations = locations_of(row.stack.get());
     const std::array values{row.count, row.ns};
     protozero::pbf_builder<pprof::Sample> sample(message_, pprof::Profile::sample);
@@ -63,9 +65,9 @@ class PprofBuilder {
       label.add_int64(pprof::Label::str, string_id(text));
     };
     add_label("state", std::string(state_names.at(row.state)));
-    add_label("comm", stack_owner_text({.overflow = row.thread.overflow, .comm = row.thread.comm}, by_comm_));
+    add_label("comm", stack_owner_text({.overflow = !row.thread->comm, .comm = row.thread->comm}, by_comm_));
     // As numbers, because -tagfocus never compares digits with text.
-    for (const auto& [key, number] : {std::pair{"pid", row.thread.pid}, std::pair{"tid", row.thread.tid}}) {
+    for (const auto& [key, number] : {std::pair{"pid", row.thread->pid}, std::pair{"tid", row.thread->tid}}) {
       if (!number) continue;
       protozero::pbf_builder<pprof::Label> label(sample, pprof::Sample::label);
       label.add_int64(pprof::Label::key, string_id(key));
@@ -73,9 +75,20 @@ class PprofBuilder {
     }
   }
 
-  std::string finish() const { return gzip_bytes(body_ + strings_); }
+  void finish() {
+    pass_on();
+    gzip_.finish();
+  }
 
  private:
+  /// Between messages. The fields of a profile may come in any order.
+  void pass_on() {
+    gzip_.write(body_);
+    gzip_.write(strings_);
+    body_.clear();
+    strings_.clear();
+  }
+
   std::int64_t string_id(const std::string& text) {
     const auto [place, is_new] = string_ids_.try_emplace(text, std::ssize(string_ids_));
     if (is_new) protozero::pbf_builder<pprof::Profile>(strings_).add_string(pprof::Profile::string_table, text);
@@ -119,29 +132,36 @@ class PprofBuilder {
     std::vector<std::uint64_t> ids;
     if (stack != nullptr) {
       if (stack->cut != StackCut::none) ids.push_back(location_of(cut_label));
-      for (const Frame& frame : stack->frames) ids.push_back(location_of(frame_label(frame), frame.module));
+      for (auto frame = stack->frames.begin(); frame != stack->frames.end(); ++frame) {
+        if (frame.number() >= frame_ids_.size()) frame_ids_.resize(frame.number() + 1);
+        std::uint64_t& id = frame_ids_[frame.number()];
+        if (id == 0) id = location_of(frame_label(*frame), frame->module);
+        ids.push_back(id);
+      }
     }
     if (ids.empty()) ids.push_back(location_of(unknown_stack_label));
     return ids;
   }
 
   Grouping by_comm_{{GroupKey::comm}};
+  GzipStream gzip_;
   std::string body_;
   std::string strings_;  // apart, because they turn up while other messages are open
   protozero::pbf_builder<pprof::Profile> message_{body_};
   std::unordered_map<std::string, std::int64_t> string_ids_;
   std::map<std::pair<std::int64_t, std::int64_t>, std::uint64_t> location_ids_;
+  std::vector<std::uint64_t> frame_ids_;  // of locations, by the frame's number
 };
 
 }  // namespace
 
-std::string stacks_pprof(const StackProfile& profile, const StackViewOptions& /*options*/) {
-  PprofBuilder builder(profile);
+void stacks_pprof(const StackProfile& profile, const StackViewOptions& /*options*/, const WritePiece& write) {
+  PprofBuilder builder(profile, write);
   builder.add_comment(stack_totals_text(profile));
   for (const std::string& note : stack_notes(profile)) builder.add_comment(note);
   builder.add_comment(losses_text(profile.lost));
-  for (const auto& [key, row] : profile.rows) builder.add_sample(row);
-  return builder.finish();
+  for (const StackRow* row : ordered_stack_rows(profile)) builder.add_sample(*row);
+  builder.finish();
 }
 
 }  // namespace waitscope

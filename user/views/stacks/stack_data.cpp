@@ -2,11 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/units.hpp"
 #include "views/csv_view.hpp"
 #include "views/json_view.hpp"
 #include "views/stack_json.hpp"
+#include "views/stacks/stack_paths.hpp"
 #include "views/stacks/stack_rows.hpp"
 #include "views/stacks/stack_view.hpp"
 
@@ -20,7 +22,7 @@ std::string_view cut_name_of(const StackRow& row) {
 }
 
 void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by) {
-  write_key(json.key("key"), row.thread, by);
+  write_key(json.key("key"), *row.thread, by);
   json.key("state").value(state_names.at(row.state));
   json.key("ns").value(row.ns);
   json.key("count").value(row.count);
@@ -29,18 +31,20 @@ void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by) 
 
 /// The format has no escapes, so what it would misread is spelled out as control characters are: `;` parts frames,
 /// and some readers skip a line that starts with `#`.
-std::string folded_text(const std::vector<std::string>& labels) {
-  std::string text;
-  for (const std::string& label : labels) {
-    if (!text.empty()) text += ';';
-    for (const char byte : label) {
-      if (byte == ';' || (byte == '#' && text.empty())) {
-        text += fmt::format("\\x{:02x}", static_cast<int>(byte));
-      } else {
-        text += byte;
-      }
+void append_folded(std::string& text, std::string_view label) {
+  if (!text.empty()) text += ';';
+  for (const char byte : label) {
+    if (byte == ';' || (byte == '#' && text.empty())) {
+      text += fmt::format("\\x{:02x}", static_cast<int>(byte));
+    } else {
+      text += byte;
     }
   }
+}
+
+std::string folded_text(const Stack* stack) {
+  std::string text;
+  for (const std::string& label : stack_labels(stack)) append_folded(text, label);
   return text;
 }
 
@@ -48,12 +52,12 @@ std::string folded_text(const std::vector<std::string>& labels) {
 CsvLine stack_csv_line(const StackProfile& profile, const StackRow* row, const Grouping& by) {
   CsvLine line;
   line.add("time", profile.end_unix_ns ? format_iso_time(*profile.end_unix_ns) : "");
-  add_key_cells(line, row != nullptr ? row->thread : RowKey(), by);
+  add_key_cells(line, row != nullptr ? *row->thread : RowKey(), by);
   line.add("state", row != nullptr ? state_names.at(row->state) : "");
   line.add_figure("ns", row != nullptr ? row->ns : 0);
   line.add_figure("count", row != nullptr ? row->count : 0);
   line.add("cut", row != nullptr ? cut_name_of(*row) : "");
-  line.add("stack", row != nullptr ? csv_text(folded_text(stack_labels(row->stack.get()))) : "");
+  line.add("stack", row != nullptr ? csv_text(folded_text(row->stack.get())) : "");
   line.add_figure("duration_ns", profile.duration_ns);
   line.add_figure("lost", profile.lost.total());
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
@@ -64,7 +68,7 @@ CsvLine stack_csv_line(const StackProfile& profile, const StackRow* row, const G
 
 }  // namespace
 
-std::string stacks_json(const StackProfile& profile, const StackViewOptions& options) {
+void stacks_json(const StackProfile& profile, const StackViewOptions& options, const WritePiece& write) {
   std::string out;
   JsonWriter json(out);
   json.object([&] {
@@ -86,40 +90,39 @@ std::string stacks_json(const StackProfile& profile, const StackViewOptions& opt
       }
     });
     json.key("rows").array([&] {
-      for (const StackRow& row : grouped_stacks(profile, options.by)) {
+      const GroupedStacks grouped = grouped_stacks(profile, options.by);
+      for (const StackRow& row : grouped.rows) {
         json.object([&] { write_stack_row(json, row, options.by); });
+        write(out);
+        out.clear();
       }
     });
   });
-  out += '\n';
-  return out;
+  write(out + '\n');
 }
 
-std::string stacks_csv(const StackProfile& profile, const StackViewOptions& options) {
+void stacks_csv(const StackProfile& profile, const StackViewOptions& options, const WritePiece& write) {
   const CsvLine blank = stack_csv_line(profile, nullptr, options.by);
-  std::string out = blank.header();
-  for (const StackRow& row : grouped_stacks(profile, options.by)) {
-    out += stack_csv_line(profile, &row, options.by).cells();
-  }
+  write(blank.header());
+  const GroupedStacks grouped = grouped_stacks(profile, options.by);
+  for (const StackRow& row : grouped.rows) write(stack_csv_line(profile, &row, options.by).cells());
   // Losses need a line to stand on.
-  if (profile.rows.empty() && profile.lost.total() > 0) out += blank.cells();
-  return out;
+  if (profile.rows.empty() && profile.lost.total() > 0) write(blank.cells());
 }
 
-std::string stacks_folded(const StackProfile& profile, const StackViewOptions& options) {
-  // Sorted, for diff and for tools that merge only neighbours.
-  std::map<std::string, std::uint64_t> lines;
-  for (const StackRow& row : grouped_stacks(profile, options.by)) {
-    lines[folded_text(stack_path(row, options.by))] += row.ns;
-  }
+void stacks_folded(const StackProfile& profile, const StackViewOptions& options, const WritePiece& write) {
   // There are no comments either. A line without weight changes no total.
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
     const std::uint64_t count = profile.lost.counts.at(reason);
-    if (count > 0) lines.try_emplace(fmt::format("(lost);{}={}", loss_names.at(reason), count));
+    if (count > 0) write(fmt::format("(lost);{}={} 0\n", loss_names.at(reason), count));
   }
-  std::string out;
-  for (const auto& [path, ns] : lines) out += fmt::format("{} {}\n", path, ns);
-  return out;
+  // Sorted, for diff and for tools that merge only neighbours.
+  const StackPaths paths(profile, options.by);
+  paths.for_each([&](std::span<const std::uint32_t> path, thread_state /*state*/, std::uint64_t ns) {
+    std::string text;
+    for (const std::uint32_t label : path) append_folded(text, paths.labels()[label]);
+    write(fmt::format("{} {}\n", text, ns));
+  });
 }
 
 }  // namespace waitscope

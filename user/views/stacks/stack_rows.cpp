@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "base/nearest.hpp"
 #include "base/text.hpp"
@@ -14,13 +16,23 @@ namespace waitscope {
 namespace {
 
 /// By pid: the name of the main thread, or else of the first one that has a row.
-std::map<std::int32_t, std::optional<std::string>> process_names_in(const StackProfile& profile) {
-  std::map<std::int32_t, std::optional<std::string>> names;
-  for (const auto& [key, row] : profile.rows) {
-    const RowKey& thread = row.thread;
-    if (thread.pid && (thread.tid == thread.pid || !names.contains(*thread.pid))) names[*thread.pid] = thread.comm;
+std::map<std::int32_t, const RowKey*> process_namers_in(const StackProfile& profile) {
+  const auto rank = [](const RowKey& thread) {
+    return std::tuple<bool, const RowKey&>(thread.tid != thread.pid, thread);
+  };
+  std::map<std::int32_t, const RowKey*> namers;
+  for (const StackRow& row : profile.rows) {
+    if (!row.thread->pid) continue;
+    const RowKey*& namer = namers[*row.thread->pid];
+    if (namer == nullptr || rank(*row.thread) < rank(*namer)) namer = row.thread;
   }
-  return names;
+  return namers;
+}
+
+/// The same in every run, as an address is not.
+auto place_of_stack_row(const StackRow& row) {
+  return std::tuple<const RowKey&, thread_state, std::uint64_t>(*row.thread, row.state,
+                                                                row.stack ? row.stack->hash : 0);
 }
 
 std::string stack_filter_text(const StackFilter& filter) {
@@ -34,33 +46,53 @@ std::string stack_filter_text(const StackFilter& filter) {
 
 }  // namespace
 
-std::vector<StackRow> grouped_stacks(const StackProfile& profile, const Grouping& by) {
-  const auto process_names = process_names_in(profile);
-  decltype(profile.rows) groups;
-  for (const auto& [key, row] : profile.rows) {
-    const RowKey& thread = row.thread;
-    RowKey owner{.overflow = thread.overflow && !by.keys.empty()};
-    if (by.has_pid()) owner.pid = thread.pid;
-    if (by.has_tid()) owner.tid = thread.tid;
-    if (by.has_comm()) owner.comm = by.has_thread_comm() || !thread.pid ? thread.comm : process_names.at(*thread.pid);
-    const auto [place, is_new] = groups.try_emplace({owner, row.state, std::get<2>(key)});
-    StackRow& group = place->second;
-    if (is_new) group = {.thread = std::move(owner), .state = row.state, .stack = row.stack};
-    group.ns += row.ns;
-    group.count += row.count;
+GroupedStacks grouped_stacks(const StackProfile& profile, const Grouping& by) {
+  const auto process_namers = process_namers_in(profile);
+  GroupedStacks grouped;
+  std::vector<StackRow>& rows = grouped.rows;
+  rows.assign(profile.rows.begin(), profile.rows.end());
+  for (StackRow& row : rows) {
+    const RowKey& thread = *row.thread;
+    RowKey owner;
+    if (thread.overflow && (by.has_pid() || !thread.comm)) {
+      owner.overflow = !by.keys.empty();
+    } else {
+      if (by.has_pid()) owner.pid = thread.pid;
+      if (by.has_tid()) owner.tid = thread.tid;
+      if (by.has_comm())
+        owner.comm = by.has_thread_comm() || !thread.pid ? thread.comm : process_namers.at(*thread.pid)->comm;
+    }
+    row.thread = &*grouped.owners.insert(std::move(owner)).first;
   }
-  std::vector<StackRow> rows;
-  rows.reserve(groups.size());
-  for (auto& [key, group] : groups) rows.push_back(std::move(group));
+  const auto address = [](const StackRow& row) { return std::tuple(row.thread, row.state, row.stack.get()); };
+  std::ranges::sort(rows, {}, address);
+  std::size_t kept = 0;
+  for (const StackRow& row : rows) {
+    if (kept > 0 && address(rows[kept - 1]) == address(row)) {
+      rows[kept - 1].ns += row.ns;
+      rows[kept - 1].count += row.count;
+    } else {
+      rows[kept++] = row;
+    }
+  }
+  rows.resize(kept);
   std::ranges::sort(rows, [](const StackRow& a, const StackRow& b) {
-    return std::tie(b.ns, a.thread, a.state) < std::tie(a.ns, b.thread, b.state);
+    return a.ns != b.ns ? a.ns > b.ns : place_of_stack_row(a) < place_of_stack_row(b);
   });
+  return grouped;
+}
+
+std::vector<const StackRow*> ordered_stack_rows(const StackProfile& profile) {
+  std::vector<const StackRow*> rows;
+  rows.reserve(profile.rows.size());
+  for (const StackRow& row : profile.rows) rows.push_back(&row);
+  std::ranges::sort(rows, {}, [](const StackRow* row) { return place_of_stack_row(*row); });
   return rows;
 }
 
 StateTimes stack_state_times(const StackProfile& profile) {
   StateTimes times{};
-  for (const auto& [key, row] : profile.rows) times.at(row.state) += row.ns;
+  for (const StackRow& row : profile.rows) times.at(row.state) += row.ns;
   return times;
 }
 
@@ -82,29 +114,24 @@ std::string stack_owner_text(const RowKey& key, const Grouping& by) {
   return number ? fmt::format("{} {}", name, *number) : name;
 }
 
+std::string path_label(const Frame& frame) {
+  return terminal_safe(frame_label(frame)).append(frame.in_kernel ? "_[k]" : "");
+}
+
 std::vector<std::string> stack_labels(const Stack* stack) {
   std::vector<std::string> labels;
   if (stack != nullptr) {
     if (stack->cut != StackCut::none) labels.emplace_back(cut_label);
-    for (const Frame& frame : stack->frames) {
-      labels.push_back(terminal_safe(frame_label(frame)).append(frame.in_kernel ? kernel_frame_suffix : ""));
-    }
+    for (const Frame& frame : stack->frames) labels.push_back(path_label(frame));
   }
   if (labels.empty()) labels.emplace_back(unknown_stack_label);
   return labels;
 }
 
-std::vector<std::string> stack_path(const StackRow& row, const Grouping& by) {
-  std::vector<std::string> path = stack_labels(row.stack.get());
-  if (!by.keys.empty()) path.insert(path.begin(), stack_owner_text(row.thread, by));
-  path.push_back(fmt::format("[{}]", state_names.at(row.state)));
-  return path;
-}
-
 std::vector<std::string> stack_notes(const StackProfile& profile) {
   std::array<std::uint64_t, stack_cut_names.size()> cut_ns{};
   std::uint64_t unknown_ns = 0;
-  for (const auto& [key, row] : profile.rows) {
+  for (const StackRow& row : profile.rows) {
     (row.stack ? cut_ns.at(static_cast<std::size_t>(row.stack->cut)) : unknown_ns) += row.ns;
   }
   const std::uint64_t total_ns = profile.total_ns();

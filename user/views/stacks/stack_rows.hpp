@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,8 +11,15 @@
 
 namespace waitscope {
 
+struct GroupedStacks {
+  std::set<RowKey> owners;  // which the rows point to
+  std::vector<StackRow> rows;
+};
+
 /// With the threads that `by` does not tell apart added up; heaviest first.
-std::vector<StackRow> grouped_stacks(const StackProfile& profile, const Grouping& by);
+GroupedStacks grouped_stacks(const StackProfile& profile, const Grouping& by);
+/// As they are, by thread and then by state.
+std::vector<const StackRow*> ordered_stack_rows(const StackProfile& profile);
 
 StateTimes stack_state_times(const StackProfile& profile);
 /// "1.2 s off the CPU in 400 ms: asleep 1.1 s, waiting 100 ms", and what the filter left out.
@@ -20,12 +28,9 @@ std::string stack_totals_text(const StackProfile& profile);
 /// "api", "api 812" or "(overflow)"; empty without a grouping.
 std::string stack_owner_text(const RowKey& key, const Grouping& by);
 
-/// Ends the names of the kernel's frames in a path, as flame graph tools expect.
-inline constexpr std::string_view kernel_frame_suffix = "_[k]";
-
+/// The name of a kernel's frame ends in `_[k]`, as flame graph tools expect.
+std::string path_label(const Frame& frame);
 /// Outermost first, with the mark of a cut or missing stack.
 std::vector<std::string> stack_labels(const Stack* stack);
-/// A row as a flame graph stacks it: its owner, those labels, and its state in brackets.
-std::vector<std::string> stack_path(const StackRow& row, const Grouping& by);
 
 }  // namespace waitscope

@@ -54,7 +54,8 @@ TextLines program_frame_lines(const Stack& stack) {
   TextLines lines;
   for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend();) {
     const auto next = std::find_if(frame, stack.frames.rend(), [&](const Frame& other) { return other != *frame; });
-    if (!frame->in_kernel) lines.push_back(program_frame_line(*frame, static_cast<std::size_t>(next - frame)));
+    if (!frame->in_kernel)
+      lines.push_back(program_frame_line(*frame, static_cast<std::size_t>(std::distance(frame, next))));
     frame = next;
   }
   if (const std::size_t kept = inner_frame_lines + outer_frame_lines; lines.size() > kept + 1) {
@@ -65,7 +66,7 @@ TextLines program_frame_lines(const Stack& stack) {
 }
 
 TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by) {
-  const std::string owner = stack_owner_text(row.thread, by);
+  const std::string owner = stack_owner_text(*row.thread, by);
   const std::string heading = fmt::format(
       "{} ({})  {}{}{} {}", format_duration(row.ns), format_percent(row.ns, total_ns), owner, owner.empty() ? "" : "  ",
       state_names.at(row.state), row.count == 1 ? "once" : format_count(row.count) + " times");
@@ -82,16 +83,18 @@ TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Gro
 
 }  // namespace
 
-std::string stacks_text(const StackProfile& profile, const StackViewOptions& options) {
-  const std::vector<StackRow> rows = grouped_stacks(profile, options.by);
+void stacks_text(const StackProfile& profile, const StackViewOptions& options, const WritePiece& write) {
+  const GroupedStacks grouped = grouped_stacks(profile, options.by);
+  const std::vector<StackRow>& rows = grouped.rows;
   const auto shown = std::span(rows).first(std::min(rows.size(), options.top > 0 ? options.top : usual_stacks));
   const std::uint64_t total_ns = profile.total_ns();
-  TextLines lines = wrap_text(stack_totals_text(profile), stack_text_width, Tone::heading);
+  write(printed(wrap_text(stack_totals_text(profile), stack_text_width, Tone::heading), options.style.colour));
   std::uint64_t rest_ns = total_ns;
   for (const StackRow& row : shown) {
-    append_lines(lines, stack_paragraph(row, total_ns, options.by));
+    write(printed(stack_paragraph(row, total_ns, options.by), options.style.colour));
     rest_ns -= row.ns;
   }
+  TextLines lines;
   if (!rows.empty()) lines.emplace_back();
   if (shown.size() < rows.size()) {
     lines.push_back({fmt::format("... and {} more, with {}; --top all or -o stacks.html shows all",
@@ -105,7 +108,7 @@ std::string stacks_text(const StackProfile& profile, const StackViewOptions& opt
   }
   append_lines(lines, note_lines(notes, stack_text_width));
   append_lines(lines, wrap_text(losses_text(profile.lost), stack_text_width));
-  return printed(lines, options.style.colour);
+  write(printed(lines, options.style.colour));
 }
 
 }  // namespace waitscope
