@@ -25,6 +25,7 @@ TEST(CgroupName, TellsUnitsContainersAndPods) {
       {"/system.slice/docker-" + id + ".scope", {"", "", id, "docker:3f2a1b9c0d12"}},
       {"/docker/" + id + "/init.scope", {"", "", id, "docker:3f2a1b9c0d12/init.scope"}},
       {"/machine.slice/libpod-" + id + ".scope/container", {"", "", id, "podman:3f2a1b9c0d12/container"}},
+      {"/system.slice/web.service/libpod-payload-" + id, {"web.service", "", id, "podman:3f2a1b9c0d12"}},
       {"/default/" + id, {"", "", id, "container:3f2a1b9c0d12"}},
       {"/kubepods/burstable/pod" + uid, {"", uid, "", "pod:1a2b3c4d"}},
       {"/kubepods/pod" + static_uid, {"", static_uid, "", "pod:aaaaaaaa"}},

@@ -29,6 +29,7 @@ std::optional<ContainerName> parse_container(std::string_view part, std::string_
   if (prefix.empty()) return ContainerName{parent == "docker" ? "docker" : "container", id};
   constexpr auto runtimes = std::to_array<ContainerName>({{"docker", "docker"},
                                                           {"podman", "libpod"},
+                                                          {"podman", "libpod-payload"},
                                                           {"crio", "crio"},
                                                           {"containerd", "containerd"},
                                                           {"containerd", "nerdctl"}});
