@@ -22,6 +22,7 @@
 #include "host/symbols/jit_names.hpp"
 #include "host/symbols/kernel_names.hpp"
 #include "host/symbols/module.hpp"
+#include "support/child.hpp"
 #include "support/paths.hpp"
 
 namespace waitscope::test {
@@ -409,6 +410,23 @@ TEST_F(JitMap, FollowsTheFileAsItGrows) {
   EXPECT_EQ(jit.name_at(0x1010), "newer");
   EXPECT_EQ(jit.name_at(0x1000), "");
   EXPECT_FALSE(jit.refresh(room));
+}
+
+TEST_F(JitMap, FollowsAFileThatIsWrittenAnew) {
+  JitNames jit = names();
+  const auto name_after = [&](const std::string& lines) {
+    std::ofstream(tree_.at("perf.map")) << "100 8 head\n" << lines;
+    await("the map to be read", [&] { return jit.refresh(room); });
+    await("it to settle", [&] { return !jit.refresh(room); });
+    return std::string(jit.name_at(0x1000));
+  };
+  EXPECT_EQ(name_after("1000 8 First.run\n2000 8 tail\n"), "First.run");
+  EXPECT_EQ(name_after("1000 8 Other.run\n2000 8 tail\n"), "Other.run");
+  EXPECT_TRUE(jit.take_outdated());
+  EXPECT_EQ(name_after("1000 8 Other.run\n2000 8 less\n"), "Other.run");
+  EXPECT_FALSE(jit.take_outdated());
+  std::ofstream(tree_.at("perf.map")) << "100 8 head\n1000 8 Third.run\n2000 8 less\n3000 8 more\n";
+  await("a longer map to be read", [&] { return jit.refresh(room) && jit.name_at(0x1000) == "Third.run"; });
 }
 
 TEST_F(JitMap, ReadsNoLinkOrFifo) {

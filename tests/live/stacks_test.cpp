@@ -8,6 +8,7 @@
 #include <sys/timerfd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <future>
 
 #include "analysis/stack_profiler.hpp"
@@ -291,6 +292,30 @@ TEST(HostStacks, ACutInGeneratedCodeIsBlamedOnItsFramePointer) {
   capture.stop();
   EXPECT_GT(sum_under(capture.stack_profile(), ";[anon]+", StackCut::no_frame_pointer).ns, 0U)
       << listing_of(capture.stack_profile());
+}
+
+TEST(HostStacks, GeneratedCodeHasItsNewNameOnceItsMapIsWrittenAnew) {
+  // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
+  const auto code = std::to_array<unsigned char>({0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3});
+  void* page = mmap(nullptr, code.size(), PROT_WRITE | PROT_EXEC | PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::ranges::copy(code, static_cast<unsigned char*>(page));
+  const std::string map = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  Capture capture({.scope = {.tids = {gettid()}}, .stacks = StackFilter{}});
+  capture.start();
+  // The stack has the same addresses under both names.
+  for (const std::string name : {"First.run", "Other.run"}) {
+    std::ofstream(map) << page << " 8 " << name << "\n";
+    await(name, [&] {
+      reinterpret_cast<void (*)(void (*)())>(page)([] { usleep(1000); });
+      capture.service();
+      capture.take_interval();
+      return listing_of(capture.stack_profile()).find(";" + name + ";") != std::string::npos;
+    });
+  }
+  capture.stop();
+  EXPECT_GT(sum_under(capture.stack_profile(), ";Other.run;").ns, 0U) << listing_of(capture.stack_profile());
+  std::filesystem::remove(map);
+  munmap(page, code.size());
 }
 #endif
 

@@ -231,7 +231,7 @@ class Capture::State {
 
   void forget_old_stacks(std::uint64_t drained_ns) {
     stacks_->symbols().forget_before(drained_ns - std::min(drained_ns, mappings_kept_ns));
-    if (!stacks_->is_crowded()) return;
+    if (!stacks_->needs_new_ids()) return;
     stacks_->retire_all();
     probes_.renew_stack_ids();
     probes_.wait_for_running_probes();

@@ -114,11 +114,14 @@ const Stack* StackResolver::find(std::uint64_t id) const {
   return nullptr;
 }
 
-bool StackResolver::is_crowded() const { return stacks_.size() > kept_ + max_new_stack_ids; }
+bool StackResolver::needs_new_ids() const {
+  return stacks_.size() > kept_ + max_new_stack_ids || symbols_.renamings() != renamings_;
+}
 
 void StackResolver::retire_all() {
   retired_ = std::exchange(stacks_, {});
   kept_ = 0;
+  renamings_ = symbols_.renamings();
 }
 
 void StackResolver::keep(std::uint64_t id) {

@@ -30,9 +30,9 @@ class StackResolver {
   /// Null for an id that is unknown.
   const Stack* find(std::uint64_t id) const;
 
-  // To bound the ids: call `retire_all`, have the probes make new ones, `keep` those that threads hold, take in
-  // whatever has been counted or sent, and `drop_retired`.
-  bool is_crowded() const;
+  // When there are too many ids, or their addresses have other names: call `retire_all`, have the probes make new ones,
+  // `keep` those that threads hold, take in whatever has been counted or sent, and `drop_retired`.
+  bool needs_new_ids() const;
   void retire_all();
   void keep(std::uint64_t id);
   void drop_retired() { retired_ = {}; }
@@ -51,6 +51,7 @@ class StackResolver {
   std::unordered_map<std::uint64_t, StackRef> stacks_;
   std::unordered_map<std::uint64_t, StackRef> retired_;
   std::size_t kept_ = 0;
+  std::uint64_t renamings_ = 0;  // that the ids allow for
   std::vector<std::byte> memory_;
 };
 

@@ -1,11 +1,11 @@
 #include "host/symbols/jit_names.hpp"
 
 #include <charconv>
+#include <ctime>
 #include <optional>
 
 #include "base/file_io.hpp"
 #include "base/text.hpp"
-#include "host/symbols/untrusted_file.hpp"
 #include "model/stack.hpp"
 
 namespace waitscope {
@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::uint64_t max_jit_file_bytes = 256 << 20;
 constexpr std::size_t jit_function_bytes = 96;
+/// A map that keeps growing is compared with what was read of it at 20 MB a second, at most.
+constexpr std::chrono::nanoseconds jit_comparison_rest_per_byte{50};
 
 std::optional<std::uint64_t> take_hex(std::string_view& text) {
   if (text.starts_with("0x")) text.remove_prefix(2);
@@ -53,10 +55,22 @@ bool JitNames::refresh(std::size_t max_bytes) {
   // Anybody may write to /tmp.
   if (!file || fstat(file.get(), &status) != 0 || (status.st_uid != owner_ && status.st_uid != 0)) return false;
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  if (std::exchange(inode_, status.st_ino) != status.st_ino || size < lines_.offset()) lines_ = {};
+  if (std::exchange(inode_, status.st_ino) != status.st_ino || size < lines_.offset() || was_rewritten(file))
+    lines_ = {};
   const std::uint64_t before = lines_.offset();
   lines_.read(file, std::min(size, max_jit_file_bytes), [&](std::string_view line) { add_line(line, max_bytes); });
   return lines_.offset() != before;
+}
+
+/// Some JITs dump their whole map again into the same file, which its size does not tell from adding to it.
+bool JitNames::was_rewritten(const Fd& file) {
+  const FileStamp stamp = stamp_of(file);
+  const auto now = std::chrono::steady_clock::now();
+  if (stamp == compared_ || now < compare_after_) return false;
+  compare_after_ = now + jit_comparison_rest_per_byte * static_cast<std::int64_t>(lines_.offset());
+  // A file's time is coarse, so a fresh stamp may yet cover another write.
+  if (std::time(nullptr) > stamp.modified_s + 1) compared_ = stamp;
+  return !lines_.is_continued_by(file);
 }
 
 void JitNames::add_line(std::string_view line, std::size_t max_bytes) {
@@ -64,20 +78,26 @@ void JitNames::add_line(std::string_view line, std::size_t max_bytes) {
   const auto size = take_hex(line);
   if (!start || !size || *start + *size <= *start) return;
   const std::uint64_t end = *start + *size;
+  const std::string_view name = line.substr(0, max_frame_text_bytes);
+  if (const auto same = functions_.find(end);
+      same != functions_.end() && same->second.start == *start && same->second.name == name)
+    return;
   // The memory has been used again, so what was in it is gone.
   for (auto old = functions_.upper_bound(*start); old != functions_.end() && old->second.start < end;) {
     bytes_ -= jit_function_bytes + old->second.name.size();
+    is_outdated_ |= old->second.was_given;
     old = functions_.erase(old);
   }
-  const std::string_view name = line.substr(0, max_frame_text_bytes);
   if (bytes_ + jit_function_bytes + name.size() > max_bytes) return;
   bytes_ += jit_function_bytes + name.size();
   functions_[end] = {*start, std::string(name)};
 }
 
-std::string_view JitNames::name_at(std::uint64_t address) const {
+std::string_view JitNames::name_at(std::uint64_t address) {
   const auto at = functions_.upper_bound(address);
-  return at != functions_.end() && at->second.start <= address ? at->second.name : std::string_view();
+  if (at == functions_.end() || at->second.start > address) return {};
+  has_given_names_ = at->second.was_given = true;
+  return at->second.name;
 }
 
 }  // namespace waitscope

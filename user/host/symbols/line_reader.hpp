@@ -17,9 +17,12 @@ class LineFollower {
   /// Passes on each line that has been ended since the last call, up to that size of the file. Long lines are cut.
   void read(const Fd& file, std::uint64_t max_size, const LineTaker& take);
   std::uint64_t offset() const { return offset_; }
+  /// Whether the file still starts with all that has been read. It reads that again.
+  bool is_continued_by(const Fd& file) const;
 
  private:
   std::uint64_t offset_ = 0;
+  std::uint32_t checksum_ = 0;  // of the bytes up to there
   std::string unended_;
 };
 

@@ -141,6 +141,7 @@ void Processes::refresh_jit(Program& program) {
   // Half of what is left, so that one process cannot take the room for all the others' names.
   const std::size_t room = (max_jit_name_bytes - std::min(others, max_jit_name_bytes)) / 2;
   if (program.jit->refresh(room)) program.version = ++last_version_;
+  if (program.jit->take_outdated()) ++renamings_;
   if (program.jit->bytes() != 0) jits_.push_back(program.jit);
 }
 
@@ -183,6 +184,8 @@ void Processes::forget_before(std::uint64_t time_ns) {
     const auto later = std::ranges::upper_bound(programs, time_ns, {}, &Program::since_ns);
     if (later != programs.begin()) programs.erase(programs.begin(), later - 1);
     programs[0].code->forget_before(time_ns);
+    // A stack that is known by its addresses causes no lookup, though the code at them may be new.
+    if (programs.back().jit && programs.back().jit->has_given_names()) refresh_jit(programs.back());
 
     const bool exit_may_be_missed = notices_.fd() < 0 || process.read_ns < lost_ns_;
     const bool due = process.exited_ns != 0 && process.exited_ns < time_ns;

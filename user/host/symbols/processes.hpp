@@ -32,6 +32,7 @@ class Processes {
   const MappingWatch& notices() const { return notices_; }
   bool was_forbidden() const { return was_forbidden_; }
   bool lost_notices() const { return lost_notices_; }
+  std::uint64_t renamings() const { return renamings_; }
   std::uint64_t now_ns() const;
 
   void poll();
@@ -68,6 +69,7 @@ class Processes {
   bool lost_notices_ = false;
   std::uint64_t swept_ns_ = 0;
   std::uint64_t last_version_ = 0;
+  std::uint64_t renamings_ = 0;
   std::size_t growth_ = 0;  // in mappings, since they were last counted
   bool was_forbidden_ = false;
 };

@@ -44,6 +44,7 @@ void Symbols::poll() { parts_->processes.poll(); }
 void Symbols::watch(pid_t pid) { parts_->processes.watch(pid); }
 void Symbols::forget_before(std::uint64_t time_ns) { parts_->processes.forget_before(time_ns); }
 std::uint64_t Symbols::version(pid_t pid, std::uint64_t time_ns) { return parts_->processes.version(pid, time_ns); }
+std::uint64_t Symbols::renamings() const { return parts_->processes.renamings(); }
 
 Frame Symbols::kernel_frame(CodeAddress address) {
   Frame frame = parts_->kernel.frame_at(running_at(address));

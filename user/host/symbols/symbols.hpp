@@ -38,6 +38,8 @@ class Symbols {
   /// While this stays the same, so do the answers for a process's addresses: a key for caches of whole stacks.
   /// It is 0 if the mappings are unknown, and no two processes share another value.
   std::uint64_t version(pid_t pid, std::uint64_t time_ns);
+  /// Grows when a JIT has put other code where a frame was named. `forget_before` looks for that.
+  std::uint64_t renamings() const;
 
   Frame kernel_frame(CodeAddress address);
   Frame user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address);
