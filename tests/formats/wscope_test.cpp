@@ -490,7 +490,7 @@ TEST(Redacting, KeepsTheArgumentsThatTellWhatACallDidAndNoSpareRegister) {
   constexpr std::uint64_t text = 0x6c6c6f72796170;
   TraceBuilder trace;
   trace.run(7, 0us).enter(7, 1us, "read", {3, 0x7000'0000, 1 << 20, text, text, text}).leave(7, 2us);
-  trace.enter(7, 3us, "futex", {0x7000'0000, 128, 2, 0, text, 0}).leave(7, 4us);
+  trace.enter(7, 3us, "futex", {0x7000'0000, 128, 2, 0, text, text}).leave(7, 4us);
   Timeline timeline;
   timeline.add_observer(entries);
   trace.play(*make_redactor(timeline, {}));
@@ -498,7 +498,7 @@ TEST(Redacting, KeepsTheArgumentsThatTellWhatACallDidAndNoSpareRegister) {
   const std::uint64_t token = entries.args.at(0)[1];
   EXPECT_NE(token, 0x7000'0000U);
   EXPECT_THAT(entries.args, testing::ElementsAre(testing::ElementsAre(3, token, 1 << 20, 0, 0, 0),
-                                                 testing::ElementsAre(token, 128, 2, 0, testing::Ne(text), 0)));
+                                                 testing::ElementsAre(token, 128, 2, 0, 0, 0)));
 }
 
 TEST(Redacting, LeavesNoNameInAnyByteAndKeepsEqualNamesEqual) {

@@ -21,6 +21,7 @@ namespace waitscope::test {
 namespace {
 
 Syscall getppid_call() { return {native_abi(), SYS_getppid}; }
+Syscall marked_call() { return {native_abi(), SYS_process_vm_readv}; }
 
 std::string both_cpus() { return std::to_string(first_cpu()) + " " + std::to_string(last_cpu()); }
 
@@ -35,7 +36,7 @@ void run_while_reading(Workload& workload, Capture& capture) {
   finished.get();
 }
 
-/// Checks the order of a stream, and the arguments that the workloads give to getppid.
+/// Checks the order of a stream, and the arguments and results of the workloads' calls.
 class StreamAudit : public EventSink {
  public:
   void begin(const StreamHeader& header) override { last_ns_ = header.start_ns; }
@@ -45,10 +46,12 @@ class StreamAudit : public EventSink {
     out_of_order += event.time_ns < std::exchange(last_ns_, event.time_ns) ? 1 : 0;
     if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
       std::array<std::uint64_t, 6> marks{};
-      std::iota(marks.begin(), marks.end(), entry->args[0]);
-      ++(entry->call == getppid_call() && entry->args == marks ? calls : damaged);
+      if (entry->call == marked_call()) std::iota(marks.begin(), marks.end(), entry->args[0]);
+      ++((entry->call == marked_call() || entry->call == getppid_call()) && entry->args == marks ? calls : damaged);
     } else if (const auto* exit = std::get_if<CallExit>(&event.payload)) {
-      ++(exit->call == getppid_call() && exit->result == getpid() ? calls : damaged);
+      const bool is_whole = exit->call == marked_call() ? exit->result == -EINVAL
+                                                        : exit->call == getppid_call() && exit->result == getpid();
+      ++(is_whole ? calls : damaged);
     } else if (const auto* loss = std::get_if<Loss>(&event.payload)) {
       lost[loss->reason] += loss->count;
     } else if (std::holds_alternative<Switch>(event.payload)) {
@@ -194,7 +197,7 @@ TEST(Capturing, ATimerStormDamagesNoRecordAndSkippedProbesAreCounted) {
   Workload workload("timer-storm " + std::to_string(calls) + " " + std::to_string(scaled(50, 1000)),
                     {.cpu = last_cpu()});
   StreamAudit audit;
-  Capture capture({.scope = {.pids = {workload.pid()}, .syscalls = {getppid_call()}},
+  Capture capture({.scope = {.pids = {workload.pid()}, .syscalls = {marked_call()}},
                    .sched_by = Grouping{},
                    .syscalls_by = Grouping{},
                    .record_sched = true,

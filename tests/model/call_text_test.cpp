@@ -51,7 +51,8 @@ TEST(CallText, FollowsTheAbi) {
   EXPECT_EQ(arg_name(call_named("clone", {}, 0), 3), "child_tid");
   EXPECT_EQ(arg_name(call_named("clone", {}, 0, nullptr, Abi::arm64), 3), "tls");
   EXPECT_EQ(arg_name(call_named("futex_time64", {}, 0, nullptr, Abi::i386), 1), "op");
-  EXPECT_EQ(whole_text(call_named("syscall_999", {1, 2}, -ENOSYS)), "syscall_999(0x1, 0x2, 0, 0, 0, 0) = -1 ENOSYS");
+  EXPECT_EQ(whole_text(call_named("syscall_999", {1, 2}, -ENOSYS)), "syscall_999(0x1, 0x2, ?, ?, ?, ?) = -1 ENOSYS");
+  EXPECT_EQ(whole_text(call_named("ioctl", {3, 0xae80}, 0)), "ioctl(3, 0xae80, ?) = 0");
 }
 
 TEST(CallText, WrittenArgumentsReplaceTheNumbers) {

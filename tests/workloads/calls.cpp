@@ -1,6 +1,7 @@
 // Steps that make a known number of system calls. Each uses calls that nothing else in the program makes.
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
@@ -21,7 +22,7 @@
 namespace waitscope::workload {
 namespace {
 
-/// The kernel ignores these arguments; they let a test tell a whole record from a damaged one.
+/// The kernel ignores these arguments, so no recording may hold them.
 void marked_getppid(std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) syscall(SYS_getppid, i, i + 1, i + 2, i + 3, i + 4, i + 5);
 }
@@ -41,7 +42,8 @@ void team_calls(const Operands& operands) {
   }
 }
 
-/// timer-storm COUNT US: getppid, while timer interrupts keep waking four other threads.
+/// timer-storm COUNT US: process_vm_readv, while timer interrupts keep waking four other threads. It fails at once for
+/// its flags, and its six arguments let a test tell a whole record from a damaged one.
 void timer_storm(const Operands& operands) {
   checked(prctl(PR_SET_TIMERSLACK, 1), "prctl");
   std::atomic<bool> calling = true;
@@ -51,8 +53,19 @@ void timer_storm(const Operands& operands) {
       while (calling) sleep_for(nap_ns);
     });
   }
-  marked_getppid(operands.number(0));
+  for (std::int64_t i = 0; i < operands.number(0); ++i) {
+    syscall(SYS_process_vm_readv, i, i + 1, i + 2, i + 3, i + 4, i + 5);
+  }
   calling = false;
+}
+
+/// stale-registers: calls that leave "ACME" in each register that they do not use.
+void stale_registers(const Operands& /*operands*/) {
+  constexpr long stale = 0x454d4341;
+  int word = 0;
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, stale, stale, stale);
+  syscall(SYS_fcntl, 0, F_GETFL, stale, stale, stale, stale);
+  syscall(1000, stale, stale, stale, stale, stale, stale);
 }
 
 /// errors COUNT: chdir succeeds COUNT times, and fails 2 COUNT times with ENOENT and 3 COUNT times with ENOTDIR.
@@ -187,6 +200,7 @@ Steps call_steps() {
       {"calls", calls},
       {"team-calls", team_calls},
       {"timer-storm", timer_storm},
+      {"stale-registers", stale_registers},
       {"errors", errors},
       {"numbers", numbers},
       {"signals", signals},

@@ -1,11 +1,22 @@
 #include "capture/record_decoder.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "capture/stack_resolver.hpp"
+#include "model/call_args.hpp"
 #include "model/tracepoint_layout.hpp"
 
 namespace waitscope {
+namespace {
+
+CallArgs used_args_in(Syscall call, std::span<const std::byte> words) {
+  CallArgs args{};
+  std::memcpy(args.data(), words.data(), std::min(words.size(), sizeof(args)));
+  return without_spare_registers(call, args);
+}
+
+}  // namespace
 
 void RecordDecoder::decode(std::span<const std::byte> record) {
   const auto& header = *reinterpret_cast<const record_header*>(record.data());
@@ -53,7 +64,14 @@ void RecordDecoder::decode_as(std::span<const std::byte> record) {
 void RecordDecoder::expect(std::span<const TracepointFormat> tracepoints) {
   tracepoints_ = tracepoints;
   for (const TracepointFormat& format : tracepoints) {
-    fixed_bytes_.push_back(parse_tracepoint_layout(format.text).fixed_bytes);
+    const TracepointLayout layout = parse_tracepoint_layout(format.text);
+    TracepointShape& shape = shapes_.emplace_back(TracepointShape{.fixed_bytes = layout.fixed_bytes});
+    if (format.system != "syscalls" || !format.name.starts_with("sys_enter_") || layout.fields.size() < 2) continue;
+    shape.number_offset = layout.fields[0].offset;
+    shape.args_offset = layout.fields[1].offset;
+    for (const TracepointField& field : std::span(layout.fields).subspan(1)) {
+      if (field.place == TracepointField::Place::fixed) shape.args_bytes += field.size;
+    }
   }
 }
 
@@ -62,11 +80,19 @@ void RecordDecoder::decode_tracepoint(std::span<const std::byte> record) {
   const auto& head = *reinterpret_cast<const tracepoint_record*>(record.data());
   if (head.index >= tracepoints_.size() || head.bytes > record.size() - sizeof(head)) return reject();
   std::span<const std::byte> fields = record.subspan(sizeof(head), head.bytes);
-  if (fields.size() < fixed_bytes_[head.index]) {
+  const TracepointShape& shape = shapes_[head.index];
+  if (fields.size() < shape.fixed_bytes || shape.args_bytes > 0) {
     // The fields that a probe is not shown become empty.
-    lengthened_.assign(fields.begin(), fields.end());
-    lengthened_.resize(fixed_bytes_[head.index]);
-    fields = lengthened_;
+    mended_.assign(fields.begin(), fields.end());
+    mended_.resize(std::max<std::size_t>(mended_.size(), shape.fixed_bytes));
+    fields = mended_;
+  }
+  if (shape.args_bytes > 0) {
+    // The kernel has these events only for its own ABI.
+    Syscall call{native_abi()};
+    std::memcpy(&call.number, &mended_[shape.number_offset], sizeof(call.number));
+    const std::span words = std::span(mended_).subspan(shape.args_offset, shape.args_bytes);
+    std::memcpy(words.data(), used_args_in(call, words).data(), std::min(words.size(), sizeof(CallArgs)));
   }
   send(head.header.cpu, head.header.task, Tracepoint{.format = &tracepoints_[head.index], .record = fields});
 }
@@ -126,9 +152,9 @@ void RecordDecoder::emit(const throttle_record& record) {
 }
 
 void RecordDecoder::emit(const call_enter_record& record, const CallDetail* detail) {
-  CallEnter entry{{static_cast<Abi>(record.abi), record.number}, {}, detail};
-  std::ranges::copy(record.args, entry.args.begin());
-  send(record.header.cpu, record.header.task, entry);
+  const Syscall call{static_cast<Abi>(record.abi), record.number};
+  send(record.header.cpu, record.header.task,
+       CallEnter{call, used_args_in(call, std::as_bytes(std::span(record.args))), detail});
 }
 
 void RecordDecoder::emit(const call_exit_record& record, const CallDetail* detail) {
@@ -146,7 +172,7 @@ SlowSpan decode_slow_span(const slow_record& record, const CallTexts& texts, Nam
                 .ns = record.ns};
   if (slow.kind == SnapshotKind::syscalls) {
     slow.call = {static_cast<Abi>(record.label.abi), record.label.number};
-    if (record.has_args != 0) std::ranges::copy(record.args, slow.args.emplace().begin());
+    if (record.has_args != 0) slow.args = used_args_in(slow.call, std::as_bytes(std::span(record.args)));
     slow.detail = texts.of_slow_call(record);
     slow.result = record.result;
     slow.error_code = record.label.error_code;

@@ -36,6 +36,14 @@ class RecordDecoder {
   std::uint64_t take_bad_records() { return std::exchange(bad_records_, 0); }
 
  private:
+  struct TracepointShape {
+    std::uint32_t fixed_bytes = 0;
+    // Only for the entry of a call.
+    std::uint32_t number_offset = 0;
+    std::uint32_t args_offset = 0;
+    std::uint32_t args_bytes = 0;
+  };
+
   template <typename Record>
   void decode_as(std::span<const std::byte> record);
   void decode_tracepoint(std::span<const std::byte> record);
@@ -64,8 +72,8 @@ class RecordDecoder {
   CallTexts texts_;
   std::uint64_t time_ns_;
   std::span<const TracepointFormat> tracepoints_;
-  std::vector<std::uint32_t> fixed_bytes_;  // of each of those
-  std::vector<std::byte> lengthened_;
+  std::vector<TracepointShape> shapes_;  // of each of those
+  std::vector<std::byte> mended_;
   std::uint64_t bad_records_ = 0;
 };
 

@@ -9,6 +9,8 @@
 #include "base/error.hpp"
 #include "base/siphash.hpp"
 #include "formats/ftrace/tracepoint_decoder.hpp"
+#include "formats/redact_fields.hpp"
+#include "model/call_args.hpp"
 #include "model/call_signature.hpp"
 #include "model/stack.hpp"
 
@@ -79,14 +81,6 @@ class Tokens {
   SipKey key_{};
 };
 
-/// In a message, what stands before an '=' is no field's name, and may be anything.
-bool has_named_fields(const Tracepoint& tracepoint, std::span<const ftrace::FieldValue> fields) {
-  constexpr auto messages = std::to_array<std::string_view>(
-      {"tracing_mark_write", "print", "bprint", "bputs", "console", "bpf_trace_printk"});
-  return !fields.empty() && fields[0].offset == fields[0].name.size() + 1 &&
-         std::ranges::count(messages, tracepoint.format->name) == 0;
-}
-
 class Redactor : public EventSink {
  public:
   Redactor(EventSink& sink, Scope narrower) : sink_(sink), narrower_(std::move(narrower)) {}
@@ -127,20 +121,17 @@ class Redactor : public EventSink {
   void redact(Loss& /*loss*/) {}
   void redact(CallExit& exit) { exit.detail = redacted(exit.detail); }
 
-  /// A register that the call does not use often holds eight bytes of some name.
+  /// Other tracers keep every register, and a spare one often holds eight bytes of some name.
   void redact(CallEnter& entry) {
     entry.detail = redacted(entry.detail);
+    entry.args = without_spare_registers(entry.call, entry.args);
     const Signature& signature = signature_of(entry.call);
-    for (std::size_t index = 0; index < entry.args.size(); ++index) {
+    for (std::size_t index = 0; index < signature.count; ++index) {
       const Parameter& parameter = signature.parameters[index];
       const bool is_opaque = parameter.kind == ArgKind::pointer || parameter.kind == ArgKind::path ||
                              parameter.kind == ArgKind::mode ||
                              (parameter.kind == ArgKind::word && parameter.name != "flags");
-      if (index >= signature.count) {
-        entry.args[index] = 0;
-      } else if (is_opaque) {
-        entry.args[index] = tokens_.word(entry.args[index]);
-      }
+      if (is_opaque) entry.args[index] = tokens_.word(entry.args[index]);
     }
   }
 
@@ -203,12 +194,11 @@ class Redactor : public EventSink {
     std::span<const ftrace::FieldValue> fields = decoder_.fields(tracepoint);
     bytes_.clear();
     if (tracepoint.record.empty()) {
-      if (!has_named_fields(tracepoint, fields)) fields = {};
-      for (const ftrace::FieldValue& field : fields) {
+      for (const ftrace::FieldValue& field : genuine_fields(tracepoint, fields)) {
         if (!bytes_.empty()) bytes_ += ' ';
         bytes_ += std::string(field.name) + "=" + (field.is_number() ? field.to_string() : field_token(field));
       }
-      if (fields.empty()) bytes_ = tokens_.name(tracepoint.text);
+      if (bytes_.empty()) bytes_ = tokens_.name(tracepoint.text);
       tracepoint.text = bytes_;
       return;
     }
@@ -217,7 +207,14 @@ class Redactor : public EventSink {
       bytes_.assign(reinterpret_cast<const char*>(tracepoint.record.data()), tracepoint.record.size());
     bytes_.resize(tracepoint.record.size());
     for (const ftrace::FieldValue& field : fields) {
-      if (field.is_number() || field.size == 0 || std::size_t{field.offset} + field.size > bytes_.size()) continue;
+      if (field.size == 0 || std::size_t{field.offset} + field.size > bytes_.size()) continue;
+      if (field.is_number()) {
+        // A call's own tracepoint has its registers, whether it uses them or not.
+        if (tracepoint.format->name.starts_with("sys_enter_") && tokens_.word(field.number) != field.number) {
+          bytes_.replace(field.offset, field.size, field.size, '\0');
+        }
+        continue;
+      }
       std::string token = field_token(field);
       token.resize(field.size);
       if (field.kind == ftrace::FieldValue::Kind::string) token.back() = '\0';

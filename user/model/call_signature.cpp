@@ -117,7 +117,11 @@ constexpr std::string_view common_signatures =
     "futex_wait *addr +value =mask #flags *timeout -clock; futex_requeue *waiters #flags -wake -requeue; "
     "statmount,listmount *request *buf +size #flags; setxattrat,getxattrat @dirfd /path #flags *name *args +size; "
     "listxattrat @dirfd /path #flags *list +size; removexattrat @dirfd /path #flags *name; "
-    "file_getattr,file_setattr @dirfd /path *attr +size #flags; ";
+    "file_getattr,file_setattr @dirfd /path *attr +size #flags; ioperm +from +count -on; iopl -level; "
+    "kexec_load *entry +count *segments #flags; modify_ldt -func *ptr +count; ustat #dev *buf; "
+    "remap_file_pages *addr +size #prot +page #flags; map_shadow_stack *addr +size #flags >*; "
+    "set_mempolicy_home_node *addr +length +node #flags; lsm_get_self_attr -attr *context *size #flags; "
+    "lsm_set_self_attr -attr *context -size #flags; lsm_list_modules *ids *size #flags; ";
 
 // i386 splits a 64-bit value over two registers, and its oldest calls take their arguments in memory.
 constexpr std::string_view i386_signatures =

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "bpf/rules/call_clock.h"
+#include "model/call_args.hpp"
 #include "model/call_signature.hpp"
 #include "model/syscall_table.hpp"
 
@@ -101,6 +102,10 @@ void append_arg(std::string& out, const CallView& call, std::size_t index) {
     return;
   }
   const ArgText* text = text_of_arg(call, index);
+  if (text == nullptr && call.args.at(index) == 0 && may_be_spare(call.call, call.args, index)) {
+    out += '?';
+    return;
+  }
   if (text == nullptr) {
     return append_arg_number(out, signature_of(call.call).parameters.at(index).kind, call.args.at(index),
                              call.call.abi);
