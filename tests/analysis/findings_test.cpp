@@ -26,9 +26,9 @@ std::vector<std::string_view> finding_causes(const Snapshot& snapshot) {
 
 Finding first_finding(const Snapshot& snapshot) { return diagnose(snapshot).list.at(0); }
 
-void expect_healthy(const Snapshot& snapshot) {
+void expect_no_finding(const Snapshot& snapshot) {
   EXPECT_THAT(finding_causes(snapshot), IsEmpty());
-  EXPECT_THAT(diagnose(snapshot).summary, ElementsAre(StartsWith("Healthy: ")));
+  EXPECT_THAT(diagnose(snapshot).summary, testing::Contains(HasSubstr("uled out")));
 }
 
 TEST(Findings, NameANeighbourItsRemedyAndWhatIsRuledOut) {
@@ -39,8 +39,8 @@ TEST(Findings, NameANeighbourItsRemedyAndWhatIsRuledOut) {
       .waits_for(950, 4ms, backup_job());
   ASSERT_THAT(finding_causes(run), ElementsAre("other"));
   EXPECT_EQ(first_finding(run).text,
-            "redis waited 4 s for a CPU, 40% of 10 s. backup (/system.slice/backup.service) held the CPU for 95% of "
-            "that.");
+            "redis waited 4 s for a CPU in 10 s, 50% of its threads' runnable time. backup "
+            "(/system.slice/backup.service) held the CPU for 95% of that.");
   EXPECT_EQ(first_finding(run).remedy, "lower the CPU weight of /system.slice/backup.service, or move it off CPU 1.");
   EXPECT_EQ(first_finding(run).ruled_out, "CPU quota (0 s throttled), disk (0 s blocked).");
 }
@@ -110,17 +110,18 @@ TEST(Findings, ABusyProcessWithQuickWakeupsIsHealthy) {
   Snapshot run = ten_seconds();
   run.scope.pids = {800};
   threads_named(run, "api").spends(STATE_RUNNING, 6s).waits(50'000, 30us, CAUSE_IDLE).waits_for(20, 3ms, backup_job());
-  expect_healthy(run);
+  EXPECT_THAT(diagnose(run).summary, ElementsAre(StartsWith("Healthy: ")));
+  expect_no_finding(run);
 }
 
-TEST(Findings, TwoThreadsThatTakeTurnsAreHealthy) {
+TEST(Findings, TwoThreadsThatTakeTurnsAreNoFinding) {
   Snapshot run = ten_seconds();
   run.duration_ns = 100'000'000;
   threads_named(run, "ping").spends(STATE_RUNNING, 100ms).waits(20'000, 5us, CAUSE_OWN);
-  expect_healthy(run);
+  expect_no_finding(run);
 }
 
-TEST(Findings, AnIdleMachineIsHealthy) {
+TEST(Findings, AnIdleMachineHasNoFinding) {
   Snapshot run = ten_seconds();
   for (int worker = 0; worker < 50; ++worker) {
     threads_named(run, "kworker/" + std::to_string(worker))
@@ -129,16 +130,18 @@ TEST(Findings, AnIdleMachineIsHealthy) {
         .waits(40, 20us, CAUSE_IDLE)
         .waits_for(2, 3ms, backup_job());
   }
-  expect_healthy(run);
+  expect_no_finding(run);
 }
 
-TEST(Findings, ASleeperThatKeepsWaitingMillisecondsIsNot) {
+TEST(Findings, ASleeperThatKeepsWaitingMillisecondsIsAFindingIfNamed) {
   Snapshot run = ten_seconds();
   threads_named(run, "timer").spends(STATE_RUNNING, 1ms).waits_for(10, 4ms, backup_job());
-  expect_healthy(run);
+  expect_no_finding(run);
   run.scope.comms = {"timer"};
   ASSERT_THAT(finding_causes(run), ElementsAre("other"));
-  EXPECT_THAT(first_finding(run).text, StartsWith("timer waited 40 ms for a CPU in 10 s, up to 4 ms at a time."));
+  EXPECT_THAT(
+      first_finding(run).text,
+      StartsWith("timer waited 40 ms for a CPU in 10 s, 98% of its threads' runnable time, up to 4 ms at a time."));
 }
 
 TEST(Findings, QuickWakeupsDoNotHideWhoCausedTheLongWaits) {
@@ -157,6 +160,7 @@ TEST(Findings, OneStallIsEnough) {
 TEST(Findings, WithoutTheFactAnIdleCpuMayBeAQuota) {
   Snapshot run = ten_seconds();
   run.facts.throttling = false;
+  run.scope.pids = {800};
   threads_named(run, "api").spends(STATE_RUNNING, 2s).waits(100, 10us, CAUSE_IDLE);
   EXPECT_THAT(diagnose(run).summary, ElementsAre(Not(HasSubstr("Healthy"))));
   threads_named(run, "api").waits(100, 80ms, CAUSE_IDLE);
@@ -207,7 +211,7 @@ TEST(Findings, WaitingOutsideTheHistogramIsToldOnce) {
   run.pending.add({.task = {.comm = "api"}, .ns = 150'000'000, .throttled = true});
   EXPECT_THAT(first_finding(run).text, EndsWith("start or end. A CPU quota is throttling it."));
   run.final = false;
-  expect_healthy(run);
+  expect_no_finding(run);
 
   run.final = true;
   threads_named(run, "api").spends(STATE_WAITING, 150ms);
@@ -238,14 +242,14 @@ TEST(Findings, ACommandsNamesakeIsANeighbour) {
   EXPECT_THAT(finding_causes(run), ElementsAre("sibling"));
 }
 
-TEST(Findings, SleepInACallIsHealthyAndBlockingIsNot) {
+TEST(Findings, SleepInACallIsNoFindingAndBlockingIs) {
   Snapshot run = ten_seconds(SnapshotKind::syscalls);
   calls_named(run, "epoll_wait").calls(3, 3s, STATE_ASLEEP);
   calls_named(run, "write").calls(40'000, 100us, STATE_RUNNING);
-  expect_healthy(run);
+  expect_no_finding(run);
   calls_named(run, "fdatasync").calls(2000, 3ms, STATE_BLOCKED);
   ASSERT_THAT(finding_causes(run), ElementsAre("blocked"));
-  EXPECT_EQ(first_finding(run).text, "fdatasync took 6 s of 10 s, 100% of it blocked: 2,000 calls, the longest 3 ms.");
+  EXPECT_EQ(first_finding(run).text, "fdatasync took 6 s in 10 s, 100% of it blocked: 2,000 calls, the longest 3 ms.");
   calls_named(run, "fdatasync").calls(500, 4ms, STATE_WAITING);
   EXPECT_THAT(first_finding(run).text, HasSubstr("75% of it blocked and 25% waiting for a CPU"));
 }
@@ -262,7 +266,7 @@ TEST(Findings, CallsAreSlowInTheKernelOrForLackOfACpu) {
 TEST(Findings, QuickCallsDoNotHideThoseThatWaitedLong) {
   Snapshot run = ten_seconds(SnapshotKind::syscalls);
   calls_named(run, "epoll_wait").calls(100'000, 25us, STATE_WAITING);
-  expect_healthy(run);
+  expect_no_finding(run);
   calls_named(run, "epoll_wait").calls(1000, 4ms, STATE_WAITING);
   EXPECT_THAT(finding_causes(run), ElementsAre("slow"));
 }
@@ -271,7 +275,7 @@ TEST(Findings, MissedSwitchesMatterOnlyIfTheyHitTheScope) {
   Snapshot run = ten_seconds();
   threads_named(run, "api").spends(STATE_RUNNING, 5s).waits(1000, 5us, CAUSE_IDLE);
   run.lost[LossReason::missed_switch] = 2000;
-  expect_healthy(run);
+  expect_no_finding(run);
   threads_named(run, "api").spends(STATE_UNKNOWN, 1s);
   EXPECT_THAT(finding_causes(run), ElementsAre("lost"));
 }
@@ -291,7 +295,7 @@ TEST(Findings, HeavyLossForbidsTheAllClear) {
   threads_named(run, "api").waits(1000, 5us, CAUSE_IDLE);
   run.lost[LossReason::missed_switch] = 19;
   run.lost[LossReason::rate_limited] = 5000;
-  expect_healthy(run);
+  expect_no_finding(run);
   run.lost[LossReason::ring_full] = 500;
   EXPECT_THAT(finding_causes(run), ElementsAre("lost"));
   EXPECT_THAT(diagnose(run).summary, IsEmpty());

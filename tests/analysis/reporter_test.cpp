@@ -94,7 +94,10 @@ TEST(Reporter, ACallThatIsStuckIsNoAllClear) {
   EXPECT_THAT(
       findings_of(trace),
       ElementsAre(Field(&Finding::text, "t7 (tid 7) has been blocked for 850 ms, in fsync, which has not returned.")));
-  EXPECT_THAT(findings_of(trace.wake(7, 860ms).run(7, 860ms).sleep(7, 861ms)), IsEmpty());
+  Snapshot asleep = reported(trace.wake(7, 860ms).run(7, 860ms).sleep(7, 861ms), 900ms).calls;
+  EXPECT_THAT(diagnose(asleep).list, ElementsAre(Field(&Finding::text, HasSubstr("blocked for 810 ms"))));
+  asleep.final = false;
+  EXPECT_THAT(diagnose(asleep).list, IsEmpty()) << "or every later interval would repeat it";
 
   TraceBuilder unseen;
   unseen.run(7, 0ms).block(7, 2ms);

@@ -80,7 +80,8 @@ class Recordings : public testing::Test {
 };
 
 TEST_F(Recordings, SchedGivesTheCauseInOneSummary) {
-  EXPECT_THAT(output_of("sched -r in.wscope -p 7"), HasSubstr("backup (/backup.service) held the CPU"));
+  EXPECT_THAT(output_of("sched -r in.wscope -p 7"),
+              testing::ContainsRegex(R"(backup \(/backup.service\)\s+held the CPU)"));
   const std::string json = output_of("sched -r in.wscope -f json --cgroup /sys/fs/cgroup/cpu,cpuacct/shop.slice/");
   EXPECT_EQ(line_count(json), 1);
   EXPECT_THAT(json, AllOf(HasSubstr(R"("sum_ns": 41000000)"), HasSubstr(R"("other": 40000000)")));

@@ -5,14 +5,31 @@
 namespace waitscope {
 namespace {
 
-TEST(Snapshot, KeysPastTheLimitFoldIntoOneRowAndTheTotalHolds) {
+TEST(Snapshot, PastTheLimitTheLightestRowsFoldAndOneThatReturnsIsPartial) {
   Snapshot snapshot;
-  const auto keys = static_cast<std::int32_t>(Snapshot::max_rows + 100);
-  for (std::int32_t tid = 0; tid < keys; ++tid) snapshot.row({.tid = tid}).histogram.add(10);
-  snapshot.row({.tid = 0}).histogram.add(10);
-  EXPECT_EQ(snapshot.rows.size(), Snapshot::max_rows + 1);
-  EXPECT_EQ(snapshot.rows.at({.overflow = true}).histogram.count(), 100U);
-  EXPECT_EQ(snapshot.total().histogram.count(), Snapshot::max_rows + 101);
+  const auto add = [](Snapshot& to, std::int32_t tid, thread_state state, std::uint64_t ns) {
+    to.row({.tid = tid}).histogram.add(ns);
+    to.row({.tid = tid}).time_ns[state] += ns;
+  };
+  constexpr auto crowd = static_cast<std::int32_t>(Snapshot::max_rows);
+  constexpr std::int32_t light = 0;
+  for (std::int32_t tid = 1; tid < crowd; ++tid) add(snapshot, tid, STATE_RUNNING, 1000);
+  snapshot.row({.tid = light}).time_ns[STATE_RUNNING] = 1;
+  add(snapshot, crowd, STATE_RUNNING, 5000);
+  add(snapshot, crowd + 1, STATE_WAITING, 500);
+  snapshot.trim();
+  EXPECT_LT(snapshot.rows.size(), Snapshot::max_rows);
+  EXPECT_EQ(snapshot.total().histogram.count(), Snapshot::max_rows + 1);
+  EXPECT_FALSE(snapshot.rows.at({.tid = crowd}).partial);
+  EXPECT_FALSE(snapshot.rows.at({.tid = crowd + 1}).partial) << "it was hardly busy, but it waited longest";
+  EXPECT_FALSE(snapshot.rows.contains({.tid = light}));
+
+  Snapshot earlier;
+  add(earlier, light, STATE_RUNNING, 1);
+  earlier.append(snapshot);
+  EXPECT_TRUE(earlier.rows.at({.tid = light}).partial);
+  EXPECT_TRUE(snapshot.row({.tid = light}).partial);
+  EXPECT_FALSE(snapshot.row({.tid = crowd + 2}).partial);
 }
 
 TEST(Row, CulpritsOfOneNameAndCgroupMergeAndLoseTheirPid) {

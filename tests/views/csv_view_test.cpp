@@ -24,9 +24,11 @@ TEST(CsvView, WritesOneHeaderThenALinePerRow) {
             "time_waiting_ns,time_blocked_ns,time_asleep_ns,time_unknown_ns,causes_throttled_ns,causes_idle_ns,"
             "causes_own_ns,causes_sibling_ns,causes_other_ns,causes_unknown_ns,overflow,kind,duration_ns,pending_count,"
             "pending_oldest_ns,lost,lost_ring_full,lost_missed_switch,lost_probe_skipped,lost_no_task_storage,"
-            "lost_truncated,lost_bad_record,lost_rate_limited,lost_culprits_full,lost_stacks_full,lost_failed_walk\n"
+            "lost_truncated,lost_bad_record,lost_rate_limited,lost_culprits_full,lost_stacks_full,lost_failed_walk,"
+            "partial\n"
             "2026-12-25T10:00:05.000Z,true,800,812,api,3,9100000,3033333,8000000,1019799,8000000,8000000,8000000,"
-            "900000,9100000,0,9990000000,0,0,100000,0,0,9000000,0,false,sched,10000000000,0,,2,0,2,0,0,0,0,0,0,0,0\n");
+            "900000,9100000,0,9990000000,0,0,100000,0,0,9000000,0,false,sched,10000000000,0,,2,0,2,0,0,0,0,0,0,0,0,"
+            "false\n");
   view->snapshot(run, {}, out);
   EXPECT_EQ(out, whole + first_record(whole) + "\n");
 }
@@ -48,7 +50,7 @@ TEST(CsvView, LossShowsEvenWithoutRows) {
   Snapshot run = ten_seconds();
   EXPECT_EQ(split(render(TableFormat::csv, run), "\n").size(), 1U);
   run.lost[LossReason::ring_full] = 9;
-  EXPECT_THAT(first_record(render(TableFormat::csv, run)), testing::EndsWith(",9,9,0,0,0,0,0,0,0,0,0"));
+  EXPECT_THAT(first_record(render(TableFormat::csv, run)), testing::EndsWith(",9,9,0,0,0,0,0,0,0,0,0,false"));
 }
 
 TEST(CsvView, ASlowSpanFitsTheColumnsAndIsNeitherIntervalNorSummary) {

@@ -25,7 +25,7 @@ TEST(JsonView, WritesTheDocumentedObject) {
     "by": ["thread"], "lost": {"missed_switch": 2}, "pending": {"count": 0, "oldest_ns": null, "oldest": []},
     "summary": [],
     "findings": [{"cause": "other", "text": "verdict", "remedy": "remedy", "limit": null, "ruled_out": null}],
-    "rows": [{"key": {"tid": 812, "pid": 800, "comm": "api"},
+    "rows": [{"key": {"tid": 812, "pid": 800, "comm": "api"}, "partial": false,
       "count": 3, "sum_ns": 9100000, "mean_ns": 3033333, "max_ns": 8000000,
       "p50_ns": 1019799, "p90_ns": 8000000, "p99_ns": 8000000, "p999_ns": 8000000,
       "buckets": [[102648, 1], [1064948, 1], [8519591, 1]],
@@ -65,7 +65,7 @@ TEST(JsonView, CallsWithoutTimesHaveOnlyCounts) {
   run.facts = {.calls = true, .times = false};
   EXPECT_EQ(json_of(run).at("rows")[0], Json::parse(R"({
     "key": {"syscall": "openat", "abi": "x86_64"}, "count": 9, "errors": 4, "restarts": 1, "errnos": {"ENOENT": 4},
-    "sum_ns": null, "mean_ns": null, "min_ns": null, "max_ns": null,
+    "partial": false, "sum_ns": null, "mean_ns": null, "min_ns": null, "max_ns": null,
     "p50_ns": null, "p90_ns": null, "p99_ns": null, "p999_ns": null, "buckets": null,
     "time_ns": {"running": null, "waiting": null, "blocked": null, "asleep": null, "unknown": null}})"));
 }

@@ -138,9 +138,14 @@ class Aggregator::State {
     if (is_slow(call.end_ns - call.start_ns)) options_.on_slow(slow_span_of(call, timeline_));
   }
 
+  void add(const CutCall& call) {
+    if (options_.kind == SnapshotKind::syscalls) tally_.add_inherited_call(call);
+  }
+
   void end(std::uint64_t end_ns) {
     end_interval(end_ns);
     total = tally_.total();
+    tally_ = Tally(total.blank());
   }
 
   Snapshot total;
@@ -156,6 +161,10 @@ class Aggregator::State {
     const std::uint32_t version = task_versions_[task.id % task_versions_.size()];
     CachedRow& cached = rows_[(task.id + cpu * 67 + static_cast<std::uint32_t>(call.number) * 131) % rows_.size()];
     if (cached.task != task.id || cached.cpu != cpu || cached.call != call || cached.task_version != version) {
+      if (tally_.current().is_crowded()) {
+        empty_caches();
+        tally_.current().trim();
+      }
       cached = {task.id, cpu, call, version, &tally_.current().row(make_key(options_.by, task, known_cpu(cpu), call))};
     }
     return *cached.row;
@@ -191,24 +200,22 @@ class Aggregator::State {
     if (waited_ns) tally_.current().pending.add({.task = thread.task, .cpu = thread.cpu, .ns = *waited_ns});
   }
 
-  void add_open_call(const LiveThread& thread, std::uint64_t end_ns) {
-    const std::uint64_t blocked_ns = call_blocked_ns(&thread.call);
-    if (thread.clock.state != STATE_BLOCKED && blocked_ns == 0) return;
-    const Syscall call{static_cast<Abi>(thread.call.abi), thread.call.number};
-    tally_.add_open_call({thread.task, thread.call.open != 0 ? std::optional(call) : std::nullopt, blocked_ns},
-                         thread.clock, end_ns);
+  /// Before rows move or go.
+  void empty_caches() {
+    for (CachedBlame& cached : blames_) settle(cached);
+    rows_.fill({});
   }
 
   void end_interval(std::uint64_t end_ns) {
-    for (CachedBlame& cached : blames_) settle(cached);
-    rows_.fill({});
+    empty_caches();
     if (options_.kind == SnapshotKind::sched) {
       timeline_.for_each_thread([&](const LiveThread& thread) { add_open(thread, end_ns); });
       for (PendingWait& wait : tally_.current().pending.oldest) {
         wait.holder = timeline_.main_holder_of(wait.cpu, {end_ns - wait.ns, end_ns});
       }
-    } else if (timeline_.header().facts.sees_sleeps()) {
-      timeline_.for_each_thread([&](const LiveThread& thread) { add_open_call(thread, end_ns); });
+    } else if (timeline_.header().facts.times) {
+      timeline_.for_each_open_call(
+          end_ns, [&](const CutCall& call, const thread_clock& clock) { tally_.add_open_call(call, clock, end_ns); });
     }
     const std::uint64_t duration_ns = elapsed_ns(std::exchange(interval_start_ns_, end_ns), end_ns);
     const Snapshot interval = tally_.end_interval(duration_ns, timeline_.header().unix_ns(end_ns));
@@ -241,6 +248,8 @@ void Aggregator::on_span(const StateSpan& span) { state_->add(span); }
 void Aggregator::on_wait(const Wait& wait) { state_->add(wait); }
 
 void Aggregator::on_call(const Call& call) { state_->add(call); }
+
+void Aggregator::on_inherited_call(const CutCall& call) { state_->add(call); }
 
 void Aggregator::on_end(std::uint64_t end_ns) { state_->end(end_ns); }
 

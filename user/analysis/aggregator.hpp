@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "model/snapshot.hpp"
 #include "timeline/observer.hpp"
@@ -29,12 +30,16 @@ class Aggregator : public TimelineObserver {
   explicit Aggregator(AggregatorOptions options);
   ~Aggregator() override;
 
+  /// For a grouping that depends on the stream's facts: call it before the stream begins for this observer.
+  void group_by(Grouping by) { options_.by = std::move(by); }
+
   void on_begin(const Timeline& timeline) override;
   void on_alarm(std::uint64_t time_ns) override;
   void on_event(const Event& event) override;
   void on_span(const StateSpan& span) override;
   void on_wait(const Wait& wait) override;
   void on_call(const Call& call) override;
+  void on_inherited_call(const CutCall& call) override;
   void on_end(std::uint64_t end_ns) override;
 
   /// The whole stream, once it has ended.

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/heavy_loss.hpp"
 
 namespace waitscope {
 namespace {
@@ -29,6 +30,10 @@ Facts common_facts(const Facts& a, const Facts& b) {
 /// A file without wakeups lacks most waits, so it would look far better than one with them.
 bool waits_compare(const Facts& a, const Facts& b) {
   return a.switches && b.switches && a.sees_sleeps() == b.sees_sleeps();
+}
+
+bool has_heavy_loss(const RecordingReport& report) {
+  return std::ranges::count(report.findings.list, FindingCause::lost, &Finding::cause) > 0;
 }
 
 /// A thread's lost time is its unknown time. A lost call leaves no trace in its row.
@@ -103,7 +108,7 @@ std::vector<std::string> comparison_notes(const RecordingReport& before, const R
     notes.emplace_back("sleep is not known in both, so a call that got slower may only have slept longer");
   }
   for (const RecordingReport* report : {&before, &after}) {
-    if (std::ranges::count(report->findings.list, FindingCause::lost, &Finding::cause) == 0) continue;
+    if (!has_heavy_loss(*report)) continue;
     notes.push_back(terminal_safe(report->name) + " lost many events, which may hide a change");
   }
   const std::size_t old_cpus = before.header.cpus.size();
@@ -122,7 +127,54 @@ ComparedFile compared_file(const RecordingReport& report) {
   return {report.name, report.header.facts.times ? std::optional(report.duration_ns) : std::nullopt, report.lost};
 }
 
-std::string comparison_summary(const Comparison& comparison) {
+/// Sleep ranks no change, since it is also how threads wait for work. But a program that is stuck only seems better.
+std::string sleep_comparison(const RecordingReport& before, const RecordingReport& after, const Facts& facts) {
+  if (!facts.sees_sleeps()) return facts.calls ? "" : " Sleep is not judged.";
+  const Row old_total = before.programs.total();
+  const Row new_total = after.programs.total();
+  const auto asleep_ns = [](const Row& row) { return row.time_ns[STATE_ASLEEP]; };
+  if (after.header.scope.names_tasks() && asleep_ns(old_total) + asleep_ns(new_total) < threshold::least_ns) return "";
+  const auto amount = [&](const Row& row) {
+    return fmt::format("{} ({} of the threads' time)", format_duration(asleep_ns(row)),
+                       format_percent(asleep_ns(row), row.all_ns()));
+  };
+  return fmt::format(" Not judged: sleep, whether idle or stuck on a lock, a pipe or a peer. It went from {} to {}. {}",
+                     amount(old_total), amount(new_total), sleep_advice(after.header.facts));
+}
+
+/// By program, in nanoseconds per second.
+std::map<std::string, std::uint64_t> hold_up_rates(const RecordingReport& report) {
+  std::map<std::string, std::uint64_t> rates;
+  for (const auto& [name, ns] : report.held_up_ns) {
+    rates[name] = static_cast<std::uint64_t>(static_cast<double>(ns) * 1e9 /
+                                             static_cast<double>(std::max<std::uint64_t>(report.duration_ns, 1)));
+  }
+  return rates;
+}
+
+void compare_hold_ups(const RecordingReport& before, const RecordingReport& after, std::vector<Change>& changes) {
+  std::map<std::string, Shift> shifts;
+  for (const auto& [name, rate] : hold_up_rates(before)) shifts[name].before = rate;
+  for (const auto& [name, rate] : hold_up_rates(after)) shifts[name].after = rate;
+  for (auto& [name, shift] : shifts) {
+    shift.measure = "held_up_ns_per_s";
+    const bool rose = shift.after > shift.before;
+    if (!has_moved(shift, threshold::changed_rate_factor, threshold::changed_ns_per_s) ||
+        has_heavy_loss(rose ? before : after)) {
+      continue;
+    }
+    changes.push_back(
+        {.verdict = rose ? Verdict::worse : Verdict::better,
+         .subject_kind = "program",
+         .subject = name,
+         .shift = shift,
+         .weight = shift.size(),
+         .text = fmt::format("{}: time held up by other threads {} from {} to {} per second.", terminal_safe(name),
+                             rose ? "rose" : "fell", format_duration(shift.before), format_duration(shift.after))});
+  }
+}
+
+std::string comparison_summary(const Comparison& comparison, std::string_view compared) {
   const auto label = [](const ComparedFile& file) {
     return terminal_safe(file.name) + (file.duration_ns ? " (" + format_duration(*file.duration_ns) + ")" : "");
   };
@@ -131,7 +183,7 @@ std::string comparison_summary(const Comparison& comparison) {
     const auto count = std::ranges::count(comparison.changes, static_cast<Verdict>(verdict), &Change::verdict);
     if (count > 0) counts.push_back(fmt::format("{} {}", count, verdict_names[verdict]));
   }
-  if (counts.empty()) counts.emplace_back("nothing changed beyond noise");
+  if (counts.empty()) counts.push_back(fmt::format("nothing changed beyond noise in {}", compared));
   return fmt::format("From {} to {}: {}.", label(comparison.baseline), label(comparison.recording),
                      fmt::join(counts, ", "));
 }
@@ -153,10 +205,15 @@ Comparison compare_reports(const RecordingReport& baseline, const RecordingRepor
   const auto waits = facts.pids ? &RecordingReport::programs : &RecordingReport::threads;
   if (has_waits) compare_by_name(baseline, recording, waits, facts, changes);
   if (facts.calls) compare_by_name(baseline, recording, &RecordingReport::calls, facts, changes);
+  if (baseline.header.facts.stacks && recording.header.facts.stacks) compare_hold_ups(baseline, recording, changes);
   std::ranges::sort(changes, [](const Change& a, const Change& b) {
     return std::tie(a.verdict, b.weight, a.text) < std::tie(b.verdict, a.weight, b.text);
   });
-  comparison.summary = comparison_summary(comparison);
+  comparison.summary = comparison_summary(comparison, !has_waits    ? "calls"
+                                                      : facts.calls ? "waits for a CPU or busy calls"
+                                                                    : "waits for a CPU") +
+                       sleep_comparison(baseline, recording, facts);
+  if (has_heavy_loss(baseline) || has_heavy_loss(recording)) comparison.summary.insert(0, heavy_loss_mark);
   return comparison;
 }
 

@@ -3,10 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "analysis/findings_problem.hpp"
+#include "analysis/findings_summary.hpp"
 #include "analysis/thresholds.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/heavy_loss.hpp"
 
 namespace waitscope {
 namespace {
@@ -50,8 +55,7 @@ std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) 
     lost -= snapshot.lost[LossReason::missed_switch];
   }
   std::string text;
-  if (lost >= threshold::heavy_loss_events &&
-      threshold::reaches(lost, threshold::heavy_loss_share, total.histogram.count())) {
+  if (is_heavy_loss(lost, total.histogram.count())) {
     text = fmt::format("{} were lost beside the {} counted", counted(lost, "event"),
                        counted(total.histogram.count(), snapshot.kind == SnapshotKind::sched ? "wait" : "call"));
   } else if (is_mostly_lost(snapshot, total)) {
@@ -66,67 +70,82 @@ std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) 
                                    : "capture again; the lost line tells what was missed."};
 }
 
-std::string command_summary(const Snapshot& snapshot, const Row& total, bool command_running) {
-  const Scope& scope = snapshot.scope;
-  const std::string name = command_name(scope);
-  std::string text = command_running                        ? name + " is still running after "
-                     : covers_command(scope, snapshot.lost) ? name + " took "
-                                                            : "The trace of " + name + " lasts ";
-  text += format_duration(snapshot.duration_ns) + ".";
-  if (!follows_command(scope) || !scope.cpus.empty() || !snapshot.facts.sees_sleeps()) return text;
-  const auto time = [&](thread_state state) { return format_duration(total.time_ns[state]); };
-  return fmt::format("{} Its {} ran {}, waited {} for a CPU, were blocked {} and slept {}.", text,
-                     snapshot.kind == SnapshotKind::sched ? "threads" : "calls", time(STATE_RUNNING),
-                     time(STATE_WAITING), time(STATE_BLOCKED), time(STATE_ASLEEP));
+std::uint64_t busy_ns_of(const SlowSpan& call) { return Row{.time_ns = call.time_ns}.busy_ns(); }
+
+/// Rows cannot tell a stalled call from a sleep beside it, but the call itself does.
+std::optional<Finding> stalled_call_finding(const RecordingReport& report) {
+  if (!report.header.facts.sees_sleeps() || report.worst_calls.empty()) return std::nullopt;
+  const WorstCall& call = report.worst_calls.front();
+  if (busy_ns_of(call) < threshold::stall_ns) return std::nullopt;
+  const Grouping by{{GroupKey::thread, GroupKey::syscall}};
+  const bool was_blocked = call.time_ns[STATE_BLOCKED] > busy_ns_of(call) / 2;
+  return Finding{.cause = was_blocked ? FindingCause::blocked : FindingCause::slow,
+                 .text = fmt::format("One {} was {} for {}.",
+                                     subject_name(make_key(by, call.task, std::nullopt, call.call), report.calls),
+                                     was_blocked ? "blocked" : "busy",
+                                     format_duration(was_blocked ? call.time_ns[STATE_BLOCKED] : busy_ns_of(call))),
+                 .remedy = "see it among the worst calls, and the time around it with --from and --to."};
 }
 
-std::string wait_all_clear(const Snapshot& snapshot, const Row& total) {
-  const std::string duration = format_duration(snapshot.duration_ns);
-  if (!snapshot.facts.switches) return "This source has no scheduler events, so it shows no waits.";
-  if (snapshot.rows.empty()) return fmt::format("No thread in scope ran or waited in {}.", duration);
-  // Only a source that sees every wait, and every quota, can vouch for a run.
-  const bool sees_all = snapshot.facts.throttling && snapshot.facts.sees_sleeps();
-  const std::string_view verdict = sees_all ? "Healthy" : "Nothing stands out";
-  const Histogram& waits = total.histogram;
-  if (!snapshot.facts.sees_sleeps()) {
-    return fmt::format("{}, but wakeup latency is missing: {} after preemption took {} in {}.", verdict,
-                       counted(waits.count(), "wait"), format_duration(waits.sum_ns()), duration);
-  }
-  if (const std::uint64_t ns = total.time_ns[STATE_WAITING]; waits.count() == 0) {
-    return fmt::format("{}: {} for a CPU in {}.", verdict, ns == 0 ? "no waits" : format_duration(ns) + " of waiting",
-                       duration);
-  }
-  return fmt::format("{}: {} for a CPU took {} in {}; p99 {}, the longest {}.", verdict, counted(waits.count(), "wait"),
-                     format_duration(waits.sum_ns()), duration, format_duration(waits.percentile_ns(990).value_or(0)),
-                     format_duration(waits.max_ns().value_or(0)));
+Finding hold_up_finding(const HoldUp& hold_up, const RecordingReport& report) {
+  const Sleep& sleep = hold_up.longest;
+  const auto name = [&](const Task& task) {
+    return subject_name(make_key({{GroupKey::thread}}, task, std::nullopt), report.programs);
+  };
+  const std::string more = fmt::format(", the longest of {} times there ({} in all)", format_count(hold_up.count),
+                                       format_duration(hold_up.total_ns));
+  return {.cause = FindingCause::held_up,
+          .text = fmt::format("{} was held up by {} for {}{}{}.", name(sleep.task), name(sleep.wakers.front().task),
+                              format_duration(sleep.ns),
+                              sleep.where.call ? " in " + terminal_safe(syscall_name(*sleep.where.call)) : "",
+                              hold_up.count > 1 ? more : ""),
+          .remedy = "shorten what that thread does meanwhile; the list of hold-ups has the stacks of both."};
 }
 
-std::string call_all_clear(const Snapshot& snapshot, const Row& total) {
-  const std::string calls = counted(total.histogram.count(), "call");
-  const std::string duration = format_duration(snapshot.duration_ns);
-  if (!snapshot.facts.times) return fmt::format("{}, {} failed.", calls, format_count(total.errors));
-  if (total.histogram.count() == 0) return fmt::format("No call in scope returned in {}.", duration);
-  if (!snapshot.facts.sees_sleeps()) {
-    return fmt::format("{} took {} in {}, sleep included.", calls, format_duration(total.histogram.sum_ns()), duration);
+/// Adds what every diagnosis ends with to the findings on waits, calls or both.
+Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snapshot* calls, bool command_running) {
+  const Snapshot& main = waits != nullptr ? *waits : *calls;
+  Findings findings{.list = std::move(list)};
+  const std::optional<Finding> loss = loss_finding(main, main.total());
+  if (main.final && !main.scope.command.empty()) findings.summary.push_back(command_summary(main, command_running));
+  if (loss) {
+    // Whoever reads one line reads one of these two.
+    if (!findings.summary.empty()) findings.summary.front().insert(0, heavy_loss_mark);
+    if (!findings.list.empty()) findings.list.front().text.insert(0, heavy_loss_mark);
+    findings.list.push_back(*loss);
   }
-  return fmt::format("Healthy: no slow or blocked calls ({}, {} busy in {}).", calls, format_duration(total.busy_ns()),
-                     duration);
+  if (findings.list.empty()) add_verdict(waits, calls, findings);
+  return findings;
 }
 
 }  // namespace
 
 Findings diagnose(const Snapshot& snapshot, bool command_running) {
-  const bool is_sched = snapshot.kind == SnapshotKind::sched;
-  const Row total = snapshot.total();
-  Findings findings{.list = rank_problems(is_sched ? wait_problems(snapshot) : call_problems(snapshot))};
-  if (const auto loss = loss_finding(snapshot, total)) findings.list.push_back(*loss);
-  if (snapshot.final && !snapshot.scope.command.empty()) {
-    findings.summary.push_back(command_summary(snapshot, total, command_running));
+  if (snapshot.kind == SnapshotKind::sched) {
+    return concluded(rank_problems(wait_problems(snapshot)), &snapshot, nullptr, command_running);
   }
-  if (findings.list.empty()) {
-    findings.summary.push_back(is_sched ? wait_all_clear(snapshot, total) : call_all_clear(snapshot, total));
+  return concluded(rank_problems(call_problems(snapshot)), nullptr, &snapshot, command_running);
+}
+
+Findings diagnose(const RecordingReport& report) {
+  const Facts& facts = report.header.facts;
+  const Snapshot* calls = facts.calls ? &report.calls : nullptr;
+  const Snapshot* waits = facts.switches || !facts.calls ? &report.programs : nullptr;
+  std::vector<Finding> list;
+  if (waits != nullptr) list = rank_problems(wait_problems(*waits));
+  if (calls != nullptr) std::ranges::move(rank_problems(call_problems(*calls)), std::back_inserter(list));
+  // Each half's advice to look at the other is needless here.
+  for (Finding& finding : list) {
+    if (finding.remedy.starts_with("run `waitscope")) finding.remedy.clear();
   }
-  return findings;
+  if (const auto stalled = stalled_call_finding(report); stalled && list.empty()) list.push_back(*stalled);
+  if (!report.hold_ups.empty()) {
+    const HoldUp& heaviest = *std::ranges::max_element(report.hold_ups, {}, &HoldUp::total_ns);
+    const StateTimes time_ns = report.programs.total().time_ns;
+    const bool is_gravest = heaviest.total_ns > time_ns[STATE_WAITING] + time_ns[STATE_BLOCKED];
+    list.insert(is_gravest ? list.begin() : list.end(), hold_up_finding(heaviest, report));
+  }
+  return concluded(std::move(list), waits, calls, false);
 }
 
 }  // namespace waitscope

@@ -64,10 +64,11 @@ std::string call_shares(const Row& row, thread_state state) {
 Finding call_finding(const RowKey& key, const Row& row, thread_state state, const Snapshot& snapshot) {
   const std::uint64_t sum_ns = row.histogram.sum_ns();
   Finding finding{.cause = state == STATE_BLOCKED ? FindingCause::blocked : FindingCause::slow};
-  finding.text = fmt::format(
-      "{} took {} {} {}, {}: {}, the longest {}.", subject_name(key, snapshot), format_duration(sum_ns),
-      sum_ns > snapshot.duration_ns ? "in" : "of", format_duration(snapshot.duration_ns), call_shares(row, state),
-      counted(row.histogram.count(), "call"), format_duration(row.histogram.max_ns().value_or(0)));
+  finding.text =
+      fmt::format("{} took {} {} {}, {}: {}, the longest {}.", subject_name(key, snapshot), format_duration(sum_ns),
+                  key.tid && sum_ns <= snapshot.duration_ns ? "of" : "in", format_duration(snapshot.duration_ns),
+                  call_shares(row, state), counted(row.histogram.count(), "call"),
+                  format_duration(row.histogram.max_ns().value_or(0)));
   finding.remedy = state == STATE_BLOCKED   ? blocked_call_remedy(key)
                    : state == STATE_WAITING ? "run `waitscope sched` on the same scope, to see who held the CPU."
                                             : "ask for less in each call, or profile the kernel with perf.";
@@ -83,9 +84,9 @@ Finding call_finding(const RowKey& key, const Row& row, thread_state state, cons
 std::vector<Problem> call_problems(const Snapshot& snapshot) {
   std::vector<Problem> problems;
   if (!snapshot.facts.switches || !snapshot.facts.times) return problems;
-  for (const auto& [key, row] : snapshot.rows) {
+  check_rows(snapshot, problems, [&](const RowKey& key, const Row& row) {
     const auto state = row.histogram.count() > 0 ? troubled_state(row, snapshot) : std::nullopt;
-    if (!state) continue;
+    if (!state) return;
     // A lack of CPU is one problem, whichever calls it happens to hit.
     const bool is_per_call = key.syscall && *state != STATE_WAITING;
     problems.push_back(
@@ -93,8 +94,8 @@ std::vector<Problem> call_problems(const Snapshot& snapshot) {
          .root = fmt::format("{} {}", state_names[*state], is_per_call ? syscall_name(*key.syscall) : ""),
          .ns = row.time_ns[*state],
          .findings = {call_finding(key, row, *state, snapshot)}});
-  }
-  add_stuck_call(snapshot, problems);
+  });
+  add_cut_calls(snapshot, problems);
   return problems;
 }
 

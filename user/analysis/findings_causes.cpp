@@ -60,7 +60,8 @@ class WaitExplainer {
     // A small share looks harmless until the length of the waits is beside it.
     const bool is_small = !reaches(waited_ns(), threshold::crowded_share_of_duration, snapshot_.duration_ns);
     return fmt::format(
-        "{} waited {} for a CPU{}{}. ", subject_, format_duration(waited_ns()), share_of_run(waited_ns(), snapshot_),
+        "{} waited {} for a CPU{}{}. ", subject_, format_duration(waited_ns()),
+        share_of_run(waited_ns(), STATE_WAITING, key_, row_, snapshot_),
         is_small ? ", up to " + format_duration(row_.histogram.max_ns().value_or(0)) + " at a time" : "");
   }
 
@@ -148,11 +149,15 @@ class WaitExplainer {
   }
 
   Finding own_threads() const {
-    Finding finding{.cause = FindingCause::own, .remedy = "run fewer threads or jobs at once, or allow more CPUs."};
     const std::string part = share(row_.cause_ns[CAUSE_OWN]);
     const auto duration = static_cast<double>(std::max<std::uint64_t>(snapshot_.duration_ns, 1));
     const double running = static_cast<double>(row_.time_ns[STATE_RUNNING]) / duration;
     const double runnable = running + static_cast<double>(waited_ns()) / duration;
+    // Its own threads kept the CPUs at work, so fewer of them would only move the queue out of the kernel.
+    const bool fills_machine = snapshot_.cpu_count > 0 && running > snapshot_.cpu_count - 0.5;
+    Finding finding{.cause = FindingCause::own,
+                    .remedy = fmt::format("{}, or give it less to do; with fewer at once it would finish no sooner.",
+                                          fills_machine ? "add CPUs" : "allow it more CPUs")};
     if (key_.tid || runnable < 1.5) {
       finding.text = fmt::format("Its own {} held the CPU for {}.",
                                  follows_command(snapshot_.scope) ? "threads" : "process's other threads", part);

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -18,12 +21,42 @@ std::string task_phrase(const RowKey& key) {
   return terminal_safe(*key.comm) + (id.empty() ? "" : " (" + id + ")");
 }
 
+/// A command's first word is often a wrapper, such as taskset or sh, so it goes by those of its tasks that were
+/// delayed.
+std::string command_phrase(const Snapshot& snapshot) {
+  std::map<std::string, std::uint64_t> waited_ns;
+  std::uint64_t all_ns = 0;
+  for (const auto& [key, row] : snapshot.rows) {
+    if (!key.comm.value_or("").empty()) waited_ns[*key.comm] += row.time_ns[STATE_WAITING];
+    all_ns += row.time_ns[STATE_WAITING];
+  }
+  const auto most = std::ranges::max_element(waited_ns, {}, [](const auto& entry) { return entry.second; });
+  if (most == waited_ns.end()) return "The command";
+  const bool has_company = threshold::reaches(all_ns - most->second, threshold::second_cause_share, all_ns);
+  return terminal_safe(most->first) + (has_company ? " and the rest of the command" : "");
+}
+
 std::string scope_phrase(const Snapshot& snapshot) {
-  if (follows_command(snapshot.scope)) return command_name({.command = {snapshot.scope.command.front()}});
+  if (follows_command(snapshot.scope)) return command_phrase(snapshot);
   return snapshot.scope.names_tasks() ? "The traced threads" : "Threads";
 }
 
 }  // namespace
+
+void check_rows(const Snapshot& snapshot, const std::vector<Problem>& problems,
+                const std::function<void(const RowKey&, const Row&)>& check) {
+  const std::size_t known = problems.size();
+  for (const auto& [key, row] : snapshot.rows) {
+    if (!key.overflow) check(key, row);
+  }
+  if (problems.size() == known && snapshot.rows.contains({.overflow = true})) check({}, snapshot.total());
+}
+
+std::string_view sleep_advice(const Facts& facts) {
+  return facts.stacks
+             ? "`waitscope stacks -r` shows where threads sleep; `report` lists those that another held up."
+             : "`waitscope stacks` shows where threads sleep; `record --stacks` and `report`, who held them up.";
+}
 
 bool may_hide_a_rival(const Row& row, std::uint64_t ns, const Snapshot& snapshot) {
   return snapshot.lost.total() > 0 && threshold::reaches(row.time_ns[STATE_UNKNOWN], threshold::second_cause_share, ns);
@@ -59,7 +92,6 @@ std::string culprit_name(const Culprit& culprit) {
 }
 
 std::string subject_name(const RowKey& key, const Snapshot& snapshot) {
-  if (key.overflow) return "The overflow row";
   std::string name = task_phrase(key);
   const auto qualify = [&](const std::string& part) { name += name.empty() ? part : " in " + part; };
   if (key.cgroup && (name.empty() || *key.cgroup != "/"))
@@ -71,10 +103,15 @@ std::string subject_name(const RowKey& key, const Snapshot& snapshot) {
   return key.cpu ? fmt::format("{} on CPU {}", name, *key.cpu) : name;
 }
 
-std::string share_of_run(std::uint64_t ns, const Snapshot& snapshot) {
+std::string share_of_run(std::uint64_t ns, thread_state state, const RowKey& key, const Row& row,
+                         const Snapshot& snapshot) {
   const std::string duration = format_duration(snapshot.duration_ns);
-  if (ns > snapshot.duration_ns || ns < snapshot.duration_ns / 100) return " in " + duration;
-  return fmt::format(", {} of {}", format_percent(ns, snapshot.duration_ns), duration);
+  const std::uint64_t runnable_ns = row.time_ns[STATE_RUNNING] + row.time_ns[STATE_WAITING];
+  const std::uint64_t whole_ns = key.tid ? snapshot.duration_ns : state == STATE_WAITING ? runnable_ns : row.all_ns();
+  if (ns > whole_ns || ns < whole_ns / 100) return " in " + duration;
+  const std::string percent = format_percent(ns, whole_ns);
+  if (key.tid) return fmt::format(", {} of {}", percent, duration);
+  return fmt::format(" in {}, {} of its threads' {}time", duration, percent, state == STATE_WAITING ? "runnable " : "");
 }
 
 std::string quota_text(std::uint64_t us) {

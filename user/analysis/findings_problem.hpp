@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,13 +23,18 @@ struct Problem {
 
 std::vector<Problem> wait_problems(const Snapshot& snapshot);
 std::vector<Problem> call_problems(const Snapshot& snapshot);
-/// To the problems of whole waits.
+/// Has each row checked. The overflow row is nobody: if no other row adds a problem, all are checked as one instead.
+void check_rows(const Snapshot& snapshot, const std::vector<Problem>& problems,
+                const std::function<void(const RowKey&, const Row&)>& check);
+/// To the problems of whole waits or calls.
 void add_unfinished_waits(const Snapshot& snapshot, std::vector<Problem>& problems);
-void add_stuck_call(const Snapshot& snapshot, std::vector<Problem>& problems);
+void add_cut_calls(const Snapshot& snapshot, std::vector<Problem>& problems);
 /// A sentence on a wait whose throttling a recording cannot tell. It is empty unless a quota caused most of `ended`.
 std::string likely_quota(const Row& ended);
 inline constexpr std::string_view unseen_quota = "A CPU quota would show only once it runs.";
 
+/// The commands that tell more about sleep, as a sentence.
+std::string_view sleep_advice(const Facts& facts);
 /// Whether losses leave enough of a row's time unknown to hide a rival to a problem that cost `ns`.
 bool may_hide_a_rival(const Row& row, std::uint64_t ns, const Snapshot& snapshot);
 /// Whether the scope is CMD and all of its descendants.
@@ -43,8 +49,10 @@ std::string cgroup_name_in_text(const std::string& path);
 std::string culprit_name(const Culprit& culprit);
 /// A row as the subject of a sentence: "redis-server (pid 800)", "fdatasync in redis-server".
 std::string subject_name(const RowKey& key, const Snapshot& snapshot);
-/// ", 41% of 10 s", or " in 10 s" for the time of several threads that adds up to more.
-std::string share_of_run(std::uint64_t ns, const Snapshot& snapshot);
+/// Of a row's time waiting or blocked: ", 41% of 10 s" for a thread. The time of several threads is no share of the
+/// run, so it is set against their own: " in 10 s, 41% of its threads' runnable time".
+std::string share_of_run(std::uint64_t ns, thread_state state, const RowKey& key, const Row& row,
+                         const Snapshot& snapshot);
 /// A quota or its period: exact, since it is a setting.
 std::string quota_text(std::uint64_t us);
 

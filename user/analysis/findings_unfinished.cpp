@@ -76,11 +76,13 @@ PartialWaits partial_waits_of(const RowKey& key, const Row& row, const Snapshot&
   return partial;
 }
 
-Problem partial_problem(const std::string& subject, const PartialWaits& partial, const Snapshot& snapshot) {
-  Finding finding{.cause = FindingCause::partial,
-                  .text = fmt::format("{} waited {} for a CPU{}, in waits that reach past the trace's start or end.",
-                                      subject, format_duration(partial.ns), share_of_run(partial.ns, snapshot)),
-                  .remedy = "trace for longer, or widen --from and --to: only whole waits are split into causes."};
+Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& partial, const Snapshot& snapshot) {
+  const std::string subject = subject_name(key, snapshot);
+  Finding finding{
+      .cause = FindingCause::partial,
+      .text = fmt::format("{} waited {} for a CPU{}, in waits that reach past the trace's start or end.", subject,
+                          format_duration(partial.ns), share_of_run(partial.ns, STATE_WAITING, key, row, snapshot)),
+      .remedy = "trace for longer, or widen --from and --to: only whole waits are split into causes."};
   std::string root = "partial";
   const std::string quota = partial.longest != nullptr ? likely_quota_of(*partial.longest, snapshot) : "";
   if (partial.longest != nullptr && partial.longest->throttled.value_or(false)) {
@@ -106,28 +108,35 @@ std::string likely_quota(const Row& ended) {
 void add_unfinished_waits(const Snapshot& snapshot, std::vector<Problem>& problems) {
   for (const PendingWait& wait : snapshot.pending.oldest) check_starved(wait, snapshot, problems);
   const bool would_be_healthy = problems.empty();
-  for (const auto& [key, row] : snapshot.rows) {
+  check_rows(snapshot, problems, [&](const RowKey& key, const Row& row) {
     const PartialWaits partial = partial_waits_of(key, row, snapshot);
     const bool is_long = partial.ns >= threshold::stall_ns ||
                          (partial.ns >= threshold::least_ns &&
                           threshold::reaches(partial.ns, threshold::crowded_share_of_duration, snapshot.duration_ns));
     if (is_long && (would_be_healthy || partial.ns > row.histogram.sum_ns())) {
-      problems.push_back(partial_problem(subject_name(key, snapshot), partial, snapshot));
+      problems.push_back(partial_problem(key, row, partial, snapshot));
     }
-  }
+  });
 }
 
-void add_stuck_call(const Snapshot& snapshot, std::vector<Problem>& problems) {
-  if (!snapshot.stuck || snapshot.stuck->blocked_ns < threshold::stall_ns) return;
-  const StuckCall& stuck = *snapshot.stuck;
-  const std::string subject = thread_subject(stuck.task, snapshot);
-  const Finding finding{
-      .cause = FindingCause::blocked,
-      .text = fmt::format("{} has been blocked for {}, {}.", subject, format_duration(stuck.blocked_ns),
-                          stuck.call ? "in " + syscall_name(*stuck.call) + ", which has not returned"
-                                     : "outside any call or in one that began before the trace"),
-      .remedy = "see where with `waitscope stacks --state blocked`; calls count only once they return."};
-  problems.push_back({.subject = subject, .root = "stuck", .ns = stuck.blocked_ns, .findings = {finding}});
+void add_cut_calls(const Snapshot& snapshot, std::vector<Problem>& problems) {
+  const auto add = [&](const std::optional<CutCall>& cut, bool has_returned) {
+    if (!cut || cut->blocked_ns < threshold::stall_ns || (cut->is_asleep && !snapshot.final)) return;
+    const std::string subject = thread_subject(cut->task, snapshot);
+    const std::string_view fate = !cut->is_inherited ? "has not returned"
+                                  : has_returned     ? "began before the trace"
+                                                     : "began before the trace and has not returned";
+    const Finding finding{
+        .cause = FindingCause::blocked,
+        .text = fmt::format("{} {} blocked for {}, {}.", subject, has_returned ? "was" : "has been",
+                            format_duration(cut->blocked_ns),
+                            cut->call ? fmt::format("in {}, which {}", syscall_name(*cut->call), fate)
+                                      : "outside any call or in one that began before the trace"),
+        .remedy = "see where with `waitscope stacks --state blocked`; only whole calls are in the table."};
+    problems.push_back({.subject = subject, .root = "stuck", .ns = cut->blocked_ns, .findings = {finding}});
+  };
+  add(snapshot.open_calls.most_blocked, false);
+  add(snapshot.inherited_calls.most_blocked, true);
 }
 
 }  // namespace waitscope

@@ -70,7 +70,7 @@ void check_all_waits(const Snapshot& snapshot, std::vector<Problem>& problems) {
     check_waits({}, command_row(snapshot), snapshot, problems);
     if (!problems.empty()) return;
   }
-  for (const auto& [key, row] : snapshot.rows) check_waits(key, row, snapshot, problems);
+  check_rows(snapshot, problems, [&](const RowKey& key, const Row& row) { check_waits(key, row, snapshot, problems); });
   if (!problems.empty() || snapshot.rows.size() < 2) return;
   const Row total = snapshot.total();
   const std::uint64_t long_ns = slice_of(total.histogram, threshold::first_long_bucket).ns;
@@ -90,7 +90,7 @@ void check_blocked(const RowKey& key, const Row& row, const Snapshot& snapshot, 
   Finding finding{
       .cause = FindingCause::blocked,
       .text = fmt::format("{} spent {} blocked{}, as in disk I/O or on a kernel lock.", subject,
-                          format_duration(blocked_ns), share_of_run(blocked_ns, snapshot)),
+                          format_duration(blocked_ns), share_of_run(blocked_ns, STATE_BLOCKED, key, row, snapshot)),
       .remedy = "see where with `waitscope stacks --state blocked`; `syscalls` shows calls, but no page faults."};
   if (!reaches(row.time_ns[STATE_WAITING], threshold::second_cause_share, blocked_ns) &&
       !may_hide_a_rival(row, blocked_ns, snapshot)) {
@@ -104,7 +104,8 @@ void check_blocked(const RowKey& key, const Row& row, const Snapshot& snapshot, 
 std::vector<Problem> wait_problems(const Snapshot& snapshot) {
   std::vector<Problem> problems;
   check_all_waits(snapshot, problems);
-  for (const auto& [key, row] : snapshot.rows) check_blocked(key, row, snapshot, problems);
+  check_rows(snapshot, problems,
+             [&](const RowKey& key, const Row& row) { check_blocked(key, row, snapshot, problems); });
   add_unfinished_waits(snapshot, problems);
   return problems;
 }

@@ -10,26 +10,6 @@
 namespace waitscope {
 namespace {
 
-Snapshot whole_run_of(const Aggregator& aggregator) {
-  Snapshot snapshot = aggregator.total();
-  snapshot.final = true;
-  return snapshot;
-}
-
-/// The same snapshot with only the fields of its keys that `by` calls for.
-Snapshot coarsened(const Snapshot& fine, Grouping by) {
-  Snapshot coarse = fine;
-  coarse.rows.clear();
-  coarse.by = std::move(by);
-  for (const auto& [fine_key, row] : fine.rows) {
-    RowKey key = fine_key;
-    if (!coarse.by.has_pid()) key.pid.reset();
-    if (!coarse.by.has(GroupKey::cgroup)) key.cgroup.reset();
-    coarse.rows[key] += row;
-  }
-  return coarse;
-}
-
 void keep_heaviest(std::vector<Delay>& delays) {
   std::ranges::sort(delays, [](const Delay& a, const Delay& b) {
     return std::tie(b.culprit.ns, a.victim, a.victim_cgroup, a.culprit.comm, a.culprit.cgroup) <
@@ -50,35 +30,11 @@ void add_delays(RecordingReport& report) {
   keep_heaviest(report.delays);
 }
 
-Findings findings_of_both(const RecordingReport& report) {
-  Findings findings = diagnose(report.programs);
-  Snapshot calls = report.calls;
-  // The waits have told of the command and of the losses.
-  calls.final = false;
-  calls.lost = {};
-  const Findings of_calls = diagnose(calls);
-  if (findings.list.empty() && !of_calls.list.empty()) findings.summary.pop_back();
-  if (findings.list.empty())
-    findings.summary.insert(findings.summary.end(), of_calls.summary.begin(), of_calls.summary.end());
-  findings.list.insert(findings.list.end(), of_calls.list.begin(), of_calls.list.end());
-  // Each half's advice to look at the other is needless here.
-  for (Finding& finding : findings.list) {
-    if (finding.remedy.starts_with("run `waitscope")) finding.remedy.clear();
-  }
-  return findings;
-}
-
-Findings findings_of(const RecordingReport& report) {
-  const Facts& facts = report.header.facts;
-  if (facts.switches && facts.calls) return findings_of_both(report);
-  return diagnose(facts.calls ? report.calls : report.programs);
-}
-
 }  // namespace
 
 Reporter::Reporter(Timeline& timeline, std::size_t worst_count) : timeline_(timeline), worst_count_(worst_count) {
   for (TimelineObserver* observer :
-       std::initializer_list<TimelineObserver*>{&processes_, &threads_, &calls_, &idle_, this}) {
+       std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_, &calls_, &idle_}) {
     timeline.add_observer(*observer, true);
   }
 }
@@ -86,6 +42,7 @@ Reporter::Reporter(Timeline& timeline, std::size_t worst_count) : timeline_(time
 void Reporter::on_begin(const Timeline& timeline) {
   const Facts& facts = timeline.header().facts;
   if (facts.stacks && facts.sees_sleeps()) chains_.emplace(timeline);
+  processes_.group_by({{facts.pids ? GroupKey::process : GroupKey::thread}});
 }
 
 void Reporter::on_event(const Event& event) {
@@ -120,20 +77,22 @@ void Reporter::on_call(const Call& call) {
 RecordingReport Reporter::report() const {
   const StreamHeader& header = timeline_.header();
   const Facts& facts = header.facts;
-  const Snapshot processes = whole_run_of(processes_);
   RecordingReport report{.header = header,
-                         .duration_ns = processes.duration_ns,
+                         .duration_ns = programs_.total().duration_ns,
                          .event_count = timeline_.event_count(),
                          .lost = timeline_.lost(),
                          .notes = blind_spots(facts),
-                         .programs = coarsened(processes, {{GroupKey::comm, GroupKey::cgroup}}),
-                         .threads = whole_run_of(threads_),
-                         .calls = whole_run_of(calls_)};
-  report.processes = facts.pids ? coarsened(processes, {{GroupKey::process}}) : report.threads;
-  report.findings = findings_of(report);
+                         .programs = programs_.total(),
+                         .processes = processes_.total(),
+                         .threads = threads_.total(),
+                         .calls = calls_.total()};
   for (const auto& [ns, span] : worst_waits_) report.worst_waits.push_back(span);
   for (const auto& [ns, span] : worst_calls_) report.worst_calls.push_back(span);
   if (chains_) report.hold_ups = chains_->hold_ups().ranked();
+  for (const HoldUp& hold_up : report.hold_ups) {
+    report.held_up_ns[*make_key(report.programs.by, hold_up.longest.task, std::nullopt).comm] += hold_up.total_ns;
+  }
+  report.findings = diagnose(report);
   report.hold_up_count = report.hold_ups.size();
   report.hold_ups.resize(std::min(report.hold_up_count, worst_count_));
   add_delays(report);

@@ -39,8 +39,10 @@ class Reporter : private TimelineObserver {
 
   const Timeline& timeline_;
   std::size_t worst_count_;
-  Aggregator processes_{{.by = {{GroupKey::process, GroupKey::cgroup}}}};
-  Aggregator threads_{{.by = {{GroupKey::thread}}}};
+  // Each is grouped from the start, so that a crowd of processes fills no table of names.
+  Aggregator programs_{{.by = {.keys = {GroupKey::comm, GroupKey::cgroup}, .names_programs = true}}};
+  Aggregator processes_{{}};
+  Aggregator threads_{{.by = {{GroupKey::comm}}}};
   Aggregator calls_{{.kind = SnapshotKind::syscalls, .by = {{GroupKey::syscall}}}};
   IdleOverlap idle_;
   Ranking<SlowSpan> worst_waits_;

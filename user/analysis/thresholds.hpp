@@ -58,9 +58,10 @@ inline constexpr std::uint64_t slow_call_waiting_ns = 100'000;
 /// Many quick calls dilute an average, so it is also enough that long calls waited for this much of the run.
 inline constexpr double long_calls_waiting_share_of_duration = 0.10;
 
-// Loss is heavy from this many events, if they are also this share of those counted.
-inline constexpr std::uint64_t heavy_loss_events = 100;
-inline constexpr double heavy_loss_share = 0.01;
+/// A run is not healthy if the time that is not judged reaches `least_ns`, or this share of a short run.
+inline constexpr double unjudged_share = 0.10;
+
+// When loss is heavy is in model/heavy_loss.hpp, since the views of stacks ask too.
 /// Missed switches count only if they leave this share of the time that was not sleep unknown.
 inline constexpr double heavy_unknown_share = 0.10;
 /// However few events a full buffer is said to have dropped, it is heavy if this share of all time is unknown.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <variant>
 
 #include "bpf/rules/thread_clock.h"
@@ -27,6 +28,7 @@ struct TaskUpdate {
 /// The state in which the event's task was found as tracing began. It counts only if no event has shown it since.
 struct TaskFound {
   thread_state state = STATE_UNKNOWN;
+  std::optional<Syscall> call;  // the one that it was in, where that is known
   bool operator==(const TaskFound&) const = default;
 };
 

@@ -19,12 +19,14 @@ enum class FindingCause : std::uint8_t {
   starved,
   slow,
   lost,
-  partial
+  partial,
+  held_up
 };
 
 /// As JSON spells them, in the order of FindingCause.
-inline constexpr auto finding_cause_names = std::to_array<std::string_view>(
-    {"throttled", "idle", "own", "sibling", "other", "unknown", "blocked", "starved", "slow", "lost", "partial"});
+inline constexpr auto finding_cause_names =
+    std::to_array<std::string_view>({"throttled", "idle", "own", "sibling", "other", "unknown", "blocked", "starved",
+                                     "slow", "lost", "partial", "held_up"});
 
 /// Something that deserves the reader's attention. The sentences are safe to print, and all but `text` may be empty.
 struct Finding {
@@ -36,10 +38,12 @@ struct Finding {
 };
 
 struct Findings {
-  /// Where a command's time went, and the all-clear if the list is empty.
+  /// Where a command's time went, and if the list is empty, what was not judged and what was ruled out.
   std::vector<std::string> summary;
   /// Gravest first.
   std::vector<Finding> list;
+  /// All of the time was judged, and nothing was found.
+  bool is_all_clear = false;
 };
 
 }  // namespace waitscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,15 +45,16 @@ struct RecordingReport {
 
   Snapshot programs;   // waits by process name and cgroup, the keys that outlast a restart
   Snapshot processes;  // waits by process; by thread in a file without pids
-  Snapshot threads;    // waits by thread
+  Snapshot threads;    // waits by the name of the thread
   Snapshot calls;      // by syscall
 
   // Longest first. A span starts at `end_ns - ns`, on the clock of `header.start_ns`.
   std::vector<SlowSpan> worst_waits;
   std::vector<WorstCall> worst_calls;  // by the time not asleep, where the file tells
 
-  std::vector<HoldUp> hold_ups;   // longest first; only with stacks
-  std::size_t hold_up_count = 0;  // also those past the worst
+  std::vector<HoldUp> hold_ups;                     // longest first; only with stacks
+  std::size_t hold_up_count = 0;                    // also those past the worst
+  std::map<std::string, std::uint64_t> held_up_ns;  // of all of them, by the name of the process
 
   static constexpr std::size_t max_delays = 10000;
   std::vector<Delay> delays;                         // heaviest first

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "model/call_detail.hpp"
+#include "model/cut_calls.hpp"
 #include "model/facts.hpp"
+#include "model/key_sketch.hpp"
 #include "model/loss.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
@@ -35,17 +37,10 @@ struct Pending {
   void add(PendingWait wait);
 };
 
-/// A thread that is blocked in a call which has yet to return.
-struct StuckCall {
-  Task task;
-  std::optional<Syscall> call;  // null if no entry was seen
-  std::uint64_t blocked_ns = 0;
-};
-
 /// Rows of aggregates over one interval, or over a whole run.
 struct Snapshot {
-  /// Past this many keys, new ones fold into the overflow row.
-  static constexpr std::size_t max_rows = 16384;
+  /// Past this many rows, `trim` folds the lightest quarter into the overflow row.
+  static constexpr std::size_t max_rows = 1U << 17U;
 
   SnapshotKind kind = SnapshotKind::sched;
   Grouping by;
@@ -57,13 +52,18 @@ struct Snapshot {
   std::optional<std::int64_t> end_unix_ns;
   std::uint64_t duration_ns = 0;
   Losses lost;
-  Pending pending;    // at its end; only for waits
-  Pending inherited;  // waits that were under way as tracing began, and have ended; only a recording lists them
-  std::optional<StuckCall> stuck;  // the worst at its end; only for calls
+  Pending pending;           // at its end; only for waits
+  Pending inherited;         // waits that were under way as tracing began, and have ended; only a recording lists them
+  CutCalls open_calls;       // at its end; only for calls
+  CutCalls inherited_calls;  // calls that were under way as tracing began, and have returned
   std::map<RowKey, Row> rows;
+  KeySketch folded;  // the keys whose rows `trim` has taken
 
-  /// Finds or adds the row; references stay valid.
+  /// Finds or adds the row. References stay valid up to a `trim` or an `append`.
   Row& row(const RowKey& key);
+  bool is_crowded() const { return rows.size() > max_rows; }
+  /// Whoever adds rows calls this now and then. If it is crowded, the rows that matter least make room.
+  void trim();
   /// All rows in one.
   Row total() const;
   /// Extends this snapshot by the one that follows it.

@@ -33,15 +33,32 @@ std::optional<std::uint64_t> Tally::add_open(const Task& task, std::uint32_t cpu
   return clock.state == STATE_WAITING ? std::optional(ns) : std::nullopt;
 }
 
-void Tally::add_open_call(StuckCall so_far, const thread_clock& clock, std::uint64_t end_ns) {
-  // Without an entry it may be a kernel thread, or in a call that the scope leaves out.
-  const bool is_wanted = so_far.call || (current_.scope.names_tasks() && current_.scope.syscalls.empty());
-  if (!is_wanted || clock.state == STATE_ASLEEP || clock.state == STATE_UNKNOWN) return;
-  if (clock.state == STATE_BLOCKED) so_far.blocked_ns += elapsed_ns(clock.since_ns, end_ns);
-  if (so_far.blocked_ns > (current_.stuck ? current_.stuck->blocked_ns : 0)) current_.stuck = std::move(so_far);
+bool Tally::wants(const CutCall& cut) const {
+  const Scope& scope = current_.scope;
+  // Without a name it may be a kernel thread, or in a call that the scope leaves out.
+  if (!cut.call) return scope.names_tasks() && scope.syscalls.empty();
+  // Most threads of a machine have been asleep in a call for long. As with rows, they count only if asked for.
+  return scope.has_syscall(*cut.call) && (!cut.is_inherited || cut.blocked_ns > 0 || scope.names_tasks());
+}
+
+void Tally::add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns) {
+  const auto add_time = [&](std::uint8_t state, std::uint64_t ns) {
+    if (state == STATE_BLOCKED) so_far.blocked_ns += ns;
+    if (state == STATE_ASLEEP) so_far.asleep_ns += ns;
+  };
+  add_time(clock.state, elapsed_ns(clock.since_ns, end_ns));
+  add_time(clock.slept_state, clock.slept_ns);
+  so_far.ns = std::max(so_far.ns, so_far.blocked_ns + so_far.asleep_ns);
+  so_far.is_asleep = clock.state == STATE_ASLEEP || clock.state == STATE_UNKNOWN;
+  if (so_far.ns > 0 && wants(so_far)) current_.open_calls.add(so_far);
+}
+
+void Tally::add_inherited_call(const CutCall& ended) {
+  if (wants(ended)) current_.inherited_calls.add(ended);
 }
 
 Snapshot Tally::end_interval(std::uint64_t duration_ns, std::optional<std::int64_t> end_unix_ns) {
+  current_.trim();
   Snapshot interval = std::exchange(current_, current_.blank());
   interval.duration_ns = duration_ns;
   interval.end_unix_ns = end_unix_ns;

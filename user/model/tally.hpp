@@ -23,13 +23,17 @@ class Tally {
   std::optional<std::uint64_t> add_open(const Task& task, std::uint32_t cpu, const thread_clock& clock,
                                         std::uint64_t end_ns);
   /// The same for calls. `so_far` leaves out the span that is on the thread's clock.
-  void add_open_call(StuckCall so_far, const thread_clock& clock, std::uint64_t end_ns);
+  void add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns);
+  /// Tells of a call that began before the trace, as it returns.
+  void add_inherited_call(const CutCall& ended);
   Snapshot end_interval(std::uint64_t duration_ns, std::optional<std::int64_t> end_unix_ns);
   /// Up to the end of the last interval.
   Snapshot total() const;
 
  private:
   using OpenTimes = std::map<RowKey, StateTimes>;
+
+  bool wants(const CutCall& cut) const;
 
   Snapshot current_;
   Snapshot closed_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/cut_calls.hpp"
 #include "model/event.hpp"
 #include "model/row.hpp"
 #include "model/stream.hpp"
@@ -59,10 +60,12 @@ class TimelineObserver {
   /// Timeline::task knows each task that the event names, and has already taken in a TaskUpdate.
   virtual void on_event(const Event& /*event*/) {}
 
-  // These three come only for what is in scope.
+  // These four come only for what is in scope.
   virtual void on_span(const StateSpan& /*span*/) {}
   virtual void on_wait(const Wait& /*wait*/) {}
   virtual void on_call(const Call& /*call*/) {}
+  /// A call that was under way as the stream began has returned.
+  virtual void on_inherited_call(const CutCall& /*call*/) {}
 
   /// The task has exited, and no later event names it.
   virtual void on_task_gone(const Task& /*task*/) {}

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -24,13 +25,13 @@ class Slice::State {
 
   void event(const Event& event) {
     const std::uint64_t at_ns = since_start(event.time_ns);
-    if (at_ns < from_ns_) return before_.apply(event);
+    if (at_ns < from_ns_) return follow(event);
     if (!is_open_) open();
     if (at_ns >= to_ns_) return look_past_the_end(event);
     if (std::holds_alternative<CallEnter>(event.payload)) {
       without_entry_.erase(event.task);
     } else if (std::holds_alternative<CallExit>(event.payload) && without_entry_.contains(event.task)) {
-      return leave_out_call(std::get<CallExit>(event.payload).call, at_ns - from_ns_);
+      return leave_out_call(event);
     }
     sink_.event(event);
   }
@@ -48,15 +49,32 @@ class Slice::State {
 
   std::vector<std::string> notes() const {
     if (left_out_calls_ == 0) return {};
-    return {fmt::format("calls under way at --from are left out: {}. The last, {}, returned {} later",
+    return {fmt::format("calls under way at --from are in no row: {}. The last, {}, returned {} later",
                         format_count(left_out_calls_), syscall_name(last_left_out_), format_duration(left_out_ns_))};
   }
 
  private:
-  void leave_out_call(Syscall call, std::uint64_t ns) {
+  void follow(const Event& event) {
+    before_.apply(event);
+    const auto* gap = std::get_if<Gap>(&event.payload);
+    const auto* change = std::get_if<Switch>(&event.payload);
+    if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
+      calls_[event.task] = entry->call;
+    } else if (gap != nullptr && gap->calls && event.task == no_task) {
+      calls_.clear();
+    } else if (std::holds_alternative<CallExit>(event.payload) || (gap != nullptr && gap->calls) ||
+               (change != nullptr && switch_is_exit(change->prev_state))) {
+      calls_.erase(event.task);
+    }
+  }
+
+  /// It is passed on as made up: a file must not hold it, but it ends the call in which its thread was found.
+  void leave_out_call(Event exit) {
     ++left_out_calls_;
-    last_left_out_ = call;
-    left_out_ns_ = ns;
+    last_left_out_ = std::get<CallExit>(exit.payload).call;
+    left_out_ns_ = since_start(exit.time_ns) - from_ns_;
+    exit.synthetic = true;
+    sink_.event(exit);
   }
 
   /// A loss is told after the time that it covers. If its CPU has had no event since our end, some of that is ours.
@@ -84,7 +102,10 @@ class Slice::State {
     for (const KnownThread* thread : before_.named_threads()) {
       const TaskId id = thread->task.id;
       sink_.event({sliced.start_ns, no_cpu, id, TaskUpdate{&thread->task}});
-      sink_.event({sliced.start_ns, thread->cpu, id, TaskFound{before_.state_of(*thread)}, false, thread->stack.get()});
+      const auto call = calls_.find(id);
+      const TaskFound found{before_.state_of(*thread),
+                            call != calls_.end() ? std::optional(call->second) : std::nullopt};
+      sink_.event({sliced.start_ns, thread->cpu, id, found, false, thread->stack.get()});
       without_entry_.insert(id);
     }
   }
@@ -94,6 +115,7 @@ class Slice::State {
   std::uint64_t to_ns_;
   StreamHeader header_;
   StreamState before_;
+  std::unordered_map<TaskId, Syscall> calls_;  // under way before the slice
   bool is_open_ = false;
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
   std::bitset<max_cpus> has_resumed_;

@@ -21,6 +21,8 @@ struct FollowedThread {
   std::uint32_t running_on = no_cpu;  // by the chain of switches, bridges included
   holder process{};
   call_clock call{};
+  bool inherits_call = false;  // `call` runs from the stream's start, where the thread was found in it
+  bool knows_call = true;      // or else it was found off the CPU, as it would be in a call
   Task task;
   CallEnter entry;
   CallDetail detail;    // of that entry

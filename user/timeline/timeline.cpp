@@ -20,6 +20,18 @@ struct FollowedCpu {
   std::unique_ptr<cpu_history> history;
 };
 
+/// Up to the thread's last span that has ended.
+CutCall call_so_far(const FollowedThread& thread, std::uint64_t now_ns) {
+  const call_clock& call = thread.call;
+  if (call.open == 0) return {.task = thread.task, .is_inherited = true};
+  return {.task = thread.task,
+          .call = thread.knows_call ? std::optional(thread.entry.call) : std::nullopt,
+          .blocked_ns = call_blocked_ns(&call),
+          .asleep_ns = call.switched != 0 ? call.time_ns[STATE_ASLEEP] : 0,
+          .ns = elapsed_ns(call.entry_ns, now_ns),
+          .is_inherited = thread.inherits_call};
+}
+
 }  // namespace
 
 class Timeline::State {
@@ -44,6 +56,7 @@ class Timeline::State {
       clock_presume(&thread.clock, static_cast<std::uint8_t>(found.state), header.start_ns);
       if (event.cpu != no_cpu) thread.cpu = event.cpu;
       thread.stack = keep(event.stack);
+      if (thread.call.open == 0) inherit_call(thread, found);
     }
     pass_on(event);
   }
@@ -108,10 +121,13 @@ class Timeline::State {
 
   void apply(const Event& event, const CallEnter& entry) {
     FollowedThread& thread = threads[event.task];
+    if (thread.inherits_call) end_inherited_call(thread, event.time_ns);
     if (!thread.task.in_scope || !narrower.has_syscall(entry.call)) return call_abandon(&thread.call);
     ++event_count;
     pass_on(event);
     thread.entry = entry;
+    thread.inherits_call = false;
+    thread.knows_call = true;
     thread.call_stack.reset();
     thread.call_stack_ns = 0;
     if (entry.detail != nullptr) thread.entry.detail = &(thread.detail = *entry.detail);
@@ -121,6 +137,7 @@ class Timeline::State {
   void apply(const Event& event, const CallExit& exit) {
     FollowedThread& thread = threads[event.task];
     call_clock& call = thread.call;
+    if (thread.inherits_call) return end_inherited_call(thread, event.time_ns);
     if (call.open == 0 || exit.call != thread.entry.call) return call_abandon(&call);
     ++event_count;
     pass_on(event);
@@ -230,6 +247,23 @@ class Timeline::State {
     thread.detail.written_args += late.written_args;
   }
 
+  void inherit_call(FollowedThread& thread, const TaskFound& found) const {
+    if (!header.facts.calls || (found.call ? !narrower.has_syscall(*found.call) : !clock_is_sleeping(&thread.clock)))
+      return;
+    thread.entry = {.call = found.call.value_or(Syscall{})};
+    thread.inherits_call = true;
+    thread.knows_call = found.call.has_value();
+    call_enter(&thread.call, header.start_ns, static_cast<std::uint8_t>(thread.entry.call.abi),
+               thread.entry.call.number);
+  }
+
+  void end_inherited_call(FollowedThread& thread, std::uint64_t now_ns) {
+    if (thread.call.open != 0 && thread.task.in_scope && cpu_at(thread.cpu).in_scope) {
+      notify(&TimelineObserver::on_inherited_call, call_so_far(thread, now_ns));
+    }
+    call_abandon(&thread.call);
+  }
+
   static void begin_wait(FollowedThread& thread, std::uint32_t cpu) {
     thread.cpu = cpu;
     thread.migrated = false;
@@ -290,6 +324,7 @@ class Timeline::State {
     const arrival ended = clock_switch_in(&thread.clock, event.time_ns);
     report_span(thread, event.cpu, ended.sleep);
     report_span(thread, event.cpu, ended.last, ended.last.state == STATE_WAITING && !ended.is_whole_wait);
+    if (!thread.knows_call) end_inherited_call(thread, event.time_ns);
     const StackRef stack = std::move(thread.stack);
     if (stack && ended.sleep.ns + ended.last.ns > thread.call_stack_ns) {
       thread.call_stack = stack;
@@ -353,7 +388,16 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
     // A gap is told with a thread's next event, so one that has had none since records were dropped may have one.
     thread_clock clock = thread.clock;
     if (clock.since_ns < state_->last_drop_ns && !clock_is_sleeping(&clock)) clock_lose_track(&clock);
-    visit({thread.task, clock, thread.cpu, thread.stack.get(), thread.call});
+    visit({thread.task, clock, thread.cpu, thread.stack.get()});
+  }
+}
+
+void Timeline::for_each_open_call(std::uint64_t now_ns,
+                                  const std::function<void(const CutCall&, const thread_clock&)>& visit) const {
+  for (const auto& [id, thread] : state_->threads) {
+    if (thread.call.open == 0 && !clock_is_sleeping(&thread.clock)) continue;
+    if (!thread.task.in_scope || !state_->cpu_at(thread.cpu).in_scope) continue;
+    visit(call_so_far(thread, now_ns), state_->header.facts.sees_sleeps() ? thread.clock : thread_clock{});
   }
 }
 

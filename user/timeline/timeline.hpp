@@ -18,7 +18,6 @@ struct LiveThread {
   const thread_clock& clock;
   std::uint32_t cpu;             // where it runs, waits or last ran
   const Stack* stack = nullptr;  // while it is off the CPU; null if unknown
-  const call_clock& call;
 };
 
 /// Follows a stream of events: keeps the task table, runs the wait and call state machines, applies the scope, and
@@ -44,6 +43,9 @@ class Timeline : public EventSink {
   TaskId current(std::uint32_t cpu) const;
   /// Visits every live thread that is in scope.
   void for_each_thread(const std::function<void(const LiveThread&)>& visit) const;
+  /// Those in scope that are in a call, or off the CPU with none to explain it. Each call lacks the span on the clock.
+  void for_each_open_call(std::uint64_t now_ns,
+                          const std::function<void(const CutCall&, const thread_clock&)>& visit) const;
   Culprit culprit(const culprit_share& share, std::optional<std::uint32_t> cpu) const;
   /// For a wait that is under way or has just ended. It needs an observer that wants causes.
   std::optional<Culprit> main_holder_of(std::uint32_t cpu, stretch wait) const;

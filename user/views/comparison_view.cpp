@@ -87,7 +87,7 @@ CsvLine line_of_change(std::string_view kind, const Change& change) {
 
 std::string comparison_text(const Comparison& comparison, const ViewOptions& options) {
   const std::size_t width = Page().width;
-  TextLines lines = wrap_text(comparison.summary, width, comparison.changes.empty() ? Tone::good : Tone::heading);
+  TextLines lines = wrap_text(comparison.summary, width, Tone::heading);
   for (const Verdict verdict : {Verdict::worse, Verdict::better, Verdict::appeared, Verdict::gone}) {
     append_lines(lines,
                  verdict_lines(comparison, verdict, options.top > 0 ? options.top : usual_changes_per_verdict, width));

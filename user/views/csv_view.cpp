@@ -67,6 +67,7 @@ class CsvView final : public TableView {
     line.add_flag("overflow", row.first.overflow);
     line.add("kind", is_span ? slow_kind_name(snapshot.kind) : kind_name(snapshot.kind));
     add_snapshot_cells(line, snapshot, is_span);
+    line.add_flag("partial", row.second.partial);
     return line;
   }
 

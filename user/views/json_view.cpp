@@ -66,6 +66,7 @@ void write_states(JsonWriter& json, const Row& row, const Facts& facts) {
 void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot) {
   const Row& row = keyed.second;
   write_key(json.key("key"), keyed.first, snapshot.by);
+  json.key("partial").value(row.partial);
   write_figures(json, scalar_figures(row, snapshot.kind, snapshot.facts));
   json.key("buckets");
   snapshot.facts.times ? write_buckets(json, row.histogram) : json.null();
@@ -101,6 +102,7 @@ void write_heading(JsonWriter& json, const Snapshot& snapshot) {
   write_losses(json, snapshot.lost);
   json.key("pending");
   snapshot.kind == SnapshotKind::sched ? write_pending(json, snapshot.pending) : json.null();
+  if (snapshot.kind == SnapshotKind::syscalls) write_open_calls(json.key("unreturned"), snapshot);
 }
 
 void write_call(JsonWriter& json, const SlowSpan& span) {
@@ -189,6 +191,30 @@ void write_pending(JsonWriter& json, const Pending& pending) {
     json.key("oldest_ns").value(pending.oldest.empty() ? Figure() : pending.oldest.front().ns);
     json.key("oldest").array([&] {
       for (const PendingWait& wait : pending.oldest) write_pending_wait(json, wait);
+    });
+  });
+}
+
+void write_open_calls(JsonWriter& json, const Snapshot& calls) {
+  if (!calls.facts.times) return json.null();
+  const auto write_times = [&](const auto& times) {
+    json.key("blocked_ns").value(calls.facts.sees_sleeps() ? Figure(times.blocked_ns) : Figure());
+    json.key("asleep_ns").value(calls.facts.sees_sleeps() ? Figure(times.asleep_ns) : Figure());
+  };
+  const Grouping by{{GroupKey::thread, GroupKey::cgroup, GroupKey::syscall}};
+  json.object([&] {
+    json.key("count").value(calls.open_calls.count);
+    write_times(calls.open_calls);
+    json.key("longest").array([&] {
+      for (const CutCall& cut : calls.open_calls.longest) {
+        json.object([&] {
+          write_key(json.key("key"), make_key(by, cut.task, std::nullopt, cut.call), by);
+          json.key("ns").value(cut.ns);
+          write_times(cut);
+          json.key("inherited").value(cut.is_inherited);
+          json.key("threads").value(cut.threads);
+        });
+      }
     });
   });
 }

@@ -21,6 +21,7 @@ void write_sentences(JsonWriter& json, const std::vector<std::string>& sentences
 void write_key(JsonWriter& json, const RowKey& key, const Grouping& by);
 void write_culprit(JsonWriter& json, const Culprit& culprit);
 void write_pending(JsonWriter& json, const Pending& pending);
+void write_open_calls(JsonWriter& json, const Snapshot& calls);
 void write_rows(JsonWriter& json, const Snapshot& snapshot, SortKey sort);
 
 }  // namespace waitscope

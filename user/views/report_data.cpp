@@ -168,6 +168,7 @@ CsvLine line_of_record(const ReportRecord& record, const Facts& facts) {
   line.add_figure("culprit_ns", culprit != nullptr ? culprit->ns : Figure());
   line.add("cause", record.cause);
   line.add("text", csv_text(record.text));
+  record.row != nullptr ? line.add_flag("partial", row.partial) : line.add("partial", "");
   return line;
 }
 
@@ -251,6 +252,7 @@ std::string report_json(const RecordingReport& report) {
     write_source(json, report);
     write_findings(json, report.findings);
     member("pending", facts.switches, [&] { write_pending(json, report.programs.pending); });
+    member("unreturned", facts.calls, [&] { write_open_calls(json, report.calls); });
     member("hold_ups", facts.stacks && facts.sees_sleeps(), [&] { write_hold_ups(json, report); });
     member("worst_waits", facts.switches, [&] { write_worst(json, report.worst_waits, report); });
     member("delays", facts.switches, [&] { write_delays(json, report.delays); });

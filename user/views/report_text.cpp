@@ -46,13 +46,20 @@ std::string brief_call_text(const SlowSpan& span) {
   return terminal_safe(text);
 }
 
-/// The calls' time not asleep, and the state that most of that was in.
-void add_busy_cells(std::vector<std::string>& cells, const Row& calls) {
+/// The state that most of a call's time not asleep was in. It is an amount, as a share would be read as one of the
+/// call.
+std::string mostly_busy_text(const StateTimes& time_ns) {
   const thread_state state = std::ranges::max({STATE_RUNNING, STATE_WAITING, STATE_BLOCKED}, {},
-                                              [&](thread_state each) { return calls.time_ns[each]; });
-  const std::string share = format_percent(calls.time_ns[state], calls.busy_ns());
-  cells.push_back(format_duration(calls.busy_ns()));
-  cells.push_back(calls.busy_ns() == 0 ? "-" : fmt::format("{} {}", state_names[state], share));
+                                              [&](thread_state each) { return time_ns[each]; });
+  return fmt::format("{} {}", state_names[state], format_duration(time_ns[state]));
+}
+
+/// The state that most of the calls' total was in.
+std::string mostly_text(const Row& calls) {
+  const auto state = static_cast<std::size_t>(std::ranges::max_element(calls.time_ns) - calls.time_ns.begin());
+  return calls.all_ns() == 0
+             ? "-"
+             : fmt::format("{} {}", state_names[state], format_percent(calls.time_ns[state], calls.all_ns()));
 }
 
 std::string moment_text(std::uint64_t ns) {
@@ -79,6 +86,7 @@ class ReportText {
     lines_.emplace_back();
     for (const StackCut cut : cuts_) add_sentence(cut_note(cut));
     append_lines(lines_, pending_lines(report_.programs.pending, page_.width));
+    append_lines(lines_, open_call_lines(report_.calls.open_calls, page_.width));
     add_sentence(source_line(), Tone::faint);
     append_lines(lines_, note_lines(report_.notes, page_.width));
     add_sentence(losses_text(report_.lost));
@@ -204,6 +212,7 @@ class ReportText {
     std::erase_if(rows, [](const KeyedRow* row) { return row->second.busy_ns() == 0; });
     add_section(facts_.pids ? "Waits by process" : "Waits by thread", row_table(processes, first_of(rows), page_),
                 rows.size());
+    if (has_partial_rows(first_of(rows))) add_sentence(std::string(partial_note), Tone::faint);
   }
 
   void add_worst_calls() {
@@ -212,7 +221,9 @@ class ReportText {
     std::vector<TextLines> under;
     for (const WorstCall& call : first_of(report_.worst_calls)) {
       std::vector<std::string>& cells = table.rows.emplace_back(span_cells(call));
-      if (facts_.sees_sleeps()) add_busy_cells(cells, row_of(call));
+      if (facts_.sees_sleeps()) {
+        cells.insert(cells.end(), {format_duration(row_of(call).busy_ns()), mostly_busy_text(call.time_ns)});
+      }
       cells.push_back(brief_call_text(call));
       TextLines& lines = under.emplace_back(stack_lines(call.stack, 4));
       // These calls are here for their time not asleep, which the waker of a mere sleep does not explain.
@@ -236,7 +247,7 @@ class ReportText {
       for (const Figure ns : {Figure(calls.sum_ns()), calls.min_ns(), calls.mean_ns(), calls.max_ns()}) {
         if (facts_.times) cells.push_back(format_duration(ns.value_or(0)));
       }
-      if (facts_.sees_sleeps()) add_busy_cells(cells, row);
+      if (facts_.sees_sleeps()) cells.insert(cells.end(), {format_duration(row.busy_ns()), mostly_text(row)});
     }
     add_section("Syscalls", lay_out(table, page_.width), rows.size());
   }

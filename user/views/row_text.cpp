@@ -78,8 +78,18 @@ void add_percentile_cells(Cells& cells, const Histogram& histogram, const Facts&
   }
 }
 
+/// Whole waits have causes, but may be a sliver of the waiting, as they are for a starved thread.
+std::string mostly_cell(const Row& row) {
+  const std::uint64_t whole_ns = row.histogram.sum_ns();
+  const std::uint64_t unfinished_ns = elapsed_ns(whole_ns, row.time_ns[STATE_WAITING]);
+  if (unfinished_ns > whole_ns) return "unfinished " + format_percent(unfinished_ns, unfinished_ns + whole_ns);
+  const std::vector<WaitPart> parts = wait_parts(row);
+  if (parts.empty()) return std::string(not_known);
+  return fmt::format("{} {}", cut_to_width(parts[0].name, 15), format_percent(parts[0].ns, whole_ns));
+}
+
 void add_wait_cells(Cells& cells, const Row& row, const Facts& facts) {
-  cells.push_back(format_count(row.histogram.count()));
+  cells.push_back(count_cell(row));
   cells.push_back(format_duration(row.histogram.sum_ns()));
   add_percentile_cells(cells, row.histogram, facts);
   const std::uint64_t wall_ns = std::accumulate(row.time_ns.begin(), row.time_ns.end(), std::uint64_t{0});
@@ -87,14 +97,11 @@ void add_wait_cells(Cells& cells, const Row& row, const Facts& facts) {
     const Figure ns = state_figures(row.time_ns, facts)[state].value;
     cells.push_back(ns && wall_ns > 0 ? format_percent(*ns, wall_ns) : std::string(not_known));
   }
-  const std::vector<WaitPart> parts = wait_parts(row);
-  cells.push_back(parts.empty() ? std::string(not_known)
-                                : fmt::format("{} {}", cut_to_width(parts[0].name, 15),
-                                              format_percent(parts[0].ns, row.histogram.sum_ns())));
+  cells.push_back(mostly_cell(row));
 }
 
 void add_call_cells(Cells& cells, const Row& row, const Facts& facts, const Page& page) {
-  cells.push_back(format_count(row.histogram.count()));
+  cells.push_back(count_cell(row));
   cells.push_back(format_count(row.errors));
   cells.push_back(duration_cell(facts.times ? busy_or_total_ns(row, facts) : Figure()));
   cells.push_back(duration_cell(state_figures(row.time_ns, facts)[STATE_ASLEEP].value));
@@ -132,6 +139,12 @@ TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> r
           : add_call_cells(cells, row->second, snapshot.facts, page);
   }
   return lay_out(table, page.width);
+}
+
+std::string count_cell(const Row& row) { return format_count(row.histogram.count()) + (row.partial ? "+" : ""); }
+
+bool has_partial_rows(std::span<const KeyedRow* const> rows) {
+  return std::ranges::any_of(rows, [](const KeyedRow* row) { return row->second.partial; });
 }
 
 std::string key_text(const RowKey& key, const Snapshot& snapshot) {

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "model/call_text.hpp"
 #include "model/snapshot.hpp"
@@ -14,6 +15,12 @@ namespace waitscope {
 
 /// Column titles, then a line for each of `rows`.
 TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page);
+
+/// A row's count, with a plus if the row is partial.
+std::string count_cell(const Row& row);
+bool has_partial_rows(std::span<const KeyedRow* const> rows);
+inline constexpr std::string_view partial_note =
+    "+ marks a partial row: a table was full, and some of its figures may be in (overflow)";
 
 /// A row's key in a few words: "fdatasync redis-server 800".
 std::string key_text(const RowKey& key, const Snapshot& snapshot);

@@ -2,16 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
 
 namespace waitscope {
+namespace {
+
+/// Any busy machine has a thread that has just been woken, or has just entered a call.
+constexpr std::uint64_t least_listed_ns = 1'000'000;
+
+}  // namespace
 
 TextLines finding_lines(const Findings& findings, bool advice, std::size_t width) {
   TextLines lines;
   for (const std::string& sentence : findings.summary) {
-    append_lines(lines, wrap_text(sentence, width, findings.list.empty() ? Tone::good : Tone::heading));
+    append_lines(lines, wrap_text(sentence, width, findings.is_all_clear ? Tone::good : Tone::heading));
   }
   const auto add_advice = [&](const std::string& label, const std::string& text) {
     if (advice && !text.empty()) append_lines(lines, wrap_text(label + text, width));
@@ -36,14 +44,35 @@ std::string totals_text(const Row& total, const Snapshot& snapshot) {
 }
 
 TextLines pending_lines(const Pending& pending, std::size_t width) {
-  constexpr std::uint64_t least_ns = 1'000'000;
-  if (pending.oldest.empty() || pending.oldest.front().ns < least_ns) return {};
+  if (pending.oldest.empty() || pending.oldest.front().ns < least_listed_ns) return {};
   const PendingWait& wait = pending.oldest.front();
   const auto tid = shown_pid(wait.task.tid);
   const std::string several = pending.count > 1 ? format_count(pending.count) + " threads, the oldest " : "";
   return wrap_text(fmt::format("pending: {}{}{} for {} on CPU {}", several, terminal_safe(wait.task.comm),
                                tid ? fmt::format(" {}", *tid) : "", format_duration(wait.ns), wait.cpu),
                    width);
+}
+
+TextLines open_call_lines(const CutCalls& open, std::size_t width) {
+  TextLines lines;
+  std::uint64_t unlisted = open.count;
+  for (const CutCall& cut : open.longest) {
+    if (cut.ns < least_listed_ns) break;
+    unlisted -= cut.threads;
+    const auto tid = shown_pid(cut.task.tid);
+    const std::uint64_t off_cpu_ns = std::max(cut.asleep_ns, cut.blocked_ns);
+    const std::string time = off_cpu_ns < cut.ns / 2       ? "under way for " + format_duration(cut.ns)
+                             : off_cpu_ns == cut.asleep_ns ? "asleep for " + format_duration(off_cpu_ns)
+                                                           : "blocked for " + format_duration(off_cpu_ns);
+    const std::string text = fmt::format(
+        "unreturned: {} in {}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
+        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", time,
+        cut.call && cut.is_inherited ? ", entered before the trace" : "",
+        cut.threads > 1 ? fmt::format("; the longest of {} threads", format_count(cut.threads)) : "");
+    append_lines(lines, wrap_text(text, width));
+  }
+  if (!lines.empty() && unlisted > 0) lines.push_back({fmt::format("unreturned: {} more", format_count(unlisted))});
+  return lines;
 }
 
 std::string losses_text(const Losses& lost) {

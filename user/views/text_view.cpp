@@ -19,7 +19,6 @@ namespace {
 constexpr std::size_t rows_per_interval = 5;
 constexpr std::size_t rows_per_run = 20;
 constexpr std::size_t usual_call_histograms = 3;
-/// Any busy machine has a thread that has just been woken.
 
 bool only_slept(const Row& row) { return row.histogram.count() == 0 && row.busy_ns() == 0; }
 
@@ -102,6 +101,7 @@ class TextView final : public TableView {
       start_paragraph(lines);
     }
     append_lines(lines, pending_lines(snapshot.pending, page_.width));
+    append_lines(lines, open_call_lines(snapshot.open_calls, page_.width));
     append_lines(lines, source_notes(snapshot, page_.width));
     append_lines(lines, wrap_text(losses_text(snapshot.lost), page_.width));
     return lines;
@@ -119,6 +119,8 @@ class TextView final : public TableView {
       while (shown > 1 && only_slept(rows[shown - 1]->second)) --shown;
     }
     if (shown > 0) append_lines(lines, row_table(snapshot, rows.first(shown), page_));
+    if (has_partial_rows(rows.first(shown)))
+      append_lines(lines, wrap_text(std::string(partial_note), page_.width, Tone::faint));
     return shown;
   }
 

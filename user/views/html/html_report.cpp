@@ -106,7 +106,8 @@ void write_processes(JsonWriter& json, const RecordingReport& report) {
   write_each(
       json.key("processes"), busiest_rows(report.processes, facts), max_page_processes, [&](const KeyedRow* row) {
         const RowKey& key = row->first;
-        json.key("name").value(key.overflow ? "(overflow)" : page_text(key.comm.value_or("")));
+        json.key("name").value(
+            key.overflow ? "(overflow)" : page_text(key.comm.value_or("")) + (row->second.partial ? " (partial)" : ""));
         json.key("id").value(facts.pids ? key.pid : key.tid);
         json.key("time_ns").object([&] { write_named_figures(json, state_figures(row->second.time_ns, facts)); });
         write_named_figures(json, scalar_figures(row->second, SnapshotKind::sched, facts));

@@ -29,6 +29,19 @@ bool passes_filter(const RowKey& key, const Grouping& by, std::string_view filte
          });
 }
 
+CutCalls filtered_calls(const CutCalls& calls, const Grouping& by, std::string_view filter) {
+  if (filter.empty()) return calls;
+  const auto passes = [&](const CutCall& cut) {
+    return passes_filter(make_key(by, cut.task, std::nullopt, cut.call), by, filter);
+  };
+  CutCalls kept;
+  for (const CutCall& cut : calls.longest) {
+    if (passes(cut)) kept.add(cut);
+  }
+  if (calls.most_blocked && passes(*calls.most_blocked)) kept.most_blocked = calls.most_blocked;
+  return kept;
+}
+
 /// A process goes by its main thread's name or, if that thread has no row, by that of its lowest tid.
 std::map<std::int32_t, std::optional<std::string>> process_names(const Snapshot& fine) {
   std::map<std::int32_t, std::optional<std::string>> names;
@@ -89,10 +102,8 @@ Snapshot regroup(const Snapshot& fine, const Grouping& by, std::string_view filt
   coarse.duration_ns = fine.duration_ns;
   coarse.lost = fine.lost;
   coarse.inherited = fine.inherited;
-  if (const auto& stuck = fine.stuck) {
-    const RowKey key = make_key(fine.by, stuck->task, std::nullopt, stuck->call.value_or(Syscall{}));
-    if (passes_filter(key, fine.by, filter)) coarse.stuck = stuck;
-  }
+  coarse.open_calls = filtered_calls(fine.open_calls, fine.by, filter);
+  coarse.inherited_calls = filtered_calls(fine.inherited_calls, fine.by, filter);
   coarse.pending = fine.pending;
   if (!filter.empty()) {
     coarse.pending = {};
@@ -106,6 +117,11 @@ Snapshot regroup(const Snapshot& fine, const Grouping& by, std::string_view filt
     RowKey key = coarser_key(fine_key, by);
     if (key.pid && !by.has_thread_comm()) key.comm = names.at(*key.pid);
     if (passes_filter(fine_key, fine.by, filter) || passes_filter(key, by, filter)) coarse.row(key) += row;
+  }
+  // Nothing tells which of the merged rows the overflow was taken from.
+  const auto is_kept = [&](GroupKey key) { return by.has(key); };
+  if (fine.rows.contains({.overflow = true}) && !std::ranges::all_of(fine.by.keys, is_kept)) {
+    for (auto& [key, row] : coarse.rows) row.partial = !key.overflow;
   }
   return coarse;
 }

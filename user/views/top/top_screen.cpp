@@ -33,7 +33,7 @@ constexpr auto help_text = std::to_array<std::string_view>({
     "Columns",
     "  WAITED      time that threads were ready to run, but had no CPU",
     "  RUN..SLEEP  shares of their time: running, waiting, blocked, asleep",
-    "  MOSTLY      the largest cause of the waits, or who held the CPU",
+    "  MOSTLY      the largest share of the waiting: a cause, or who held the CPU",
     "  BUSY        time in calls that was not sleep",
     "  1 us..1 s   how many calls took how long, a character per doubling",
 });
@@ -58,6 +58,7 @@ std::string period_text(const TopState& state, const Snapshot& shown) {
 TextLine status_line(const TopState& state, const Snapshot& shown) {
   std::string text = fmt::format("{}: {}", period_text(state, shown), totals_text(shown.total(), shown));
   if (shown.pending.count > 0) text += fmt::format("; {} pending", format_count(shown.pending.count));
+  if (has_partial_rows(state.rows())) text += "; + marks a partial row";
   return {text + "; " + losses_text(shown.lost)};
 }
 
@@ -80,7 +81,7 @@ TextLine key_line(const TopState& state, bool has_more, std::size_t width) {
 
 /// The verdicts get a fixed number of lines, so that the table does not jump as they come and go.
 TextLines verdict_area(const Findings& findings, const Snapshot& shown, std::size_t width, std::size_t height) {
-  TextLines lines = finding_lines({.summary = findings.summary}, false, width);
+  TextLines lines = finding_lines({.summary = findings.summary, .is_all_clear = findings.is_all_clear}, false, width);
   for (const Finding& finding : findings.list) {
     const TextLines more = wrap_text(finding.text, width, Tone::alert);
     if (!lines.empty() && lines.size() + more.size() > height) break;
@@ -145,6 +146,7 @@ TextLines detail_page(const TopState& state, const Snapshot& shown, const Page& 
   const Row& row = found->second;
   if (key.cgroup) add(terminal_safe(*key.cgroup));
   add(figures_text(row, shown));
+  if (row.partial) add(std::string(partial_note));
   add(states_text(row.time_ns, shown.facts));
   if (row.errors + row.restarts > 0) add("errors: " + errors_text(row));
   append_lines(lines, finding_lines({.list = state.findings().list}, true, page.width));

@@ -1,6 +1,8 @@
 #include "views/top/top_state.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <limits>
 #include <utility>
 
 #include "views/top/regroup.hpp"
@@ -85,7 +87,7 @@ bool TopState::move(TopKey key) {
   if (!is_up && !is_down) return false;
   std::size_t distance = 1;
   if (key == TopKey::page_up || key == TopKey::page_down) distance = visible_lines_;
-  if (key == TopKey::home || key == TopKey::end) distance = Snapshot::max_rows;
+  if (key == TopKey::home || key == TopKey::end) distance = std::numeric_limits<std::int32_t>::max();
 
   std::size_t& position = page_ == TopPage::table ? cursor_ : first_line_;
   position = is_up ? position - std::min(position, distance) : position + distance;

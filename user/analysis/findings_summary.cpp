@@ -1,0 +1,190 @@
+#include "analysis/findings_summary.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "analysis/findings_problem.hpp"
+#include "analysis/thresholds.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace waitscope {
+namespace {
+
+/// With the parts of calls that are in no row.
+StateTimes times_of(const Snapshot& snapshot, const Row& total) {
+  StateTimes time_ns = total.time_ns;
+  for (const CutCalls* cut : {&snapshot.open_calls, &snapshot.inherited_calls}) {
+    time_ns[STATE_BLOCKED] += cut->blocked_ns;
+    time_ns[STATE_ASLEEP] += cut->asleep_ns;
+  }
+  return time_ns;
+}
+
+std::string waits_text(const Snapshot& snapshot, const Row& total) {
+  const Histogram& waits = total.histogram;
+  const std::string duration = format_duration(snapshot.duration_ns);
+  if (const std::uint64_t ns = total.time_ns[STATE_WAITING]; waits.count() == 0) {
+    return fmt::format("{} for a CPU in {}", ns == 0 ? "no waits" : format_duration(ns) + " of waiting", duration);
+  }
+  return fmt::format("{} took {} in {}; p99 {}, the longest {}", counted(waits.count(), "wait"),
+                     format_duration(waits.sum_ns()), duration, format_duration(waits.percentile_ns(990).value_or(0)),
+                     format_duration(waits.max_ns().value_or(0)));
+}
+
+/// For a source that cannot tell sleep from the rest, and so can rule nothing out.
+std::string blind_summary(const Snapshot& snapshot) {
+  const Row total = snapshot.total();
+  const std::string duration = format_duration(snapshot.duration_ns);
+  const std::string sum = format_duration(total.histogram.sum_ns());
+  if (snapshot.kind == SnapshotKind::sched) {
+    if (!snapshot.facts.switches) return "This source has no scheduler events, so it shows no waits.";
+    return fmt::format("Sleep is not judged, and wakeup latency is missing: {} after preemption took {} in {}.",
+                       counted(total.histogram.count(), "wait"), sum, duration);
+  }
+  const std::string calls = counted(total.histogram.count(), "call");
+  if (!snapshot.facts.times) return fmt::format("{}, {} failed.", calls, format_count(total.errors));
+  if (total.histogram.count() == 0) return fmt::format("No call in scope returned in {}.", duration);
+  return fmt::format("{} took {} in {}, sleep included.", calls, sum, duration);
+}
+
+/// ", mostly in futex", or nothing.
+std::string sleepiest_call_text(const Snapshot& calls, std::uint64_t asleep_ns) {
+  std::map<Syscall, std::uint64_t> slept_ns;
+  for (const auto& [key, row] : calls.rows) {
+    if (key.syscall) slept_ns[*key.syscall] += row.time_ns[STATE_ASLEEP];
+  }
+  for (const CutCalls* list : {&calls.open_calls, &calls.inherited_calls}) {
+    for (const CutCall& cut : list->longest) {
+      if (cut.call) slept_ns[*cut.call] += cut.asleep_ns;
+    }
+  }
+  const auto most = std::ranges::max_element(slept_ns, {}, [](const auto& entry) { return entry.second; });
+  if (most == slept_ns.end() || most->second <= asleep_ns / 2) return "";
+  return ", mostly in " + terminal_safe(syscall_name(most->first));
+}
+
+class VerdictWriter {
+ public:
+  VerdictWriter(const Snapshot* waits, const Snapshot* calls)
+      : waits_(waits),
+        calls_(calls),
+        main_(waits != nullptr ? *waits : *calls),
+        total_(main_.total()),
+        time_ns_(times_of(main_, total_)) {}
+
+  void write(Findings& findings) {
+    if (waits_ != nullptr) judge_waits();
+    if (calls_ != nullptr) judge_calls();
+    // On a whole machine, threads that sleep throughout are in no figure.
+    const bool has_sleep = !main_.scope.names_tasks() || matters(time_ns_[STATE_ASLEEP]);
+    const bool has_unknown = matters(time_ns_[STATE_UNKNOWN]);
+    // Calls are only a part of a thread's time, and a source must know of quotas to vouch for a run.
+    findings.is_all_clear = waits_ != nullptr && main_.facts.throttling && !has_sleep && !has_unknown && minor_.empty();
+    std::vector<std::string>& sentences = findings.summary;
+    if (has_sleep) sentences.push_back(sleep_sentence());
+    if (has_unknown) {
+      sentences.push_back(
+          fmt::format("Not judged: {} in a state that is unknown.", format_duration(time_ns_[STATE_UNKNOWN])));
+    }
+    if (!minor_.empty()) sentences.push_back(fmt::format("Too little for a finding: {}.", fmt::join(minor_, ", ")));
+    if (!ruled_out_.empty()) {
+      sentences.push_back(fmt::format(
+          "{} {}.", findings.is_all_clear ? "Healthy: ruled out" : "Ruled out:", fmt::join(ruled_out_, ", ")));
+    }
+    if (has_sleep) sentences.push_back(fmt::format("Try: {}", sleep_advice(main_.facts)));
+  }
+
+ private:
+  bool matters(std::uint64_t ns) const {
+    return ns >= threshold::least_ns ||
+           (ns > 0 && threshold::reaches(ns, threshold::unjudged_share, main_.duration_ns));
+  }
+
+  void judge_waits() {
+    const std::uint64_t unfinished_ns = elapsed_ns(total_.histogram.sum_ns(), time_ns_[STATE_WAITING]);
+    if (unfinished_ns < threshold::stall_ns) {
+      ruled_out_.push_back(fmt::format("a lack of CPU ({})", waits_text(main_, total_)));
+    } else {
+      minor_.push_back(format_duration(time_ns_[STATE_WAITING]) + " waiting for a CPU");
+    }
+    const std::string blocked = format_duration(time_ns_[STATE_BLOCKED]) + " blocked";
+    time_ns_[STATE_BLOCKED] < threshold::stall_ns ? ruled_out_.push_back("disk (" + blocked + ")")
+                                                  : minor_.push_back(blocked);
+  }
+
+  void judge_calls() {
+    const Row total = calls_->total();
+    const std::uint64_t blocked_ns = times_of(*calls_, total)[STATE_BLOCKED];
+    const bool has_blocking = blocked_ns >= threshold::stall_ns;
+    if (has_blocking && waits_ == nullptr) minor_.push_back(format_duration(blocked_ns) + " blocked in calls");
+    if (total.histogram.count() == 0) {
+      if (waits_ == nullptr && !has_blocking) {
+        ruled_out_.push_back(
+            fmt::format("a blocked call (none both began and returned in {})", format_duration(main_.duration_ns)));
+      }
+      return;
+    }
+    ruled_out_.push_back(fmt::format("calls that {} ({} began and returned in {}, busy for {})",
+                                     has_blocking ? "run long or lack a CPU" : "block, run long or lack a CPU",
+                                     format_count(total.histogram.count()), format_duration(main_.duration_ns),
+                                     format_duration(total.busy_ns())));
+  }
+
+  std::string sleep_sentence() const {
+    const std::uint64_t ns = time_ns_[STATE_ASLEEP];
+    std::string text = ns == 0 ? "sleep" : format_duration(ns) + " asleep";
+    if (ns > 0 && !main_.scope.names_tasks()) {
+      text.insert(0, "at least ");
+    } else if (ns > 0 && waits_ != nullptr) {
+      text += fmt::format(" ({} of the threads' time)", format_percent(ns, total_.all_ns()));
+    }
+    if (calls_ != nullptr) text += sleepiest_call_text(*calls_, ns);
+    return fmt::format("Not judged: {}, whether idle or stuck on a lock, a pipe or a peer.", text);
+  }
+
+  const Snapshot* waits_;
+  const Snapshot* calls_;
+  const Snapshot& main_;
+  Row total_;
+  StateTimes time_ns_;
+  std::vector<std::string> ruled_out_;
+  std::vector<std::string> minor_;  // below the thresholds, yet too much to be ruled out
+};
+
+}  // namespace
+
+std::string command_summary(const Snapshot& snapshot, bool command_running) {
+  const Scope& scope = snapshot.scope;
+  const std::string name = command_name(scope);
+  std::string text = command_running                        ? name + " is still running after "
+                     : covers_command(scope, snapshot.lost) ? name + " took "
+                                                            : "The trace of " + name + " lasts ";
+  text += format_duration(snapshot.duration_ns) + ".";
+  if (!follows_command(scope) || !scope.cpus.empty() || !snapshot.facts.sees_sleeps()) return text;
+  const StateTimes time_ns = times_of(snapshot, snapshot.total());
+  const auto time = [&](thread_state state) { return format_duration(time_ns[state]); };
+  return fmt::format("{} Its {} ran {}, waited {} for a CPU, were blocked {} and slept {}.", text,
+                     snapshot.kind == SnapshotKind::sched ? "threads" : "calls", time(STATE_RUNNING),
+                     time(STATE_WAITING), time(STATE_BLOCKED), time(STATE_ASLEEP));
+}
+
+void add_verdict(const Snapshot* waits, const Snapshot* calls, Findings& findings) {
+  const Snapshot& main = waits != nullptr ? *waits : *calls;
+  if (!main.facts.sees_sleeps() || !main.facts.times) {
+    for (const Snapshot* snapshot : {waits, calls}) {
+      if (snapshot != nullptr) findings.summary.push_back(blind_summary(*snapshot));
+    }
+  } else if (waits != nullptr && waits->rows.empty()) {
+    findings.summary.push_back(
+        fmt::format("No thread in scope ran or waited in {}.", format_duration(main.duration_ns)));
+  } else {
+    VerdictWriter(waits, calls).write(findings);
+  }
+}
+
+}  // namespace waitscope
