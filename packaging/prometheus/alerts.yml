@@ -77,11 +77,20 @@ groups:
           description: >-
             A thread waited over 125 ms for a CPU. This neighbour cost the cgroup
             {{ $value | humanizeDuration }} in two minutes.
+          # Weights count only among siblings, so $rival is the culprit's ancestor just below where the two paths part.
           remedy: &neighbour_remedy >-
-            {{ if eq $labels.culprit_cgroup "(others)" }}These are cgroups without a series of their own.
-            {{- else if eq $labels.culprit_cgroup "/" }}The root cgroup has no weight, so renice the task or move it.
-            {{- else }}Lower the CPU weight of {{ $labels.culprit_cgroup }}, or move it to other CPUs.{{ end }}
-            `waitscope report` on a flight recording names the process.
+            {{- $culprit := $labels.culprit_cgroup }}{{ $rest := printf "%s/" $labels.cgroup }}{{ $rival := "" }}
+            {{- range $depth := (args "1" "2" "3" "4" "5" "6" "7" "8" "9") }}
+            {{- $pattern := printf "^((?:/[^/]+){%s})/.*" $depth }}
+            {{- if and (not $rival) (match $pattern (printf "%s/" $culprit)) }}
+            {{- $ancestor := reReplaceAll $pattern "$1" (printf "%s/" $culprit) }}
+            {{- if ne $ancestor (reReplaceAll $pattern "$1" $rest) }}{{ $rival = $ancestor }}{{ end }}
+            {{- end }}{{ end }}
+            {{- if eq $culprit "(others)" }}These are cgroups without a series of their own.
+            {{- else if $rival }}Lower the CPU weight of {{ $rival }}, or move {{ $culprit }} to other CPUs.
+            {{- else }}No cgroup's weight sets the two apart, so move the task to other CPUs.{{ end }}
+            A weight does nothing against a real-time task, or without the CPU controller:
+            `waitscope sched --cgroup {{ $labels.cgroup }}`, or `report` on a flight recording, names the process and what works.
       # The next two use rate(), since growth over two minutes spans only one when scrapes are a minute apart.
       # 3 s a minute is 5% of one thread's time. Each neighbour has its own alert, or two alike would take turns.
       - alert: WaitscopeNoisyNeighbour
@@ -108,7 +117,7 @@ groups:
           summary: "A CPU quota is holding back {{ $labels.cgroup }} on {{ $labels.instance }}"
           description: Its threads are throttled for {{ $value | humanizeDuration }} a minute.
           remedy: >-
-            Raise the quota, or run fewer threads. It may be a parent's:
+            Raise the quota, or run fewer threads. It may be a parent's, or a deadline task's budget:
             `waitscope sched --cgroup {{ $labels.cgroup }}` names its file.
 
       # A wait gets its causes when it ends.
@@ -159,7 +168,7 @@ groups:
           summary: "waitscope on {{ $labels.instance }} is losing events to {{ $labels.reason }}"
           description: They come to {{ $value | humanizePercentage }} of the waits counted, so its figures fall short.
           remedy: >-
-            {{ if eq $labels.reason "ring_full" }}Only flight recordings have gaps. Give waitscope more CPU weight.
+            {{ if eq $labels.reason "ring_full" }}Only flight recordings have gaps. Give waitscope, and the slice that it is in, more CPU weight.
             {{- else if eq $labels.reason "culprits_full" }}Only blame is incomplete. Narrow the scope, or scrape more often.
             {{- else if eq $labels.reason "no_task_storage" }}Check that the machine has free memory.
             {{- else }}The kernel is leaving out probes. Stop other tracers, or try another kernel.{{ end }}

@@ -66,8 +66,9 @@ tests:
               summary: /backup stalled /api on a
               description: A thread waited over 125 ms for a CPU. This neighbour cost the cgroup 250ms in two minutes.
               remedy: &neighbour_remedy >-
-                Lower the CPU weight of /backup, or move it to other CPUs.
-                `waitscope report` on a flight recording names the process.
+                Lower the CPU weight of /backup, or move /backup to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /api`, or `report` on a flight recording, names the process and what works.
       - {alertname: WaitscopeNoisyNeighbour, eval_time: 15m, exp_alerts: *stall}
       - {alertname: WaitscopeNoisyNeighbour, eval_time: 18m, exp_alerts: []}
 
@@ -81,6 +82,53 @@ tests:
       - {series: 'waitscope_runqueue_blame_seconds_total{instance="a", cgroup="/api", culprit_cgroup="/backup"}', values: _x10 0.25}
     alert_rule_test:
       - {alertname: WaitscopeNoisyNeighbour, eval_time: 10m, exp_alerts: *stall}
+
+  - name: the weight to lower is where the paths part
+    interval: 1m
+    input_series:
+      - {series: 'waitscope_build_info{instance="a", version="1"}', values: 1x10}
+      - {series: 'waitscope_thread_state_seconds_total{instance="a", cgroup="/shop/api", state="running"}', values: 0+30x10}
+      - {series: 'waitscope_runqueue_wait_cause_seconds_total{instance="a", cgroup="/shop/api", cause="other"}', values: 0+40x10}
+      - {series: 'waitscope_runqueue_blame_seconds_total{instance="a", cgroup="/shop/api", culprit_cgroup="/batch/gzip"}', values: 0+10x10}
+      - {series: 'waitscope_runqueue_blame_seconds_total{instance="a", cgroup="/shop/api", culprit_cgroup="/shop/api2/job"}', values: 0+10x10}
+      - {series: 'waitscope_runqueue_blame_seconds_total{instance="a", cgroup="/shop/api", culprit_cgroup="/shop/api/job"}', values: 0+10x10}
+      - {series: 'waitscope_runqueue_blame_seconds_total{instance="a", cgroup="/shop/api", culprit_cgroup="/shop"}', values: 0+10x10}
+    alert_rule_test:
+      - alertname: WaitscopeNoisyNeighbour
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: a, cgroup: /shop/api, culprit_cgroup: /batch/gzip, cause: other, pattern: sustained, severity: warning}
+            exp_annotations:
+              summary: /batch/gzip keeps delaying /shop/api on a
+              description: This neighbour costs the cgroup 10s a minute.
+              remedy: >-
+                Lower the CPU weight of /batch, or move /batch/gzip to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /shop/api`, or `report` on a flight recording, names the process and what works.
+          - exp_labels: {instance: a, cgroup: /shop/api, culprit_cgroup: /shop/api2/job, cause: other, pattern: sustained, severity: warning}
+            exp_annotations:
+              summary: /shop/api2/job keeps delaying /shop/api on a
+              description: This neighbour costs the cgroup 10s a minute.
+              remedy: >-
+                Lower the CPU weight of /shop/api2, or move /shop/api2/job to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /shop/api`, or `report` on a flight recording, names the process and what works.
+          - exp_labels: {instance: a, cgroup: /shop/api, culprit_cgroup: /shop/api/job, cause: other, pattern: sustained, severity: warning}
+            exp_annotations:
+              summary: /shop/api/job keeps delaying /shop/api on a
+              description: This neighbour costs the cgroup 10s a minute.
+              remedy: >-
+                Lower the CPU weight of /shop/api/job, or move /shop/api/job to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /shop/api`, or `report` on a flight recording, names the process and what works.
+          - exp_labels: {instance: a, cgroup: /shop/api, culprit_cgroup: /shop, cause: other, pattern: sustained, severity: warning}
+            exp_annotations:
+              summary: /shop keeps delaying /shop/api on a
+              description: This neighbour costs the cgroup 10s a minute.
+              remedy: >-
+                No cgroup's weight sets the two apart, so move the task to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /shop/api`, or `report` on a flight recording, names the process and what works.
 
   - name: steady delays, by a neighbour and by a quota
     interval: 1m
@@ -110,15 +158,17 @@ tests:
               summary: / keeps delaying /api on a
               description: This neighbour costs the cgroup 10s a minute.
               remedy: >-
-                The root cgroup has no weight, so renice the task or move it.
-                `waitscope report` on a flight recording names the process.
+                No cgroup's weight sets the two apart, so move the task to other CPUs.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /api`, or `report` on a flight recording, names the process and what works.
           - exp_labels: {instance: a, cgroup: /api, culprit_cgroup: (others), cause: other, pattern: sustained, severity: warning}
             exp_annotations:
               summary: (others) keeps delaying /api on a
               description: This neighbour costs the cgroup 8s a minute.
               remedy: >-
                 These are cgroups without a series of their own.
-                `waitscope report` on a flight recording names the process.
+                A weight does nothing against a real-time task, or without the CPU controller:
+                `waitscope sched --cgroup /api`, or `report` on a flight recording, names the process and what works.
       - {alertname: WaitscopeThrottled, eval_time: 4m, exp_alerts: []}
       - alertname: WaitscopeThrottled
         eval_time: 10m
@@ -128,7 +178,7 @@ tests:
               summary: A CPU quota is holding back /shop on a
               description: Its threads are throttled for 20s a minute.
               remedy: >-
-                Raise the quota, or run fewer threads. It may be a parent's:
+                Raise the quota, or run fewer threads. It may be a parent's, or a deadline task's budget:
                 `waitscope sched --cgroup /shop` names its file.
 
   - name: steady throttling just above the threshold, scraped between the evaluations
@@ -203,7 +253,7 @@ tests:
             exp_annotations:
               summary: waitscope on a is losing events to ring_full
               description: They come to 10% of the waits counted, so its figures fall short.
-              remedy: Only flight recordings have gaps. Give waitscope more CPU weight.
+              remedy: Only flight recordings have gaps. Give waitscope, and the slice that it is in, more CPU weight.
       - alertname: WaitscopeRecordingFailed
         eval_time: 20m
         exp_alerts:
