@@ -102,6 +102,23 @@ TEST(HostPrecedence, ThreadThatNeverSleepsLeavesOthersTheirPart) {
   });
 }
 
+TEST(HostPrecedence, ThreadThatRealTimeTasksLeaveNothingBecomesOrdinary) {
+  Workload tyrant("spin 10000", {.cpu = last_cpu()});
+  const sched_param above{2};
+  checked(sched_setscheduler(tyrant.pid(), SCHED_FIFO, &above), "sched_setscheduler");
+  once_real_time([&](Precedence& precedence) {
+    const SchedStat before = SchedStat::of(gettid());
+    tyrant.start();
+    while ((SchedStat::of(gettid()) - before).waiting_ns < 400 * ms) precedence.review();
+    precedence.review();
+    const bool is_ordinary = !is_real_time();
+    const std::int64_t tyranny_ns = SchedStat::of(tyrant.pid()).running_ns;
+    tyrant.process().signal(SIGKILL);
+    EXPECT_TRUE(is_ordinary);
+    EXPECT_LT(tyranny_ns, 8000 * ms);
+  });
+}
+
 TEST(Precedence, NewThreadsAreNotRealTime) {
   once_real_time([](Precedence&) { std::jthread([] { EXPECT_FALSE(is_real_time()); }).join(); });
 }

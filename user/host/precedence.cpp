@@ -7,10 +7,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <condition_variable>
 #include <cstdint>
+#include <mutex>
 #include <string_view>
+#include <system_error>
+#include <thread>
 
 namespace waitscope {
 namespace {
@@ -21,10 +26,15 @@ constexpr int credit_spent_signal = SIGVTALRM;
 constexpr std::chrono::milliseconds review_period{10};
 constexpr std::chrono::milliseconds min_starved_wait{4};
 constexpr std::chrono::nanoseconds max_credit = std::chrono::milliseconds(100);
+/// Longer than any caller leaves between reviews.
+constexpr std::chrono::milliseconds rescue_period{500};
+constexpr std::chrono::seconds outranked_pause{30};
 
-bool set_policy(int policy) {
+void set_policy(int policy, pid_t tid = 0) {
+  const int present = sched_getscheduler(tid);
+  const bool is_ours = (present & ~SCHED_RESET_ON_FORK) == SCHED_OTHER || present == (SCHED_FIFO | SCHED_RESET_ON_FORK);
   const sched_param parameters{.sched_priority = policy == SCHED_FIFO ? lowest_real_time_priority : 0};
-  return sched_setscheduler(0, policy | SCHED_RESET_ON_FORK, &parameters) == 0;
+  if (is_ours) sched_setscheduler(tid, policy | SCHED_RESET_ON_FORK, &parameters);
 }
 
 /// A handler, and not a descriptor, since it must work on a thread that never returns to its loop.
@@ -54,6 +64,30 @@ void raise_real_time_limit() {
 }
 
 }  // namespace
+
+/// An ordinary thread, which ends the real-time priority of one that gets no CPU in which to do so itself.
+class Precedence::Rescuer {
+ public:
+  void beat() { has_beaten_ = true; }
+  bool take_rescue() { return has_rescued_.exchange(false); }
+
+ private:
+  void watch(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any sleeper;
+    while (!sleeper.wait_for(lock, stop, rescue_period, [&] { return stop.stop_requested(); })) {
+      if (has_beaten_.exchange(false)) continue;
+      has_rescued_ = true;
+      set_policy(SCHED_OTHER, tid_);
+    }
+  }
+
+  pid_t tid_ = gettid();
+  std::atomic<bool> has_beaten_ = false;
+  std::atomic<bool> has_rescued_ = false;
+  std::jthread thread_{[this](const std::stop_token& stop) { watch(stop); }};
+};
 
 Precedence::Precedence() {
   // On Linux these calls are about the thread, not its process.
@@ -108,6 +142,15 @@ bool Precedence::is_crowded() const {
   return runnable > cpus;
 }
 
+bool Precedence::start_rescuer() {
+  try {
+    if (!rescuer_) rescuer_ = std::make_unique<Rescuer>();
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
 void Precedence::allow_real_time(std::chrono::nanoseconds cpu_time) {
   const itimerspec limit{.it_value = {.tv_nsec = cpu_time.count()}};
   const bool is_limited = timer_settime(*timer_, 0, &limit, nullptr) == 0 && cpu_time.count() > 0;
@@ -122,8 +165,14 @@ void Precedence::review() {
   credit_ = std::clamp<std::chrono::nanoseconds>(credit_ + (now.at - reviewed_.at) * 3 / 4 - ran, {}, max_credit);
   reviewed_ = now;
 
+  if (rescuer_) {
+    rescuer_->beat();
+    if (rescuer_->take_rescue() && waited > rescue_period / 2) outranked_until_ = now.at + outranked_pause;
+  }
+
   const bool was_starved = starved_;
-  starved_ = (starved_ || (waited >= min_starved_wait && waited > ran / 4)) && is_crowded();
+  const bool is_kept_waiting = waited >= min_starved_wait && waited > ran / 4;
+  starved_ = (starved_ || is_kept_waiting) && now.at >= outranked_until_ && is_crowded() && start_rescuer();
   if (starved_ || was_starved) allow_real_time(starved_ ? credit_ : std::chrono::nanoseconds());
 }
 

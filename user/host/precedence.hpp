@@ -3,6 +3,7 @@
 #include <chrono>
 #include <csignal>
 #include <ctime>
+#include <memory>
 #include <optional>
 
 #include "base/fd.hpp"
@@ -14,9 +15,10 @@ namespace waitscope {
 /// It takes nice -20, which counts only within its own cgroup or autogroup. If it is kept waiting all the same, it
 /// takes the lowest real-time priority, until the machine has a CPU to spare: a real-time thread would displace what we
 /// measure even beside an idle CPU. It is real-time for at most three quarters of the time and 400 ms on end. A timer
-/// in the kernel sees to that, whatever the thread is doing.
+/// in the kernel sees to that, whatever the thread is doing. If other real-time tasks leave it nothing, it goes back to
+/// the share that the kernel keeps for ordinary ones.
 ///
-/// A thread that was started with a positive nice value or another policy is left as it is.
+/// A thread that was started with a positive nice value, or is given another policy, is left as it is.
 class Precedence {
  public:
   /// Threads and processes that are started between this and the first `review` inherit the nice value. None ever
@@ -30,6 +32,7 @@ class Precedence {
   void review();
 
  private:
+  class Rescuer;
   struct Usage {
     std::chrono::steady_clock::time_point at;
     std::chrono::nanoseconds ran{};
@@ -38,6 +41,7 @@ class Precedence {
 
   Usage usage() const;
   bool is_crowded() const;
+  bool start_rescuer();
   void allow_real_time(std::chrono::nanoseconds cpu_time);
 
   std::optional<int> first_nice_;  // if we changed it
@@ -48,6 +52,8 @@ class Precedence {
   Usage reviewed_;
   std::chrono::nanoseconds credit_{};  // of CPU time at real-time priority
   bool starved_ = false;
+  std::unique_ptr<Rescuer> rescuer_;  // from the first time that it is starved
+  std::chrono::steady_clock::time_point outranked_until_;
 };
 
 }  // namespace waitscope
