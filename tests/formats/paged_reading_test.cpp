@@ -68,6 +68,7 @@ struct ForeignTrace {
   bool big_endian = false;
   std::size_t long_bytes = 8;
   std::size_t page_bytes = 4096;
+  std::string clock = "mono";
   std::vector<std::string> cpus;
 
   std::string number(std::uint64_t value, std::size_t size) const {
@@ -149,8 +150,8 @@ struct ForeignTrace {
     return number(size, 4) + number(plain.size(), 4) + bytes.substr(0, size);
   }
 
-  /// A `twin` is the name of a second instance, with the same pages.
-  std::string version_7(const std::string& compression, const std::string& twin = "") const {
+  /// The pages of `second` go in an instance of that name.
+  std::string version_7(const std::string& compression, const ForeignTrace* second = nullptr) const {
     const bool packs = compression != "none";
     const std::string initial = start('7') + compression + '\0' + '\0';
     std::string body;
@@ -163,15 +164,18 @@ struct ForeignTrace {
     };
     std::string options = number(16, 2) + sized(add_section(16, headers()), 4);
     options += number(18, 2) + sized(add_section(18, systems()), 4);
-    std::string buffer = add_section(3, "") + '\0' + "mono" + '\0' + number(page_bytes, 4) + number(cpus.size(), 4);
-    for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
-      const std::string data = packs ? packed(compression, cpus[cpu]) : cpus[cpu];
-      buffer += number(cpu, 4) + here() + number(data.size(), 8);
-      body += (packs ? number(1, 4) : "") + data;
+    for (const ForeignTrace* instance : {this, second}) {
+      if (instance == nullptr) continue;
+      std::string buffer = add_section(3, "") + (instance == second ? "second" : "") + '\0' + instance->clock + '\0' +
+                           number(instance->page_bytes, 4) + number(instance->cpus.size(), 4);
+      for (std::size_t cpu = 0; cpu < instance->cpus.size(); ++cpu) {
+        const std::string data = packs ? packed(compression, instance->cpus[cpu]) : instance->cpus[cpu];
+        buffer += number(cpu, 4) + here() + number(data.size(), 8);
+        body += (packs ? number(1, 4) : "") + data;
+      }
+      options += number(3, 2) + sized(buffer, 4);
     }
-    if (!twin.empty()) options += number(3, 2) + sized(std::string(buffer).insert(8, twin), 4);
-    const std::string first =
-        add_section(0, options + number(3, 2) + sized(buffer, 4) + number(0, 2) + sized(number(0, 8), 4));
+    const std::string first = add_section(0, options + number(0, 2) + sized(number(0, 8), 4));
     return initial + first + body;
   }
 
@@ -210,13 +214,58 @@ TEST(PagedReading, SamplesGiveTheirFigures) {
   EXPECT_EQ(ebpf["/events/sched_switch"] + ebpf["/events/sched_wakeup"], 991);
 }
 
-TEST(PagedReading, NamesTheInstancesThatItLeavesOutAlsoWhenItRefuses) {
+/// Thread 7 makes a call of 4 ns at each of these times, on CPU 1. A page with a count follows dropped events.
+ForeignTrace calls_at(const std::map<std::uint64_t, std::uint64_t>& times_and_drops) {
+  ForeignTrace t{.page_bytes = 8192, .cpus = {"", ""}};
+  const std::string fields = t.number(5, 4) + t.number(0, 8);
+  for (const auto& [time, dropped] : times_and_drops) {
+    t.cpus[1] += t.page(time, t.record(0, 4, 7, fields) + t.record(4, 5, 7, fields), dropped);
+  }
+  return t;
+}
+
+TEST(PagedReading, ReadsAllInstances) {
+  const ForeignTrace calls = calls_at({{1032, 0}, {2032, 9}, {3032, 0}});
+  for (const char* compression : {"none", "zstd"}) {
+    const RecordingFigures figures = figures_of_bytes(three_waits().version_7(compression, &calls));
+    EXPECT_EQ(figures.values.at("/waits/7/sum_ns"), 90);
+    EXPECT_EQ(figures.values.at("/calls/fstat/sum_ns"), 12);
+    EXPECT_EQ(figures.lost.total(), 9);
+  }
+}
+
+TEST(PagedReading, CountsAnEventOfTwoInstancesOnce) {
+  ForeignTrace later{.cpus = {"", ""}};
+  for (const std::uint64_t time : {2001U, 3001U, 4001U}) {
+    later.cpus[0] += later.page(time, later.wake(0, 7, 1));
+    later.cpus[1] += later.page(time, later.change(30, 0, 0, 7) + later.change(10, 7, 1, 0));
+  }
+  const RecordingFigures figures = figures_of_bytes(three_waits().version_7("none", &later));
+  EXPECT_EQ(figures.values.at("/events/sched_switch"), 8);
+  EXPECT_EQ(figures.values.at("/waits/7/sum_ns"), 120);
+  EXPECT_EQ(figures.lost.total(), 0);
+}
+
+TEST(PagedReading, AnotherInstancesEventsHideNoGapInTheSchedulers) {
+  // CPU 1 drops its switches from 1040 to 3000. Meanwhile thread 8 is woken for it, and then runs on CPU 0.
+  ForeignTrace t{.cpus = {"", ""}};
+  t.cpus[0] = t.page(2000, t.wake(0, 8, 1) + t.change(500, 0, 0, 8));
+  t.cpus[1] = t.page(1030, t.change(0, 0, 0, 7)) + t.page(3000, t.change(0, 7, 1, 0), 5);
+  const ForeignTrace calls = calls_at({{1500, 0}});
+  const RecordingFigures figures = figures_of_bytes(t.version_7("none", &calls));
+  EXPECT_THAT(figures.under("/waits"), testing::IsEmpty());
+  EXPECT_EQ(figures.values.at("/calls/fstat/sum_ns"), 4);
+}
+
+TEST(PagedReading, NamesAnInstanceOnAnotherClockAlsoWhenItRefuses) {
   const ScratchDir folder;
-  std::ofstream(folder / "two.dat") << three_waits().version_7("none", "twin");
+  ForeignTrace calls = calls_at({{1032, 0}});
+  calls.clock = "boot";
+  std::ofstream(folder / "two.dat") << three_waits().version_7("none", &calls);
   for (const auto& [command, status] : {std::pair{"sched", 0}, {"syscalls", 1}}) {
     const Outcome outcome = run_program({build_dir() / "waitscope", command, "-r", folder / "two.dat"});
     EXPECT_EQ(outcome.status, status);
-    EXPECT_THAT(outcome.err, HasSubstr("twin, is read, and not the top one"));
+    EXPECT_THAT(outcome.err, HasSubstr("instance second is left out, since its clock is boot and not mono"));
   }
 }
 

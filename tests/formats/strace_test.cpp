@@ -237,11 +237,42 @@ TEST(StraceLog, NamesAndMessagesTellTheAbi) {
   EXPECT_THAT(Log("faccessat(AT_FDCWD, \"/etc/ld.so.preload\", R_OK) = 0\n").abis, ElementsAre(Abi::arm64));
 }
 
+TEST(StraceLog, KeepsCallsOfAnyName) {
+  const Log log(R"log(ad(3, "cut", 3) = 3 <0.1>
+mmap2(NULL, 8192) = 0xb7700000 <0.000020>
+send(3, "ping", 4, MSG_NOSIGNAL) = 4 <0.000080>
+warning(7) is the program's
+riscv_hwprobe(0x7f, 1,  <unfinished ...>
+<... riscv_hwprobe resumed>0) = -1 EINVAL (Invalid argument) <2.500000>
+)log");
+  EXPECT_THAT(log.calls, ElementsAre(HasSubstr("mmap2"), R"(send(3, "ping", 4, MSG_NOSIGNAL) = 4)",
+                                     "riscv_hwprobe(0x7f, 1, 0) = -1 EINVAL"));
+  EXPECT_EQ(log.spans.back().second, 2'500'000'000U);
+  EXPECT_THAT(Log("7 1700000000.0 osf_wait4(-1) = 8\n").calls, ElementsAre("osf_wait4(-1) = 8"));
+}
+
+TEST(StraceLog, CallsThatArePrintedAsTheyEndGetTheirPlace) {
+  const Log log(R"log(700 23:59:59.000000 getpid() = 700 <0.000010>
+700 00:00:00.000000 getppid() = 699 <0.000010>
+701 23:59:59.500000 clock_nanosleep(CLOCK_REALTIME, 0, {tv_sec=2, tv_nsec=0},  <unfinished ...>
+NULL)                                   = 0 <2.000100>
+702 23:59:59.250000 read(0, "", 1) = 0 <2.500000>
+701 00:00:02.000000 getppid() = 699 <0.000010>
+)log");
+  constexpr std::uint64_t start = 86'399 * second;
+  EXPECT_THAT(log.spans,
+              ElementsAre(Log::Span(start, 10'000), Log::Span(start + second, 10'000),
+                          Log::Span(start + second / 2, 2'000'100'000), Log::Span(start + second / 4, 2'500'000'000),
+                          Log::Span(start + 3 * second, 10'000)));
+  EXPECT_EQ(log.calls.at(2), "clock_nanosleep(CLOCK_REALTIME, 0, {tv_sec=2, tv_nsec=0}, NULL) = 0");
+  EXPECT_THAT(log.notes, IsEmpty());
+}
+
 TEST(StraceLog, DamageIsCountedAndNoCutIsMisread) {
-  const Log damaged("1 sync() = 0\n1 no_such_call() = 0\n1 sy\x01 = 0\n1 sync() = -1 EWHAT\n1 sync() = 0\n");
+  const Log damaged("1 sync() = 0\n1 sync() = x\n1 sy\x01 = 0\n1 sync() = -1 EWHAT\n1 sync() = 0\n");
   EXPECT_EQ(damaged.calls.size(), 2U);
   EXPECT_EQ(damaged.lost[LossReason::bad_record], 3U);
-  EXPECT_THAT(damaged.notes, Contains(HasSubstr("cannot be read: 3; the first is line 2: 1 no_such_call() = 0")));
+  EXPECT_THAT(damaged.notes, Contains(HasSubstr("cannot be read: 3; the first is line 2: 1 sync() = x")));
 
   for (const std::string tail : {" <0.125>", ""}) {
     const std::string first = "1 sync() = 0" + tail + "\n";

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -129,7 +130,7 @@ TEST(SelectSyscalls, ClassesHoldWhatTheyPromise) {
 }
 
 TEST(SelectSyscalls, EveryMemberOfAClassIsARealCall) {
-  std::set<std::string_view> names;
+  std::set<std::string_view> names(known_unnumbered_names().begin(), known_unnumbered_names().end());
   for (const Abi abi : {Abi::x86_64, Abi::i386, Abi::arm64})
     names.insert(syscall_table(abi).begin(), syscall_table(abi).end());
   for (const SyscallClass& known : syscall_classes()) {

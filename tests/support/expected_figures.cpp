@@ -77,7 +77,7 @@ std::map<std::string, std::uint64_t> RecordingFigures::under(const std::string& 
 RecordingFigures figures_of(const std::filesystem::path& recording) {
   RecordingFigures figures;
   FigureCounter counter(figures);
-  figures.notes = read_recording(recording, counter).notes;
+  figures.notes = read_recording(recording, counter, {.abi = Abi::x86_64}).notes;
   return figures;
 }
 

@@ -23,6 +23,7 @@ struct RecordingFigures {
   std::map<std::string, std::uint64_t> under(const std::string& prefix) const;
 };
 
+/// Bare numbers of calls are taken as those of x86-64, where the samples were made.
 RecordingFigures figures_of(const std::filesystem::path& recording);
 
 /// Fails the test for each figure that differs from those of a JSON file, in the sections that it has.

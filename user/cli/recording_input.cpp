@@ -11,6 +11,7 @@
 #include "cli/flag_values.hpp"
 #include "cli/scope_flags.hpp"
 #include "cli/status_line.hpp"
+#include "formats/import/kernel_terms.hpp"
 
 namespace waitscope {
 namespace {
@@ -20,6 +21,17 @@ constexpr std::chrono::milliseconds reading_progress_period{200};
 std::optional<std::uint64_t> offset_value(const Arguments& arguments, std::string_view name) {
   const auto time = duration_value(arguments, name);
   return time ? std::optional(static_cast<std::uint64_t>(time->count())) : std::nullopt;
+}
+
+std::optional<Abi> arch_value(const Arguments& arguments) {
+  const auto typed = arguments.last("arch");
+  if (!typed) return std::nullopt;
+  const std::optional<Abi> abi = import::abi_of_machine(*typed);
+  if (!abi || *abi == Abi::arm) {
+    throw UsageError("--arch: there is no table of syscalls for '" + *typed + "'",
+                     "choose x86_64, arm64 or i386; without the flag, calls go by number");
+  }
+  return abi;
 }
 
 void refuse_live_flags(const Arguments& arguments) {
@@ -40,9 +52,11 @@ bool is_regular_input(const std::string& path) {
 }  // namespace
 
 FlagGroup recording_input_flags(bool with_read) {
-  FlagGroup group{"Recording",
-                  {{0, "from", "TIME", "skip what is less than TIME after the recording's start"},
-                   {0, "to", "TIME", "stop at TIME after its start"}}};
+  FlagGroup group{
+      "Recording",
+      {{0, "from", "TIME", "skip what is less than TIME after the recording's start"},
+       {0, "to", "TIME", "stop at TIME after its start"},
+       {0, "arch", "NAME", "name its syscall numbers as on x86_64, arm64 or i386", {"x86_64", "arm64", "i386"}}}};
   if (with_read) {
     group.flags.insert(group.flags.begin(),
                        {'r', "read", "FILE", "read a recording, or - for stdin, instead of tracing; needs no root"});
@@ -55,7 +69,8 @@ RecordingInput read_recording_input(const Arguments& arguments, const std::strin
   RecordingInput input{.path = path,
                        .scope = read_scope(arguments, ScopeSource::recording),
                        .from_ns = offset_value(arguments, "from"),
-                       .to_ns = offset_value(arguments, "to")};
+                       .to_ns = offset_value(arguments, "to"),
+                       .abi = arch_value(arguments)};
   if (input.to_ns && *input.to_ns <= input.from_ns.value_or(0)) {
     throw UsageError(input.from_ns ? "--to must be later than --from" : "--to must be above zero",
                      "both count from the start of the recording, as in --from 2s --to 3.5s");
@@ -73,6 +88,7 @@ std::optional<RecordingInput> read_optional_input(const Arguments& arguments) {
   if (arguments.has("from") || arguments.has("to")) {
     throw UsageError("--from and --to take a part of a recording", "name one with -r, or limit a live run with -d");
   }
+  if (arguments.has("arch")) throw UsageError("--arch is for a recording", "name one with -r, or leave it out");
   return std::nullopt;
 }
 
@@ -94,7 +110,7 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   };
   const std::string name = input.path == "-" ? "stdin" : input.path;
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
-  ReadSummary summary = read_recording(input.path, check, {input.from_ns, input.to_ns, on_progress});
+  ReadSummary summary = read_recording(input.path, check, {input.from_ns, input.to_ns, on_progress, input.abi});
   supervisor.throw_if_interrupted();
   status.clear();
   if (needs.shows_calls())

@@ -17,9 +17,10 @@ struct RecordingInput {
   Scope scope;
   std::optional<std::uint64_t> from_ns;
   std::optional<std::uint64_t> to_ns;
+  std::optional<Abi> abi;
 };
 
-/// --from and --to, after --read for the commands that can also trace.
+/// --from, --to and --arch, after --read for the commands that can also trace.
 FlagGroup recording_input_flags(bool with_read);
 
 /// Reads those and the scope flags. Refuses an output that is the input, and flags that only a live run heeds.

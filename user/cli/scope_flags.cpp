@@ -81,7 +81,8 @@ Scope read_scope(const Arguments& arguments, ScopeSource source) {
               .cpus = read_numbers<std::uint32_t>(arguments, "cpu", max_cpus - 1),
               .command = arguments.command,
               .all = !arguments.command.empty() && arguments.has("all")};
-  if (arguments.has("syscall")) scope.syscalls = select_syscalls(list_items(arguments, "syscall"));
+  const auto select_calls = source == ScopeSource::recording ? select_recorded_syscalls : select_syscalls;
+  if (arguments.has("syscall")) scope.syscalls = select_calls(list_items(arguments, "syscall"));
   if (!scope.command.empty() && !scope.all && !(scope.pids.empty() && scope.tids.empty())) {
     throw UsageError("-p and -t select nothing within a command that has yet to start",
                      "add -a to watch those tasks for as long as the command runs");

@@ -10,6 +10,7 @@
 #include "formats/strace/reader.hpp"
 #include "formats/text/text_reader.hpp"
 #include "formats/wscope/reader.hpp"
+#include "model/unnumbered_calls.hpp"
 #include "timeline/slice.hpp"
 
 namespace waitscope {
@@ -48,6 +49,36 @@ const ReadableFormat& recognise_format(Input& input) {
               "waitscope reads " + join_alternatives(descriptions) + ", plain or compressed with gzip or zstd");
 }
 
+/// Gives calls of an unknown ABI the one that the user has named.
+class AbiFiller final : public EventSink {
+ public:
+  AbiFiller(EventSink& sink, std::optional<Abi> abi) : sink_(sink), abi_(abi) {}
+
+  void begin(const StreamHeader& header) override { sink_.begin(header); }
+  void end(std::uint64_t end_ns) override { sink_.end(end_ns); }
+  void event(const Event& event) override {
+    if (!pass_filled<CallEnter>(event) && !pass_filled<CallExit>(event)) sink_.event(event);
+  }
+
+  bool has_bare_numbers() const { return has_bare_numbers_; }
+
+ private:
+  template <typename Edge>
+  bool pass_filled(const Event& event) {
+    const auto* edge = std::get_if<Edge>(&event.payload);
+    if (edge == nullptr || edge->call.abi != Abi::unknown) return false;
+    has_bare_numbers_ |= !abi_ && !is_unnumbered(edge->call) && edge->call.number >= 0;
+    Event filled = event;
+    std::get<Edge>(filled.payload).call.abi = abi_.value_or(Abi::unknown);
+    sink_.event(filled);
+    return true;
+  }
+
+  EventSink& sink_;
+  std::optional<Abi> abi_;
+  bool has_bare_numbers_ = false;
+};
+
 }  // namespace
 
 ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadOptions& options) {
@@ -55,9 +86,14 @@ ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadO
   if (options.from_ns || options.to_ns) slice.emplace(sink, options.from_ns, options.to_ns);
   Input input(path, {.on_progress = options.on_progress});
   const ReadableFormat& format = recognise_format(input);
-  ReadSummary summary{std::string(format.name), format.read(input, slice ? *slice : sink, options)};
+  AbiFiller filler(slice ? *slice : sink, options.abi);
+  ReadSummary summary{std::string(format.name), format.read(input, filler, options)};
   if (!input.fault().empty()) summary.notes.push_back(input.name() + ": " + input.fault());
   if (slice) summary.call_notes = slice->notes();
+  if (filler.has_bare_numbers()) {
+    summary.call_notes.push_back(
+        input.name() + ": its syscalls go by number; if it is from x86_64, arm64 or i386, say which with --arch");
+  }
   return summary;
 }
 

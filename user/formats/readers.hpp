@@ -16,6 +16,8 @@ struct ReadOptions {
   std::optional<std::uint64_t> to_ns;
   /// Called now and then with the bytes read and, if it is known, the file's size. It may throw to stop.
   std::function<void(std::uint64_t, std::optional<std::uint64_t>)> on_progress;
+  /// Whose numbers the file's syscalls have, where it has no names for them.
+  std::optional<Abi> abi;
 };
 
 struct ReadSummary {

@@ -11,6 +11,7 @@
 #include "base/nearest.hpp"
 #include "base/text.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -20,6 +21,19 @@ constexpr std::string_view unnamed_call_prefix = "syscall_";
 
 bool matches_call_pattern(std::string_view name, std::string_view pattern) {
   return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+}
+
+/// Selects what no table has. Returns false if no call can have that name.
+bool select_in_files(std::string_view name, std::set<Syscall>& calls) {
+  if (const auto numbered = find_syscall(Abi::unknown, name)) {
+    calls.insert(*numbered);
+    return true;
+  }
+  const auto call = unnumbered_call(Abi::unknown, name);
+  if (!call) return false;
+  calls.insert(*call);
+  for (const Abi abi : all_abis) calls.insert({abi, call->number});
+  return true;
 }
 
 void select_matching_calls(std::string_view pattern, std::set<Syscall>& calls) {
@@ -38,7 +52,7 @@ std::vector<std::string> call_class_names() {
   return names;
 }
 
-void select_call_class(std::string_view name, std::set<Syscall>& calls) {
+std::vector<std::string_view> patterns_of_class(std::string_view name) {
   const auto classes = syscall_classes();
   const auto found = std::ranges::find(classes, name, &SyscallClass::name);
   if (found == classes.end()) {
@@ -46,7 +60,7 @@ void select_call_class(std::string_view name, std::set<Syscall>& calls) {
     throw UsageError(fmt::format("unknown syscall class '{}'", name),
                      suggest(name, names, "use " + join_alternatives(names)));
   }
-  for (const std::string_view pattern : split(found->members, " ")) select_matching_calls(pattern, calls);
+  return split(found->members, " ");
 }
 
 UsageError unknown_call_error(const std::string& typed) {
@@ -60,7 +74,8 @@ UsageError unknown_call_error(const std::string& typed) {
   return {cause, suggest(typed, names, "give a name such as openat, a class such as %file, or syscall_NUMBER")};
 }
 
-void select_named_call(const std::string& name, std::set<Syscall>& calls) {
+/// Returns whether any table has it.
+bool select_named_call(const std::string& name, std::set<Syscall>& calls) {
   bool is_known = false;
   for (const Abi abi : all_abis) {
     const std::optional<Syscall> call = find_syscall(abi, name);
@@ -69,13 +84,13 @@ void select_named_call(const std::string& name, std::set<Syscall>& calls) {
     calls.insert(*call);
     is_known = true;
   }
-  if (!is_known) throw unknown_call_error(name);
+  return is_known;
 }
 
 }  // namespace
 
 std::string_view abi_name(Abi abi) {
-  constexpr auto names = std::to_array<std::string_view>({"x86_64", "i386", "arm64", "arm"});
+  constexpr auto names = std::to_array<std::string_view>({"x86_64", "i386", "arm64", "arm", "unknown"});
   return names.at(static_cast<std::size_t>(abi));
 }
 
@@ -93,6 +108,7 @@ std::string syscall_name(Syscall call) {
   const auto table = syscall_table(call.abi);
   const auto index = static_cast<std::size_t>(call.number);
   if (index < table.size() && !table[index].empty()) return std::string(table[index]);
+  if (const std::string_view name = unnumbered_name(call); !name.empty()) return std::string(name);
   return fmt::format("{}{}", unnamed_call_prefix, call.number);
 }
 
@@ -113,9 +129,26 @@ std::vector<Syscall> select_syscalls(const std::vector<std::string>& names_and_c
   std::set<Syscall> calls;
   for (const std::string& name : names_and_classes) {
     if (name.starts_with('%')) {
-      select_call_class(name, calls);
-    } else {
-      select_named_call(name, calls);
+      for (const std::string_view pattern : patterns_of_class(name)) select_matching_calls(pattern, calls);
+    } else if (!select_named_call(name, calls)) {
+      throw unknown_call_error(name);
+    }
+  }
+  return {calls.begin(), calls.end()};
+}
+
+std::vector<Syscall> select_recorded_syscalls(const std::vector<std::string>& names_and_classes) {
+  std::set<Syscall> calls;
+  for (const std::string& name : names_and_classes) {
+    if (name.starts_with('%')) {
+      for (const std::string_view pattern : patterns_of_class(name)) {
+        select_matching_calls(pattern, calls);
+        for (const std::string_view known : known_unnumbered_names()) {
+          if (matches_call_pattern(known, pattern)) select_in_files(known, calls);
+        }
+      }
+    } else if (!select_named_call(name, calls) || name.starts_with(unnamed_call_prefix)) {
+      if (!select_in_files(name, calls)) throw unknown_call_error(name);
     }
   }
   return {calls.begin(), calls.end()};

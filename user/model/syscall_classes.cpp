@@ -18,7 +18,8 @@ constexpr std::string_view file_class =
 
 // Calls that take or return a descriptor, other than those that work on sockets alone.
 constexpr std::string_view descriptor_class =
-    "_llseek _newselect bpf cachestat close close_range copy_file_range creat dup dup2 dup3 epoll_* eventfd eventfd2 "
+    "_llseek _newselect arm_fadvise64_64 arm_sync_file_range sync_file_range2 "
+    "bpf cachestat close close_range copy_file_range creat dup dup2 dup3 epoll_* eventfd eventfd2 "
     "execveat faccessat faccessat2 fadvise64 fadvise64_64 fallocate fanotify_* fchdir fchmod* fchown* fchroot fcntl "
     "fcntl64 fdatasync fgetxattr file_getattr file_setattr finit_module flistxattr flock fremovexattr fsconfig "
     "fsetxattr fsmount fsopen fspick fstat* fsync ftruncate ftruncate64 futimesat getdents getdents64 getxattrat "
@@ -30,8 +31,8 @@ constexpr std::string_view descriptor_class =
     "symlinkat sync_file_range syncfs tee timerfd_* unlinkat userfaultfd utimensat* vmsplice write writev";
 
 constexpr std::string_view network_class =
-    "accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg* recvmsg sendfile "
-    "sendfile64 sendmmsg sendmsg sendto setsockopt shutdown socket socketcall socketpair";
+    "accept accept4 bind connect getpeername getsockname getsockopt listen recv recvfrom recvmmsg* recvmsg send "
+    "sendfile sendfile64 sendmmsg sendmsg sendto setsockopt shutdown socket socketcall socketpair";
 
 constexpr std::string_view process_class =
     "clone clone3 execve execveat exit exit_group fork kill pidfd_send_signal rt_sigqueueinfo rt_tgsigqueueinfo tgkill "
@@ -60,7 +61,7 @@ constexpr auto all_classes = std::to_array<SyscallClass>({
     {"%clock",
      "adjtimex clock_adjtime* clock_getres* clock_gettime* clock_settime* gettimeofday settimeofday stime time"},
     {"%stat", "fstat fstat64 fstatat64 lstat lstat64 newfstatat oldfstat oldlstat oldstat stat stat64 statx"},
-    {"%sync", "fdatasync fsync msync sync sync_file_range syncfs"},
+    {"%sync", "arm_sync_file_range fdatasync fsync msync sync sync_file_range* syncfs"},
     {"%futex", "futex*"},
     {"%poll", "_newselect epoll_pwait* epoll_wait poll ppoll* pselect6* select"},
 });

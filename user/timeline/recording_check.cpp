@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -36,6 +37,11 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
   for (const std::int32_t tid : scope.tids) unseen_.push_back({fmt::format("thread {}", tid), {.tids = {tid}}});
   for (const std::string& comm : scope.comms) unseen_.push_back({"thread named '" + comm + "'", {.comms = {comm}}});
   for (const std::string& path : scope.cgroups) unseen_.push_back({"cgroup '" + path + "'", {.cgroups = {path}}});
+  for (const Syscall call : scope.syscalls) {
+    const std::string_view call_name = unnumbered_name(call);
+    if (!call_name.empty() && std::ranges::count(known_unnumbered_names(), call_name) == 0)
+      unseen_calls_.insert(call_name);
+  }
 }
 
 void RecordingCheck::check_facts(const Facts& facts) const {
@@ -113,7 +119,24 @@ void RecordingCheck::note_task(const Task& task) {
   if (cgroups_.size() < most_names_kept) cgroups_.insert(task.cgroup);
 }
 
+void RecordingCheck::note_call(Syscall call) {
+  has_unknown_abi_ |= call.abi == Abi::unknown && !is_unnumbered(call);
+  has_wanted_call_ = has_wanted_call_ || scope_.has_syscall(call);
+  if (!unseen_calls_.empty()) unseen_calls_.erase(unnumbered_name(call));
+}
+
+void RecordingCheck::check_calls() const {
+  // It is a typo after all, for which this throws.
+  if (!unseen_calls_.empty()) select_syscalls({std::string(*unseen_calls_.begin())});
+  const auto is_by_number = [](Syscall call) { return call.abi == Abi::unknown && !is_unnumbered(call); };
+  if (has_unknown_abi_ && !has_wanted_call_ && std::ranges::none_of(scope_.syscalls, is_by_number)) {
+    throw Error(name_ + " has syscalls by number, so --syscall finds no name in it",
+                "if it is from x86_64, arm64 or i386, say which with --arch; or select a number, as in syscall_98");
+  }
+}
+
 void RecordingCheck::event(const Event& event) {
+  if (const auto* entry = std::get_if<CallEnter>(&event.payload)) note_call(entry->call);
   if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) note_task(*update->task);
   sink_.event(event);
 }
@@ -133,6 +156,7 @@ std::string RecordingCheck::hint_for(const Wanted& wanted) const {
 }
 
 void RecordingCheck::end(std::uint64_t end_ns) {
+  check_calls();
   if (scope_.names_tasks() && !has_match_) {
     if (!unseen_.empty()) throw Error(name_ + " has no " + unseen_[0].description, hint_for(unseen_[0]));
     throw Error("no thread in " + name_ + " matches all the scope flags", "they narrow each other: leave one out");

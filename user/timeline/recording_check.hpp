@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/stream.hpp"
@@ -44,6 +45,8 @@ class RecordingCheck : public EventSink {
   void check_facts(const Facts& facts) const;
   void check_lists(const StreamHeader& header) const;
   void note_task(const Task& task);
+  void note_call(Syscall call);
+  void check_calls() const;
   void note_recorded_scope(std::vector<std::string>& notes) const;
   std::string hint_for(const Wanted& wanted) const;
 
@@ -54,8 +57,11 @@ class RecordingCheck : public EventSink {
   Facts facts_;
   Scope recorded_;
   std::vector<Wanted> unseen_;
-  std::vector<Wanted> unrecorded_;    // no task of the recording's own scope has met them
-  std::set<TaskId> without_process_;  // only where the scope has pids
+  std::vector<Wanted> unrecorded_;           // no task of the recording's own scope has met them
+  std::set<TaskId> without_process_;         // only where the scope has pids
+  std::set<std::string_view> unseen_calls_;  // of the scope, with a name that only this recording could vouch for
+  bool has_wanted_call_ = false;
+  bool has_unknown_abi_ = false;
   bool has_match_ = false;
   bool has_match_in_scope_ = false;
   std::set<std::string> comms_;  // some of the recording's, for suggestions

@@ -7,12 +7,11 @@
 
 #include "formats/ftrace/carried_events.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::dat {
 namespace {
 
-/// Stands for every number that its ABI's table lacks, since ids are few.
-constexpr std::string_view unnamed_call = "unknown";
 constexpr std::uint32_t call_values_offset = 16;
 /// Leaves room in a page for the fixed fields.
 constexpr std::size_t max_call_text_bytes = 3900;
@@ -110,17 +109,20 @@ CallDetail parse_call_text(std::string_view text) {
   return detail;
 }
 
+std::uint16_t CallEvents::id_of_name(std::string_view name) {
+  const std::size_t free_id = static_cast<std::size_t>(ftrace::EventId::first_call) + 2 * ids_by_name_.size();
+  return ids_by_name_.try_emplace(std::string(name), static_cast<std::uint16_t>(free_id)).first->second;
+}
+
 std::uint16_t CallEvents::id_of(Syscall call) {
+  if (const std::string_view name = unnumbered_name(call); !name.empty()) return id_of_name(name);
   const std::span<const std::string_view> names = syscall_table(call.abi);
   const auto abi = static_cast<std::size_t>(call.abi);
   if (abi >= ids_.size()) ids_.resize(abi + 1);
   ids_[abi].resize(names.size() + 1);
   const std::size_t number = std::min<std::size_t>(static_cast<std::uint32_t>(call.number), names.size());
   std::uint16_t& id = ids_[abi][number];
-  if (id != 0) return id;
-  const std::string_view name = number < names.size() && !names[number].empty() ? names[number] : unnamed_call;
-  const std::size_t free_id = static_cast<std::size_t>(ftrace::EventId::first_call) + 2 * ids_by_name_.size();
-  id = ids_by_name_.try_emplace(std::string(name), static_cast<std::uint16_t>(free_id)).first->second;
+  if (id == 0) id = id_of_name(number < names.size() && !names[number].empty() ? names[number] : unnamed_call);
   return id;
 }
 

@@ -3,11 +3,15 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/ftrace/encoder.hpp"
 
 namespace waitscope::dat {
+
+/// Stands for every number that has no name, since ids are few.
+inline constexpr std::string_view unnamed_call = "unknown";
 
 /// Writes each call as `syscalls:sys_enter_NAME` and `syscalls:sys_exit_NAME`, which viewers show by name.
 class CallEvents {
@@ -19,6 +23,7 @@ class CallEvents {
  private:
   /// That of the entry; the exit's is the next.
   std::uint16_t id_of(Syscall call);
+  std::uint16_t id_of_name(std::string_view name);
   void lay_out(Syscall call, std::span<const std::uint64_t> values, const CallDetail* detail);
 
   std::map<std::string, std::uint16_t> ids_by_name_;

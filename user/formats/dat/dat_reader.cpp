@@ -93,31 +93,43 @@ class DatDescription {
     is_version_7_ ? read_version_7(cursor) : read_version_6(cursor);
   }
 
-  /// Instances may hold the same events, on different clocks, so only the largest is read.
+  /// Times on different clocks cannot be put in order, so the instances that are read are those on the largest one's.
   ftrace::PagedTrace take_trace(std::vector<std::string>& notes) {
     if (buffers_.empty()) buffers_.push_back({.page_bytes = page_bytes_});
-    const DatBuffer& chosen = *std::ranges::max_element(buffers_, {}, &DatBuffer::size);
-    if (chosen.size() == 0 && has_latency_text_) throw latency_error();
-    const auto label = [](const DatBuffer& b) { return b.name.empty() ? "the top one" : terminal_safe(b.name); };
-    for (const DatBuffer& other : buffers_) {
-      if (&other == &chosen || other.size() == 0) continue;
-      notes.push_back(fmt::format("{}: only its largest instance, {}, is read, and not {}", file_.name, label(chosen),
-                                  label(other)));
+    const DatBuffer& largest = *std::ranges::max_element(buffers_, {}, &DatBuffer::size);
+    if (largest.size() == 0 && has_latency_text_) throw latency_error();
+    for (const DatBuffer& buffer : buffers_) {
+      if (&buffer != &largest && buffer.size() == 0) continue;
+      if (clock_of(buffer) == clock_of(largest)) {
+        add_instance(buffer);
+      } else {
+        notes.push_back(fmt::format("{}: {} is left out, since its clock is {} and not {}", file_.name,
+                                    buffer.name.empty() ? "the top instance" : "instance " + terminal_safe(buffer.name),
+                                    terminal_safe(clock_of(buffer)), terminal_safe(clock_of(largest))));
+      }
     }
-    trace_.cpus = chosen.cpus;
-    trace_.layout.page_bytes = chosen.page_bytes;
+    trace_.layout.page_bytes = largest.page_bytes;
     trace_.layout.big_endian = file_.big_endian;
-    trace_.compression = chosen.is_compressed ? compression_ : ftrace::Compression::none;
-    for (const auto& [cpu, text] : stats_[chosen.name]) trace_.add_kernel_stats(cpu, text);
     StreamHeader& header = trace_.preamble.header;
-    if (const std::string& clock = chosen.clock.empty() ? clock_ : chosen.clock; !clock.empty()) header.clock = clock;
-    if (has_tsc_scale_) header.clock = "tsc2nsec";
-    for (const ftrace::CpuExtent& extent : chosen.cpus) cpu_count_ = std::max(cpu_count_, extent.cpu + 1);
+    header.clock = has_tsc_scale_ ? "tsc2nsec" : clock_of(largest);
     for (uint32_t cpu = 0; cpu < cpu_count_; ++cpu) header.cpus.push_back({.cpu = cpu, .core = cpu, .siblings = {cpu}});
     return std::move(trace_);
   }
 
  private:
+  std::string clock_of(const DatBuffer& buffer) const {
+    if (!buffer.clock.empty()) return buffer.clock;
+    return clock_.empty() ? "local" : clock_;
+  }
+
+  void add_instance(const DatBuffer& buffer) {
+    file_.charge(buffer.cpus.size() * sizeof(ftrace::PageReader));
+    ftrace::Instance& instance = trace_.instances.emplace_back(ftrace::Instance{
+        buffer.page_bytes, buffer.is_compressed ? compression_ : ftrace::Compression::none, buffer.cpus});
+    for (const auto& [cpu, text] : stats_[buffer.name]) trace_.add_kernel_stats(instance, cpu, text);
+    for (const ftrace::CpuExtent& extent : buffer.cpus) cpu_count_ = std::max(cpu_count_, extent.cpu + 1);
+  }
+
   void read_version_6(DatCursor& cursor) {
     read_headers(cursor);
     read_formats(cursor, "ftrace");
@@ -348,7 +360,7 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   } catch (const Error& error) {
     // What it lacks may be in an instance that was left out.
     if (notes.empty() || typeid(error) != typeid(Error)) throw;
-    throw Error(error.what(), notes.front() + "; the text of `trace-cmd report` has them all, and can be read too");
+    throw Error(error.what(), notes.front() + "; record them all with one clock");
   }
   return notes;
 }

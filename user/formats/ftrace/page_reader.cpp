@@ -154,12 +154,12 @@ void PageReader::read_chunk() {
     ++gap_.damaged;
     return;
   }
-  file_.chunk_memory += std::max(plain_bytes, chunk_bytes_) - chunk_bytes_;
+  file_.costs.memory += std::max(plain_bytes, chunk_bytes_) - chunk_bytes_;
   chunk_bytes_ = std::max(plain_bytes, chunk_bytes_);
-  file_.expanded_bytes += plain_bytes;
+  file_.costs.expanded_bytes += plain_bytes;
   const InputOptions limits;
-  if (file_.chunk_memory > max_chunk_memory ||
-      file_.expanded_bytes > limits.free_bytes + limits.max_expansion * file_.store.size()) {
+  if (file_.costs.memory > max_chunk_memory ||
+      file_.costs.expanded_bytes > limits.free_bytes + limits.max_expansion * file_.store.size()) {
     throw Error(fmt::format("{} decompresses to over {} MiB at once, or over {} times its size", file_.name,
                             max_chunk_memory >> 20U, limits.max_expansion),
                 "if you trust it, decompress it first: trace-cmd convert --compression none");

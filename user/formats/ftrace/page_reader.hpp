@@ -40,7 +40,13 @@ struct CpuExtent {
   bool is_cut = false;
 };
 
-/// What the readers of all CPUs share.
+/// What decompression has taken, over all of a file's instances.
+struct ChunkCosts {
+  std::uint64_t memory = 0;
+  std::uint64_t expanded_bytes = 0;
+};
+
+/// What the readers of an instance's CPUs share.
 struct PageFile {
   std::string name;  // for messages
   const ByteStore& store;
@@ -48,8 +54,7 @@ struct PageFile {
   Compression compression = Compression::none;  // of trace-cmd's chunks
   std::uint64_t block_bytes = 0;                // to read at once, in whole pages
   std::function<void(std::uint64_t)> on_read;   // gets a number of bytes
-  std::uint64_t chunk_memory = 0;
-  std::uint64_t expanded_bytes = 0;
+  ChunkCosts& costs;
 };
 
 /// What is missing between two records.
@@ -67,7 +72,7 @@ class PageReader {
   PageReader(PageFile& file, const CpuExtent& extent);
   PageReader(const PageReader&) = delete;
   PageReader& operator=(const PageReader&) = delete;
-  ~PageReader() { file_.chunk_memory -= chunk_bytes_; }
+  ~PageReader() { file_.costs.memory -= chunk_bytes_; }
 
   /// False at the end. Either way, `gap` has what was passed over.
   bool next();

@@ -24,29 +24,35 @@ struct TimeScale {
   }
 };
 
+/// The pages of one of ftrace's buffers.
+struct Instance {
+  std::uint64_t page_bytes = 0;
+  Compression compression = Compression::none;
+  std::vector<CpuExtent> cpus;
+  /// From the kernel's statistics: the CPUs whose first events were overwritten, and those whose last were dropped.
+  std::vector<std::uint32_t> starting_late;
+  std::vector<std::uint32_t> ending_early;
+};
+
 /// A file of ftrace pages, as its container describes it.
 struct PagedTrace {
   import::Preamble preamble;
   PageLayout layout;
-  Compression compression = Compression::none;
   std::vector<ListedFormat> formats;
-  std::vector<CpuExtent> cpus;
-  /// The container is cut short, so any CPU that is not in `cpus` may have had events.
+  std::vector<Instance> instances;  // all on one clock
+  /// The container is cut short, so any CPU that it does not list may have had events.
   bool may_lack_cpus = false;
   std::string saved_comms;  // "PID COMM" lines
   TimeScale scale;
   std::optional<std::uint64_t> unix_offset_ns;  // from an event's time to the wall clock, modulo 2^64
-  /// From the kernel's statistics: the CPUs whose first events were overwritten, and those whose last were dropped.
-  std::vector<std::uint32_t> starting_late;
-  std::vector<std::uint32_t> ending_early;
 
   /// Takes a CPU's `stats` file.
-  void add_kernel_stats(std::uint32_t cpu, std::string_view text);
+  void add_kernel_stats(Instance& instance, std::uint32_t cpu, std::string_view text);
   /// Takes the lines, each after `prefix`, in which our own writers state the start, the end and the losses.
   void add_own_stats(std::string_view text, std::string_view prefix);
 };
 
-/// Merges the CPUs' records into a stream, and returns notes for the user.
+/// Merges the records of all instances and CPUs into a stream, and returns notes for the user.
 std::vector<std::string> import_pages(PagedTrace trace, const ByteStore& store, EventSink& sink,
                                       const ReadOptions& options);
 

@@ -10,7 +10,9 @@
 #include "formats/ftrace/event_formats.hpp"
 #include "formats/ftrace/switch_states.hpp"
 #include "formats/import/kernel_terms.hpp"
+#include "model/syscall_table.hpp"
 #include "model/tracepoint_layout.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::ftrace {
 namespace {
@@ -65,6 +67,12 @@ struct FieldSlot {
   bool is_signed = false;
 };
 
+bool has_syscall_name(Syscall call) {
+  const auto names = syscall_table(call.abi);
+  const auto number = static_cast<std::size_t>(call.number);
+  return number < names.size() && !names[number].empty();
+}
+
 FieldSlot slot_of(const TracepointField& field) { return {field.offset, field.size, field.place, field.is_signed}; }
 
 }  // namespace
@@ -75,6 +83,7 @@ struct RecordDecoder::Kind {
   std::size_t least_bytes = 0;  // SIZE_MAX if the format lacks a field that its role needs
   std::optional<SwitchStates> states;
   std::optional<Syscall> named_call;
+  std::optional<Syscall> unnumbered;  // by a name that no table has
   bool is_entry = false;
   const TracepointFormat* carried = nullptr;
 };
@@ -177,6 +186,7 @@ RecordDecoder::Kind& RecordDecoder::describe(std::uint16_t id) {
     if (!layout.fields.empty()) kind.slots[0] = slot_of(layout.fields.front());  // old kernels call it `nr`
     const std::string_view name = format_line(kind.listed->text, "name:").substr(role->event.size());
     kind.named_call = import::call_from_event_name(abi_, name);
+    if (!kind.named_call && name != dat::unnamed_call) kind.unnumbered = unnumbered_call(abi_, name);
   }
   for (const FieldSlot& slot : kind.slots) {
     kind.least_bytes = std::max<std::size_t>(kind.least_bytes, slot.offset + slot.size);
@@ -187,8 +197,10 @@ RecordDecoder::Kind& RecordDecoder::describe(std::uint16_t id) {
 void RecordDecoder::decode_call(import::Importer& importer, const import::Origin& at, const Kind& kind,
                                 const Fields& fields) const {
   Syscall call = kind.named_call.value_or(Syscall{abi_, fields.number<std::int32_t>(0)});
+  // Some calls have an event that is named after their function, as arm64_personality is.
+  if (kind.unnumbered && !has_syscall_name(call)) call = *kind.unnumbered;
   CallDetail detail;
-  if (fields.has(1) && fields.number<std::uint32_t>(1) <= static_cast<std::uint32_t>(Abi::arm)) {
+  if (fields.has(1) && fields.number<std::uint32_t>(1) <= static_cast<std::uint32_t>(Abi::unknown)) {
     call = {Abi{fields.number<std::uint8_t>(1)}, fields.number<std::int32_t>(0)};
     detail = dat::parse_call_text(fields.text(2));
   }
@@ -211,18 +223,36 @@ void RecordDecoder::carry(import::Importer& importer, const import::Origin& at, 
   importer.on_tracepoint(at, {.format = kind.carried, .record = std::as_bytes(std::span(record))});
 }
 
-bool RecordDecoder::decode(import::Importer& importer, std::uint64_t time_ns, std::uint32_t cpu,
-                           std::string_view record) {
+std::uint32_t RecordDecoder::tid_of(std::string_view record) const {
+  return load_number<std::uint32_t>(record.data() + offsetof(CommonFields, pid), layout_.big_endian);
+}
+
+inline RecordDecoder::Kind* RecordDecoder::kind_of(std::string_view record) {
   const std::uint16_t id = id_of(record);
-  const RecordRole role = roles_[id];
-  if (role == RecordRole::unlisted) return false;
+  if (roles_[id] == RecordRole::unlisted) return nullptr;
   Kind& kind = kinds_[id] ? *kinds_[id] : describe(id);
-  if (record.size() < kind.least_bytes) return false;
-  const auto tid = load_number<std::uint32_t>(record.data() + offsetof(CommonFields, pid), layout_.big_endian);
-  const import::Origin at{.time_ns = time_ns, .cpu = cpu, .tid = static_cast<std::int32_t>(tid)};
+  return record.size() < kind.least_bytes ? nullptr : &kind;
+}
+
+std::uint64_t RecordDecoder::fingerprint(std::string_view record) {
+  constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+  std::uint64_t sum = std::uint64_t{tid_of(record)} << 16U | id_of(record);
+  if (const Kind* kind = kind_of(record)) {
+    const Fields fields(*kind, record, layout_.big_endian);
+    for (std::size_t i = 0; i < most_role_fields; ++i) sum = sum * odd_multiplier + fields.number<std::uint64_t>(i);
+  }
+  return sum;
+}
+
+bool RecordDecoder::decode(import::Importer& importer, import::Origin at, std::string_view record) {
+  Kind* const found = kind_of(record);
+  if (found == nullptr) return false;
+  Kind& kind = *found;
+  const RecordRole role = role_of(record);
+  at.tid = static_cast<std::int32_t>(tid_of(record));
   const Fields fields(kind, record, layout_.big_endian);
   const auto wake = [&](WakeKind wake_kind) {
-    importer.on_wake(at, wake_kind, fields.thread(0), fields.prio(2), fields.number(3, cpu));
+    importer.on_wake(at, wake_kind, fields.thread(0), fields.prio(2), fields.number(3, at.cpu));
   };
   switch (role) {
     case RecordRole::sched_switch:

@@ -53,8 +53,10 @@ class RecordDecoder {
   /// For a file that has each call twice.
   void carry_named_calls();
 
-  /// False if the record has no format, or does not fit it.
-  bool decode(import::Importer& importer, std::uint64_t time_ns, std::uint32_t cpu, std::string_view record);
+  /// The same for two records of one event, whose padding may differ.
+  std::uint64_t fingerprint(std::string_view record);
+  /// The record gives the tid of `at`. False if it has no format, or does not fit it.
+  bool decode(import::Importer& importer, import::Origin at, std::string_view record);
 
  private:
   struct Kind;
@@ -63,6 +65,9 @@ class RecordDecoder {
   std::uint16_t id_of(std::string_view record) const {
     return load_number<std::uint16_t>(&record.front(), layout_.big_endian);
   }
+  std::uint32_t tid_of(std::string_view record) const;
+  /// Null if the record has no format, or does not fit it.
+  Kind* kind_of(std::string_view record);
   Kind& describe(std::uint16_t id);
   void decode_call(import::Importer& importer, const import::Origin& at, const Kind& kind, const Fields& fields) const;
   static void note_task_change(import::Importer& importer, const import::Origin& at, RecordRole role,

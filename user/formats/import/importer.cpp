@@ -60,8 +60,8 @@ class Importer::State {
     actor.cpu = at.cpu;
     actor.has_lived = true;
     cpu.running = actor.task.id;
-    cpu.is_blind = false;
-    cpu.has_events = true;
+    cpu.is_blind &= at.is_aside;
+    cpu.has_events |= !at.is_aside;
     return &actor;
   }
   ImportedThread* admit(const Origin& at, bool makes_sense = true) { return admit(at, {at.tid, {}}, makes_sense); }
@@ -267,8 +267,10 @@ void Importer::on_exit(const Origin& at, CallExit exit) {
   if (caller == nullptr) return;
   const std::optional<Syscall> open = std::exchange(caller->open_call, std::nullopt);
   // An exec that succeeds returns under the number that execve has for the new program.
+  // And a call that is there both by name and by a number of an unknown ABI cannot be matched.
   if (open && *open != exit.call &&
-      (exit.call.number == -1 || (exit.result == 0 && syscall_name(*open).starts_with("execve")))) {
+      (exit.call.number == -1 || (open->abi == Abi::unknown) != (exit.call.abi == Abi::unknown) ||
+       (exit.result == 0 && syscall_name(*open).starts_with("execve")))) {
     exit.call = *open;
   }
   state_->gate.send(at.cpu, caller->task.id, exit);
@@ -322,6 +324,12 @@ void Importer::note_saved_comm(Named thread) {
 
 void Importer::note_dropped(std::uint32_t cpu, std::uint64_t count) {
   state_->lose_track(LossReason::ring_full, std::max<std::uint64_t>(count, 1), cpu);
+}
+
+void Importer::note_dropped_aside(std::uint32_t cpu, std::uint64_t count, bool has_calls) {
+  if (!has_events()) return state_->gate.lose_track(LossReason::ring_full, count, no_cpu);
+  state_->gate.lose(LossReason::ring_full, count, cpu);
+  if (has_calls) state_->gate.send(no_cpu, no_task, Gap{.scheduler = false});
 }
 
 void Importer::note_damage(LossReason reason, std::uint64_t count, std::uint32_t cpu) {

@@ -31,6 +31,8 @@ struct Origin {
   std::int32_t tgid = unknown_pid;
   /// From the kernel's table of saved names, which holds each tid's last: it serves until an event gives the name.
   std::string_view saved_comm;
+  /// From another buffer than the scheduler's events, so those may be missing meanwhile.
+  bool is_aside = false;
 };
 
 struct KernelSwitch {
@@ -96,6 +98,8 @@ class Importer {
 
   /// The kernel's buffer for that CPU dropped events. A count of 0 is one that the file does not give.
   void note_dropped(std::uint32_t cpu, std::uint64_t count);
+  /// The same, at once, for a buffer without scheduler events. Here a count of 0 marks where the drops begin.
+  void note_dropped_aside(std::uint32_t cpu, std::uint64_t count, bool has_calls);
   /// Part of the file cannot be read, so every span under way becomes unknown.
   void note_damage(LossReason reason, std::uint64_t count = 1, std::uint32_t cpu = no_cpu);
   /// For a reader that can look ahead: it has left out an event that is far later than those after it.

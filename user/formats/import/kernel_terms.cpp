@@ -52,7 +52,7 @@ std::optional<Syscall> call_from_event_name(Abi abi, std::string_view name) {
 }
 
 std::optional<Abi> abi_of_machine(std::string_view arch) {
-  if (arch == "x86_64") return Abi::x86_64;
+  if (arch == "x86_64" || arch == "amd64") return Abi::x86_64;
   if (arch.starts_with("aarch64") || arch == "arm64") return Abi::arm64;
   if (arch.starts_with("arm")) return Abi::arm;
   if (arch.starts_with('i') && arch.ends_with("86")) return Abi::i386;

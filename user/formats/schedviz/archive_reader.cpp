@@ -11,6 +11,7 @@
 #include "formats/ftrace/paged_trace.hpp"
 #include "formats/schedviz/ebpf_log.hpp"
 #include "formats/schedviz/tar_reader.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::schedviz {
 namespace {
@@ -53,7 +54,7 @@ class ArchiveContents {
     for (auto& [cpu, place] : places_) trace_.preamble.header.cpus.push_back(std::move(place));
     if (!tar_.fault().empty() || !input_.fault().empty()) trace_.preamble.lost[LossReason::truncated] += 1;
     std::vector<std::string> notes;
-    if (ebpf_log_ && trace_.cpus.empty()) {
+    if (ebpf_log_ && pages_.cpus.empty()) {
       notes = import_ebpf_log(store_, *ebpf_log_, trace_.preamble, sink, options);
     } else {
       describe_pages();
@@ -73,16 +74,15 @@ class ArchiveContents {
     } else if (name == "header_page") {
       header_page_ = description(path);
     } else if (name == "metadata.textproto") {
-      trace_.add_own_stats(description(path), "# ");
-      if (trace_.preamble.is_ours) trace_.preamble.header.clock = "mono";
+      read_metadata(description(path));
     } else if (name == "ebpf_trace") {
       if (ebpf_log_) throw twice_error(name);
       ebpf_log_ = keep(0);
     } else if (const auto cpu = cpu_named(name); cpu && from_end(1) == "traces") {
-      if (std::ranges::count(trace_.cpus, *cpu, &ftrace::CpuExtent::cpu) > 0) throw twice_error(name);
-      trace_.cpus.push_back(keep(*cpu));
+      if (std::ranges::count(pages_.cpus, *cpu, &ftrace::CpuExtent::cpu) > 0) throw twice_error(name);
+      pages_.cpus.push_back(keep(*cpu));
     } else if (cpu && from_end(1) == "stats") {
-      trace_.add_kernel_stats(*cpu, description(path));
+      trace_.add_kernel_stats(pages_, *cpu, description(path));
     } else if (const auto owner = cpu_named(from_end(2)); owner && from_end(1) == "topology") {
       CpuPlace& place = places_[*owner];
       place.cpu = *owner;
@@ -90,6 +90,17 @@ class ArchiveContents {
       if (name == "core_id") place.core = topology_id(description(path));
       if (name == "physical_package_id") place.package = topology_id(description(path));
       if (name == "thread_siblings_list") place.siblings = sibling_list(description(path));
+    }
+  }
+
+  void read_metadata(std::string_view text) {
+    trace_.add_own_stats(text, "# ");
+    if (!trace_.preamble.is_ours) return;
+    trace_.preamble.header.clock = "mono";
+    for (const std::string_view line : split(text, "\n")) {
+      const std::string_view value = line.substr(line.rfind(' ') + 1);
+      if (line.starts_with("# arch: ")) trace_.preamble.header.machine.arch = value;
+      if (line.starts_with("# call: ")) unnumbered_call(Abi::unknown, value);
     }
   }
 
@@ -122,17 +133,19 @@ class ArchiveContents {
   }
 
   void describe_pages() {
-    if (trace_.cpus.empty()) throw missing_error("traces/cpuN or ebpf_trace");
+    if (pages_.cpus.empty()) throw missing_error("traces/cpuN or ebpf_trace");
     if (header_page_.empty()) throw missing_error("formats/header_page");
     if (trace_.formats.empty()) throw missing_error("formats/SYSTEM/EVENT/format");
     trace_.layout = ftrace::parse_header_page(header_page_, input_.name());
     trace_.layout.big_endian = pages_that_fit(true) > pages_that_fit(false);
     trace_.may_lack_cpus = !tar_.fault().empty();
+    pages_.page_bytes = trace_.layout.page_bytes;
+    trace_.instances = {pages_};
   }
 
   /// Nothing states the byte order, but only the right one gives the CPUs' first pages a size that fits.
   std::size_t pages_that_fit(bool big_endian) const {
-    return static_cast<std::size_t>(std::ranges::count_if(trace_.cpus, [&](const ftrace::CpuExtent& cpu) {
+    return static_cast<std::size_t>(std::ranges::count_if(pages_.cpus, [&](const ftrace::CpuExtent& cpu) {
       const std::string header =
           store_.read(cpu.offset, std::min<std::uint64_t>(cpu.size, trace_.layout.header_bytes()));
       ftrace::ByteCursor cursor(header, big_endian);
@@ -159,6 +172,7 @@ class ArchiveContents {
   TarReader tar_;
   ftrace::ByteStore store_;
   ftrace::PagedTrace trace_;
+  ftrace::Instance pages_;
   std::string header_page_;
   std::optional<ftrace::CpuExtent> ebpf_log_;
   std::map<std::uint32_t, CpuPlace> places_;

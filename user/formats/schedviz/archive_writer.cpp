@@ -13,6 +13,7 @@
 #include "formats/ftrace/loss_lines.hpp"
 #include "formats/left_out.hpp"
 #include "formats/schedviz/tar_writer.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -56,6 +57,7 @@ class SchedvizWriter final : public TraceWriter {
     if (const auto* tracepoint = std::get_if<Tracepoint>(&event.payload)) {
       return carried_.put(*encoder_, event, *tracepoint);
     }
+    if (const auto* entry = std::get_if<CallEnter>(&event.payload)) note_call(entry->call);
     encoder_->event(event);
     has_switches_ |= std::holds_alternative<Switch>(event.payload);
     if (!header_.facts.wakeups) add_wakeup(event);
@@ -103,6 +105,15 @@ class SchedvizWriter final : public TraceWriter {
   std::vector<std::string> notes() const override { return with_note_on_stacks(carried_.notes(), header_.facts); }
 
  private:
+  /// Its records have only a number. A 64-bit machine's own ABI goes before that of its 32-bit programs.
+  void note_call(Syscall call) {
+    if (const std::string_view name = unnumbered_name(call); !name.empty()) {
+      call_names_.insert(name);
+    } else if (abi_ != Abi::x86_64 && abi_ != Abi::arm64) {
+      abi_ = call.abi;
+    }
+  }
+
   /// SchedViz ignores sched_waking, so a source with nothing else would show no wait after any sleep.
   void add_wakeup(const Event& event) {
     const auto* wake = std::get_if<Wake>(&event.payload);
@@ -119,6 +130,8 @@ class SchedvizWriter final : public TraceWriter {
     std::string text = "trace_type: FTRACE\nrecorder: \"waitscope " WAITSCOPE_VERSION "\"\n";
     text += fmt::format("# start_ns: {}\n# end_ns: {}\n", header_.start_ns, end_ns_);
     if (header_.start_unix_ns) text += fmt::format("# start_unix_ns: {}\n", *header_.start_unix_ns);
+    if (abi_ != Abi::unknown) text += fmt::format("# arch: {}\n", abi_name(abi_));
+    for (const std::string_view name : call_names_) text += fmt::format("# call: {}\n", name);
     return text + fmt::format("# bridges: {}\n", bridges) + ftrace::loss_lines("# ", lost_);
   }
 
@@ -142,6 +155,8 @@ class SchedvizWriter final : public TraceWriter {
   StreamHeader header_;
   std::unique_ptr<ftrace::Encoder> encoder_;
   ftrace::CarriedEvents carried_{ftrace::CarriedEvents::Style::plain};
+  Abi abi_ = Abi::unknown;
+  std::set<std::string_view> call_names_;
   bool has_switches_ = false;
   std::uint64_t end_ns_ = 0;
   Losses lost_;

@@ -10,7 +10,8 @@
 namespace waitscope::strace {
 namespace {
 
-constexpr std::uint64_t day_ns = 86'400'000'000'000;
+constexpr std::uint64_t hour_ns = 3'600'000'000'000;
+constexpr std::uint64_t day_ns = 24 * hour_ns;
 constexpr std::uint64_t latest_time_ns = INT64_MAX;
 
 void append_within_limit(std::string& args, std::string_view more) {
@@ -55,6 +56,45 @@ bool is_appendix(std::string_view line) {
 }  // namespace
 
 Verdict Joiner::add(std::string_view line, bool may_be_cut) {
+  const std::uint64_t steps_before = window_.past_last();
+  // With -z or -Z, the rest of an unfinished call comes at once, on a line without a start.
+  const std::optional<std::int32_t> staged = std::exchange(staged_tid_, std::nullopt);
+  if (staged && parse_line(line).kind == LineKind::other && line.find("[pid ") == std::string_view::npos) {
+    const Ending ending = parse_ending(line);
+    if (ending.kind == EndKind::returned && is_whole(ending, may_be_cut || layout_.has_durations)) {
+      return finish_staged(*staged, ending);
+    }
+  }
+  const Verdict verdict = add_line(line, may_be_cut);
+  if (window_.past_last() > steps_before && verdict == Verdict::read) put_in_order();
+  return verdict;
+}
+
+Verdict Joiner::finish_staged(std::int32_t tid, const Ending& ending) {
+  Step& step = window_[window_.past_last() - 1];
+  thread(tid).open_step.reset();
+  step.is_split = false;
+  append_within_limit(step.args, ending.args);
+  const Verdict verdict = finish(step, ending);
+  if (verdict == Verdict::read) put_in_order();
+  return verdict;
+}
+
+/// With -z or -Z, a call is printed when it ends, with the time of its start. No step passes one of its own thread, or
+/// one that another line refers to.
+void Joiner::put_in_order() {
+  for (std::uint64_t number = window_.past_last() - 1; number > window_.first(); --number) {
+    Step& step = window_[number];
+    Step& before = window_[number - 1];
+    if (before.time_ns <= step.time_ns || before.tid == step.tid || step.kind != Step::Kind::call || step.is_split ||
+        before.is_split) {
+      return;
+    }
+    std::swap(step, before);
+  }
+}
+
+Verdict Joiner::add_line(std::string_view line, bool may_be_cut) {
   // The line that told of it was still that thread's.
   if (detached_tid_) threads_.erase(*std::exchange(detached_tid_, std::nullopt));
   line = without_message(line);
@@ -95,12 +135,24 @@ void Joiner::note_attachment(std::int32_t tid, bool is_attached) {
   }
 }
 
+/// Whether a line with a name that we do not know is strace's, and not the program's or what a cut has left.
+bool Joiner::is_new_call(const ParsedLine& line, const Ending& ending) const {
+  if (line.prefix.tid != untold_tid || line.prefix.time_kind != TimeKind::none || line.kind == LineKind::resumed) {
+    return ending.kind != EndKind::damaged &&
+           (ending.kind != EndKind::none || line.prefix.time_kind == layout_.time_kind);
+  }
+  if (ending.kind == EndKind::none || ending.kind == EndKind::damaged || layout_.time_kind != TimeKind::none)
+    return false;
+  return window_.past_last() > 0 || !ends_known_name(line.name);
+}
+
 Verdict Joiner::add_parsed(const ParsedLine& line, bool may_be_cut) {
   if (line.kind == LineKind::call || line.kind == LineKind::resumed) {
-    const std::optional<CallName> call = find_call_name(line.name);
+    std::optional<CallName> call = find_call_name(line.name);
     std::optional<Ending> ending;
     if (call && call->effect == Effect::write) ending = ending_after_own_output(line.rest);
     if (!ending) ending = parse_ending(line.rest);
+    if (!call && is_new_call(line, *ending)) call = keep_call_name(line.name);
     if (!call) {
       // strace shows a thread that died before it could tell the call as "????(".
       if (line.name.starts_with('?')) return Verdict::read;
@@ -194,7 +246,7 @@ Verdict Joiner::add_call(const ParsedLine& line, const CallName& call, const End
   step.is_split = true;
   caller.open_step = window_.past_last() - 1;
   caller.open_call = call;
-  if (ending.kind == EndKind::none) broken_tid_ = step.tid;
+  (ending.kind == EndKind::none ? broken_tid_ : staged_tid_) = step.tid;
   return Verdict::read;
 }
 
@@ -297,8 +349,11 @@ void Joiner::advance_time(const Prefix& prefix) {
   if (prefix.time_kind == TimeKind::of_day && time_ns + day_ns / 2 < time_ns_) {
     days_ns_ += day_ns;
     time_ns += day_ns;
+  } else if (prefix.time_kind == TimeKind::of_day && days_ns_ > 0 && time_ns > time_ns_ + day_ns - hour_ns) {
+    // A call of -z that began before midnight.
+    days_ns_ -= day_ns;
+    time_ns -= day_ns;
   }
-  layout_.goes_backwards |= time_ns < time_ns_;
   time_ns_ = std::min(time_ns, latest_time_ns);
 }
 

@@ -17,7 +17,6 @@ struct Layout {
   bool has_fractions = false;
   bool has_tids = false;
   bool has_durations = false;
-  bool goes_backwards = false;
   std::int32_t first_tid = untold_tid;  // once it is known, if the first lines lacked it
 };
 
@@ -54,6 +53,10 @@ class Joiner {
 
   std::string_view without_message(std::string_view line);
   void note_attachment(std::int32_t tid, bool is_attached);
+  Verdict add_line(std::string_view line, bool may_be_cut);
+  Verdict finish_staged(std::int32_t tid, const Ending& ending);
+  void put_in_order();
+  bool is_new_call(const ParsedLine& line, const Ending& ending) const;
   Verdict add_parsed(const ParsedLine& line, bool may_be_cut);
   Verdict add_call(const ParsedLine& line, const CallName& call, const Ending& ending);
   void supersede(const ParsedLine& line, std::int32_t exec_tid);
@@ -78,6 +81,7 @@ class Joiner {
   Layout layout_;
   std::unordered_map<std::int32_t, Thread> threads_;
   std::optional<std::int32_t> broken_tid_;  // whose line goes on after other output
+  std::optional<std::int32_t> staged_tid_;  // whose call the line before left unfinished
   std::optional<std::int32_t> last_bare_tid_;
   std::optional<std::int32_t> detached_tid_;
   std::int32_t last_child_ = untold_tid;

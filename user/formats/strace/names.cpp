@@ -1,5 +1,6 @@
 #include "formats/strace/names.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::strace {
 namespace {
@@ -46,6 +48,7 @@ std::unordered_map<std::string_view, CallName> index_call_names() {
       ++number;
     }
   }
+  for (const std::string_view name : known_unnumbered_names()) names.try_emplace(name, keep_call_name(name).value());
   for (const auto& [effect, listed] : calls_by_effect) {
     for (const std::string_view name : split(listed, " ")) names.at(name).effect = effect;
   }
@@ -53,6 +56,11 @@ std::unordered_map<std::string_view, CallName> index_call_names() {
   for (const auto& [alias, name] : {std::pair("pread", "pread64"), {"pwrite", "pwrite64"}, {"fstatat", "newfstatat"}}) {
     names.try_emplace(alias, names.at(name));
   }
+  return names;
+}
+
+const std::unordered_map<std::string_view, CallName>& known_call_names() {
+  static const auto names = index_call_names();
   return names;
 }
 
@@ -74,7 +82,7 @@ Syscall CallName::in(Abi preferred) const {
 }
 
 std::optional<CallName> find_call_name(std::string_view name) {
-  static const auto names = index_call_names();
+  const auto& names = known_call_names();
   if (const auto found = names.find(name); found != names.end()) return found->second;
   constexpr std::string_view unnamed = "syscall_";
   if (!name.starts_with(unnamed)) return std::nullopt;
@@ -84,6 +92,16 @@ std::optional<CallName> find_call_name(std::string_view name) {
   const auto [end, error] = std::from_chars(name.begin() + (is_hex ? 2 : 0), name.end(), number, is_hex ? 16 : 10);
   if (error != std::errc() || end != name.end() || number < 0) return std::nullopt;
   return CallName{unnamed, {number, number, number}};
+}
+
+std::optional<CallName> keep_call_name(std::string_view name) {
+  const std::optional<Syscall> call = unnumbered_call(Abi::unknown, name);
+  if (!call) return std::nullopt;
+  return CallName{unnumbered_name(*call), {call->number, call->number, call->number}};
+}
+
+bool ends_known_name(std::string_view name) {
+  return std::ranges::any_of(known_call_names(), [&](const auto& known) { return known.first.ends_with(name); });
 }
 
 std::optional<std::uint32_t> find_errno(std::string_view name) {

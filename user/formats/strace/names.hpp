@@ -38,13 +38,17 @@ struct CallName {
   std::array<std::int32_t, 3> numbers{-1, -1, -1};  // by Abi
   Effect effect = Effect::none;
 
-  bool is_in(Abi abi) const { return numbers[static_cast<std::size_t>(abi)] >= 0; }
+  bool is_in(Abi abi) const { return numbers[static_cast<std::size_t>(abi)] != -1; }
   /// In the preferred ABI if that has it.
   Syscall in(Abi preferred) const;
 };
 
-/// Also takes "syscall_0x1c3".
+/// A name that we know, or "syscall_0x1c3".
 std::optional<CallName> find_call_name(std::string_view name);
+/// Any other name, as of another machine or a newer kernel.
+std::optional<CallName> keep_call_name(std::string_view name);
+/// Whether a name may be what a cut has left of a known one.
+bool ends_known_name(std::string_view name);
 
 std::optional<std::uint32_t> find_errno(std::string_view name);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -14,9 +16,10 @@ namespace {
 
 bool is_call_line(std::string_view line) {
   const ParsedLine parsed = parse_line(line);
-  if (parsed.kind != LineKind::call || !find_call_name(parsed.name)) return false;
-  const EndKind ending = parse_ending(parsed.rest).kind;
-  return ending != EndKind::none && ending != EndKind::damaged;
+  if (parsed.kind != LineKind::call) return false;
+  const Ending ending = parse_ending(parsed.rest);
+  if (ending.kind == EndKind::none || ending.kind == EndKind::damaged) return false;
+  return find_call_name(parsed.name) || ending.duration_ns || parsed.prefix.has_fraction;
 }
 
 /// The heading of the table that -c prints.
@@ -91,7 +94,9 @@ class LogReader {
 
   void play_oldest() {
     if (window_.first() == 0) player_.begin(window_, has_ended_);
-    player_.play(window_[window_.first()]);
+    const Step& step = window_[window_.first()];
+    goes_backwards_ |= step.time_ns < std::exchange(last_ns_, step.time_ns);
+    player_.play(step);
     window_.pop();
   }
 
@@ -110,8 +115,7 @@ class LogReader {
     note_if(is_cut_, "is truncated in its last line: it is still being written, or a copy was cut short");
     note_if(layout.has_durations && !has_clock, "has no timestamps, so its calls are laid end to end; use strace -ttt");
     note_if(has_clock && !layout.has_fractions, "has timestamps in whole seconds, so a call starts up to 1 s early");
-    note_if(layout.goes_backwards,
-            "has timestamps that go backwards; those calls are placed after the ones above them");
+    note_if(goes_backwards_, "has timestamps that go backwards; those calls are placed after the ones above them");
     note_if(player_.stretched_calls() > 0, "has calls that are shown longer than it says, to keep the order of time: " +
                                                format_count(player_.stretched_calls()));
     if (const Player::OpenCalls open = player_.open_calls(); open.count > 0) {
@@ -131,6 +135,8 @@ class LogReader {
   Player player_;
   NotedLines unreadable_;
   NotedLines foreign_;
+  std::uint64_t last_ns_ = 0;
+  bool goes_backwards_ = false;
   bool has_ended_ = false;
   bool is_cut_ = false;
 };

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "formats/dat/call_events.hpp"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/text/escape.hpp"
 #include "formats/text/scanner.hpp"
 #include "model/call_text.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::text {
 namespace {
@@ -58,12 +60,18 @@ const CallDetail* CallParser::written(std::string_view args) {
 
 /// The ABI is that in which the call's number has this name.
 bool CallParser::take_call_name(std::string_view name, Syscall& call) {
+  if (call.number == -1 && !name.starts_with("syscall_")) {
+    const std::optional<Syscall> named = unnumbered_call(worded_abi_, name);
+    call = named.value_or(call);
+    return named.has_value();
+  }
   const auto number = static_cast<std::size_t>(call.number);
-  for (const Abi abi : {abi_, Abi::x86_64, Abi::arm64, Abi::i386, Abi::arm}) {
+  const Abi nameless = worded_abi_ == Abi::arm64 ? Abi::arm : Abi::unknown;
+  for (const Abi abi : {worded_abi_, nameless, native_abi(), Abi::x86_64, Abi::arm64, Abi::i386}) {
     const auto names = syscall_table(abi);
     const bool is_named = number < names.size() && !names[number].empty();
     if (is_named ? names[number] != name : !name.starts_with("syscall_")) continue;
-    call.abi = abi_ = abi;
+    call.abi = worded_abi_ = abi;
     return true;
   }
   return false;
@@ -90,16 +98,12 @@ bool CallParser::raw_entry(std::string_view details, CallEnter& entry) {
   Scanner scan(details);
   entry.call.abi = abi_;
   if (scan.take("id=")) {
-    has_assumed_abi_ = true;
     return scan.decimal(entry.call.number) && scan.take(" args=ARRAY[") && take_arg_bytes(scan, entry) && scan.empty();
   }
   if (!scan.take("NR ") || !scan.decimal(entry.call.number)) return false;
   const bool has_numbers = scan.take(" (");
   if (has_numbers && !take_hex_args(scan, entry)) return false;
-  if (scan.empty()) {
-    has_assumed_abi_ = true;
-    return has_numbers;
-  }
+  if (scan.empty()) return has_numbers;
   if (!scan.take(" ") || !take_call_name(scan.take_while([](char byte) { return byte != '('; }), entry.call) ||
       !scan.take("(") || !scan.take_last(")")) {
     return false;
@@ -142,8 +146,9 @@ bool CallParser::raw_exit(std::string_view details, CallExit& exit) {
 
 std::optional<Syscall> CallParser::find(std::string_view event_suffix) {
   if (const auto known = by_event_.find(event_suffix); known != by_event_.end()) return known->second;
-  const std::optional<Syscall> call = import::call_from_event_name(abi_, event_suffix);
-  // Only names from the tables are kept, which bounds their number.
+  std::optional<Syscall> call = import::call_from_event_name(abi_, event_suffix);
+  if (!call && event_suffix != dat::unnamed_call) call = unnumbered_call(abi_, event_suffix);
+  // There is a limit to names, but none to numbers.
   if (call && !event_suffix.starts_with("syscall_")) by_event_.emplace(event_suffix, *call);
   return call;
 }

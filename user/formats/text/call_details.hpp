@@ -14,6 +14,9 @@ namespace waitscope::text {
 /// points to is valid until the next call.
 class CallParser {
  public:
+  /// `abi` is that of bare numbers.
+  explicit CallParser(Abi abi) : abi_(abi) {}
+
   /// The details of raw_syscalls' events, with the words that waitscope adds to them, or raw from trace-cmd.
   bool raw_entry(std::string_view details, CallEnter& entry);
   bool raw_exit(std::string_view details, CallExit& exit);
@@ -24,16 +27,13 @@ class CallParser {
   void named_entry(std::string_view args, CallEnter& entry);
   static bool named_exit(std::string_view details, CallExit& exit);
 
-  /// Whether some call had only a number, and so was named as on this machine.
-  bool has_assumed_abi() const { return has_assumed_abi_; }
-
  private:
   bool take_call_name(std::string_view name, Syscall& call);
   void take_arg_texts(std::string_view args, CallEnter& entry);
   const CallDetail* written(std::string_view args);
 
-  Abi abi_ = native_abi();
-  bool has_assumed_abi_ = false;
+  Abi abi_;
+  Abi worded_abi_ = Abi::unknown;  // of the last line with waitscope's words
   std::map<std::string, Syscall, std::less<>> by_event_;
   CallDetail detail_;
   std::string unescaped_;

@@ -1,7 +1,5 @@
 #include "formats/text/event_reader.hpp"
 
-#include <fmt/core.h>
-
 #include "formats/text/escape.hpp"
 #include "formats/text/scanner.hpp"
 #include "formats/text/sched_details.hpp"
@@ -48,6 +46,8 @@ std::string_view plain_name(std::string_view comm, std::string& decoded) {
 }  // namespace
 
 bool EventReader::read(const EventLine& line, bool may_be_cut) {
+  has_instances_ |= !line.instance.empty();
+  if (has_instances_ && is_repeat(line)) return true;
   line_ = &line;
   may_be_cut_ = may_be_cut;
   has_escapes_ = line.whole.find('\\') != std::string_view::npos;
@@ -65,12 +65,17 @@ bool EventReader::read(const EventLine& line, bool may_be_cut) {
 }
 
 /// Two instances that record the same event would have it counted twice.
-bool EventReader::is_repeat(Kind kind) {
-  std::optional<std::string>& instance = instances_[static_cast<std::size_t>(kind)];
-  if (!instance) instance = line_->instance;
-  if ((instance->empty() && line_->instance.empty()) || *instance == line_->instance) return false;
-  ++repeat_count_;
-  return true;
+bool EventReader::is_repeat(const EventLine& line) {
+  constexpr std::size_t most_instances = 1024;
+  auto instance = instances_.find(line.instance);
+  if (instance == instances_.end()) {
+    if (instances_.size() == most_instances) return false;
+    instance = instances_.emplace(line.instance, instances_.size()).first;
+  }
+  // trace-cmd report -w adds this to the first copy of a switch.
+  const std::string_view body = line.body.substr(0, line.body.rfind(" Latency: "));
+  const std::uint64_t fingerprint = std::hash<std::string_view>{}(body) + static_cast<std::uint64_t>(line.tid);
+  return repeats_.is_repeat(instance->second, line.cpu % max_cpus, line.time_ns, fingerprint);
 }
 
 import::Named EventReader::named(std::int32_t tid, std::string_view comm, std::size_t slot) {
@@ -78,7 +83,6 @@ import::Named EventReader::named(std::int32_t tid, std::string_view comm, std::s
 }
 
 bool EventReader::read_named(Kind kind, std::string_view details) {
-  if (is_repeat(kind)) return true;
   Scanner scan(details);
   scan.skip_blanks();
   scan.take("[FAILED TO PARSE] ");  // trace-cmd goes on with the raw fields
@@ -205,17 +209,6 @@ void EventReader::note_threads(std::string_view name, std::string_view details) 
   } else if (name == "sched_process_exec") {
     importer_.note_exec(at_, tid_after(details, " old_pid="));
   }
-}
-
-std::vector<std::string> EventReader::notes() const {
-  std::vector<std::string> notes;
-  if (calls_.has_assumed_abi()) {
-    notes.push_back(fmt::format("it has syscalls by number, which are named as on {}", abi_name(native_abi())));
-  }
-  if (repeat_count_ > 0) {
-    notes.push_back(fmt::format("left out a second instance's events of a kind that another has: {}", repeat_count_));
-  }
-  return notes;
 }
 
 }  // namespace waitscope::text

@@ -9,6 +9,7 @@
 #include "formats/slices/absences.hpp"
 #include "formats/text/escape.hpp"
 #include "model/call_text.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -39,6 +40,8 @@ std::string_view wake_event_name(ftrace::EventId id) {
   if (id == ftrace::EventId::sched_waking) return "sched_waking";
   return id == ftrace::EventId::sched_wakeup ? "sched_wakeup" : "sched_wakeup_new";
 }
+
+std::int32_t shown_call_number(Syscall call) { return unnumbered_name(call).empty() ? call.number : -1; }
 
 /// The task that an event is about, where that is not the one that was running.
 TaskId subject_of(const Event& event) {
@@ -268,7 +271,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
   // A call's line starts as that of raw_syscalls, which scripts know, and goes on in words.
   void print(const Event& event, const CallEnter& entry) {
     line(records.stamp(event), "sys_enter", [&] {
-      out_.text("NR ").number(entry.call.number);
+      out_.text("NR ").number(shown_call_number(entry.call));
       if (entry.detail == nullptr || entry.detail->written_args.empty()) {
         std::string_view before = " (";
         for (const std::uint64_t arg : entry.args) out_.text(std::exchange(before, ", ")).number<16>(arg);
@@ -282,7 +285,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
 
   void print(const Event& event, const CallExit& exit) {
     line(records.stamp(event), "sys_exit", [&] {
-      out_.text("NR ").number(exit.call.number).text(" = ").number(exit.result);
+      out_.text("NR ").number(shown_call_number(exit.call)).text(" = ").number(exit.result);
       scratch_.assign(1, ' ');
       append_call_name(scratch_, exit.call);
       scratch_ += ": ";

@@ -4,11 +4,15 @@
 #include <array>
 #include <functional>
 #include <iterator>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "base/text.hpp"
+#include "formats/import/kernel_terms.hpp"
 #include "formats/lines/line_reader.hpp"
 #include "formats/text/event_line.hpp"
+#include "formats/text/scanner.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope::text {
@@ -41,15 +45,69 @@ constexpr auto event_signs = std::to_array<EventSign>({{"sched_switch:", 7, &Fac
 constexpr EventSign colour_sign{"\x1b"};
 constexpr EventSign drop_sign{"EVENTS", 1};
 
-Facts facts_of_sample(std::string_view start) {
-  Facts facts;
+/// Finds the machine in the names of kernel functions, or from calls that are there both by number and by name.
+class AbiClues {
+ public:
+  void add_line(std::string_view line) {
+    if (line.find("__x64_sys_") != std::string_view::npos) shown_ |= x86_64_bit;
+    if (line.find("__arm64_sys_") != std::string_view::npos) shown_ |= arm64_bit;
+  }
+
+  void add_event(const EventLine& event) {
+    Scanner scan(event.body);
+    if (!scan.take("sys_")) return;
+    Entry& entry = entries_[event.tid];
+    const bool is_named = scan.take("enter_");
+    const std::string_view name = scan.take_while([](char byte) { return byte != ':' && byte != '(' && byte != ' '; });
+    if (is_named || scan.peek() == '(') {
+      entry.name = name;
+    } else if (name == "enter" && scan.take(":")) {
+      scan.skip_blanks();
+      if (!(scan.take("NR ") || scan.take("id=")) || !scan.decimal(entry.number)) entry.number = -1;
+    } else {
+      entry = {};
+    }
+    if (entry.number < 0 || entry.name.empty()) return;
+    const auto fits = [&](Abi abi) {
+      return import::call_from_event_name(abi, entry.name) == Syscall{abi, entry.number};
+    };
+    const unsigned fitting = (fits(Abi::x86_64) ? x86_64_bit : 0) | (fits(Abi::arm64) ? arm64_bit : 0);
+    if (fitting != (x86_64_bit | arm64_bit)) shown_ |= fitting;
+    entry = {};
+  }
+
+  Abi abi() const {
+    if (shown_ == x86_64_bit) return Abi::x86_64;
+    return shown_ == arm64_bit ? Abi::arm64 : Abi::unknown;
+  }
+
+ private:
+  static constexpr unsigned x86_64_bit = 1;
+  static constexpr unsigned arm64_bit = 2;
+
+  struct Entry {
+    std::int32_t number = -1;
+    std::string name;
+  };
+
+  unsigned shown_ = 0;
+  std::map<std::int32_t, Entry> entries_;  // by tid
+};
+
+LookAhead look_at_sample(std::string_view start) {
+  LookAhead ahead{.facts = Facts{}};
+  AbiClues clues;
   EventLine event;
   for (LineReader lines(start); lines.next();) {
+    clues.add_line(lines.line());
     if (!parse_event_line(lines.line(), event)) continue;
-    facts.pids |= event.pid > 0;
-    for (const EventSign& sign : event_signs) facts.*sign.fact |= event.body.starts_with(sign.text);
+    clues.add_event(event);
+    ahead.has_instances |= !event.instance.empty();
+    ahead.facts->pids |= event.pid > 0;
+    for (const EventSign& sign : event_signs) *ahead.facts.*sign.fact |= event.body.starts_with(sign.text);
   }
-  return facts;
+  ahead.abi = clues.abi();
+  return ahead;
 }
 
 struct SeenSigns {
@@ -88,10 +146,9 @@ LookAhead look_ahead(Input& input) {
   input.keep();
   const std::string_view start = input.peek(sampled_text_bytes).substr(0, sampled_text_bytes);
   const bool is_bytes = detect_encoding(start) == Encoding::bytes;
-  LookAhead ahead;
+  LookAhead ahead = look_at_sample(start);
   std::vector<EventSign> missing;
   if (is_bytes && start.size() == sampled_text_bytes) {
-    ahead.facts = facts_of_sample(start);
     std::ranges::copy_if(event_signs, std::back_inserter(missing),
                          [&](const EventSign& sign) { return !(*ahead.facts.*sign.fact); });
   }

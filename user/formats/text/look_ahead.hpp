@@ -7,6 +7,7 @@
 
 #include "formats/input.hpp"
 #include "model/facts.hpp"
+#include "model/syscall.hpp"
 
 namespace waitscope::text {
 
@@ -20,7 +21,9 @@ struct LookAhead {
   /// Of a large file, if a search shows that the kinds of event which its start lacks never come. That costs less than
   /// holding every event back until the end.
   std::optional<Facts> facts;
-  std::vector<Hole> holes;  // the last first
+  std::vector<Hole> holes;     // the last first
+  Abi abi = Abi::unknown;      // of its calls' numbers, if its start tells
+  bool has_instances = false;  // at its start
 };
 
 /// Goes through all of the input, and leaves it at its start.

@@ -47,13 +47,12 @@ bool may_continue_text(std::string_view line) {
 /// Follows a file through its header, its marks and its unreadable lines. EventReader takes the events.
 class TextReader {
  public:
-  TextReader(Input& input, EventSink& sink) : input_(input), sink_(sink), lines_(input) {}
+  TextReader(Input& input, EventSink& sink, LookAhead ahead)
+      : input_(input), sink_(sink), lines_(input), ahead_(std::move(ahead)) {}
 
   std::vector<std::string> read() {
-    LookAhead ahead = look_ahead(input_);
-    preamble_.header.facts = ahead.facts.value_or(preamble_.header.facts);
-    preamble_.has_facts = ahead.facts.has_value();
-    holes_ = std::move(ahead.holes);
+    preamble_.header.facts = ahead_.facts.value_or(preamble_.header.facts);
+    preamble_.has_facts = ahead_.facts.has_value();
     EventLine event;
     while (lines_.next()) {
       // A hole in the file joins the start of one line to the end of another.
@@ -81,8 +80,8 @@ class TextReader {
                   "record again with the local or mono clock in trace_clock, not counter, uptime or x86-tsc");
     }
     if (!events_) started();
-    for (; !holes_.empty() && holes_.back().after_line < lines_.number(); holes_.pop_back())
-      importer_->note_blind(holes_.back().cpu);
+    for (auto& holes = ahead_.holes; !holes.empty() && holes.back().after_line < lines_.number(); holes.pop_back())
+      importer_->note_blind(holes.back().cpu);
     if (!event.is_time) return reject();
     if (is_too_late(event.time_ns)) return importer_->note_untimely();
     if (!(is_free_text(event.body) ? read_free_text(event) : read_fields(event))) reject();
@@ -162,7 +161,7 @@ class TextReader {
       preamble_.header.cpus.push_back({.cpu = cpu, .core = cpu, .siblings = {cpu}});
     }
     importer_.emplace(sink_, preamble_);
-    events_.emplace(*importer_);
+    events_.emplace(*importer_, ahead_.abi, ahead_.has_instances);
     // The oldest events were overwritten, and each CPU's to another point.
     for (std::uint32_t cpu = 0; has_overrun() && cpu < cpu_count_; ++cpu) importer_->note_blind(cpu);
     pass_on_damage();
@@ -254,20 +253,19 @@ class TextReader {
       if (!notes.empty()) throw Error(notes.front(), "it has no event that can be read: copy it again");
     }
     for (std::string& note : importer_->finish()) notes.push_back(std::move(note));
-    for (const std::string& note : events_->notes()) notes.push_back(input_.name() + ": " + note);
     return notes;
   }
 
   Input& input_;
   EventSink& sink_;
   LineReader lines_;
+  LookAhead ahead_;
   import::Preamble preamble_;
   std::string tracer_;
   std::uint32_t cpu_count_ = 0;
   std::optional<import::Importer> importer_;
   std::optional<EventReader> events_;
   Losses passed_on_;
-  std::vector<Hole> holes_;         // those still to come
   std::uint64_t plausible_ns_ = 0;  // the text is known to reach this time
   std::string joined_;
 };
@@ -286,8 +284,10 @@ bool is_ftrace_line(std::string_view line) {
 
 bool recognises(std::string_view start) { return any_line(start, is_ftrace_line); }
 
-std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& /*options*/) {
-  return TextReader(input, sink).read();
+std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& options) {
+  LookAhead ahead = look_ahead(input);
+  ahead.abi = options.abi.value_or(ahead.abi);
+  return TextReader(input, sink, std::move(ahead)).read();
 }
 
 }  // namespace waitscope::text

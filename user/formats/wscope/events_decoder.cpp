@@ -1,5 +1,7 @@
 #include "formats/wscope/events_decoder.hpp"
 
+#include "model/unnumbered_calls.hpp"
+
 namespace waitscope::wscope {
 namespace {
 
@@ -32,6 +34,8 @@ void EventsDecoder::load(std::string_view message, std::uint64_t first_ns) {
       slots_.push_back(decode_task_id(listed_tasks_.back()));
     } else if (field.is(EventsField::formats)) {
       add_format(field.bytes());
+    } else if (field.is(EventsField::call_names)) {
+      unnumbered_call(Abi::unknown, field.bytes());
     } else if (field.is(EventsField::stack_table)) {
       table_.load(field.bytes());
     } else if (field.is(EventsField::stacks) || field.is(EventsField::wakers)) {

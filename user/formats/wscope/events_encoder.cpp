@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::wscope {
 namespace {
@@ -65,6 +66,15 @@ void EventsEncoder::add_scratch(std::string& to, EventsField field) {
   scratch_.clear();
 }
 
+inline void EventsEncoder::add_call(Syscall call) {
+  call_operands_.add(pack_syscall(call));
+  if (!is_unnumbered(call) || std::ranges::count(listed_calls_, call.number) > 0) return;
+  scratch_ = unnumbered_name(call);
+  if (scratch_.empty()) return;
+  listed_calls_.push_back(call.number);
+  add_scratch(lists_, EventsField::call_names);
+}
+
 void EventsEncoder::add_detail(const CallDetail* detail) {
   if (detail == nullptr) return;
   encode_detail(scratch_, *detail);
@@ -110,7 +120,7 @@ void EventsEncoder::add_payload(const Event& /*event*/, const Migrate& migrate) 
 
 void EventsEncoder::add_payload(const Event& /*event*/, const CallEnter& entry) {
   add_kind(EventKind::call_enter, entry.detail != nullptr);
-  call_operands_.add(pack_syscall(entry.call));
+  add_call(entry.call);
   auto& last = predictions_.args_of(entry.call);
   for (std::size_t arg = 0; arg < last.size(); ++arg) call_operands_.add(entry.args[arg] ^ last[arg]);
   last = entry.args;
@@ -119,7 +129,7 @@ void EventsEncoder::add_payload(const Event& /*event*/, const CallEnter& entry) 
 
 void EventsEncoder::add_payload(const Event& /*event*/, const CallExit& exit) {
   add_kind(EventKind::call_exit, exit.detail != nullptr);
-  call_operands_.add(pack_syscall(exit.call));
+  add_call(exit.call);
   call_operands_.add(protozero::encode_zigzag64(exit.result));
   add_detail(exit.detail);
 }
@@ -181,6 +191,7 @@ void EventsEncoder::finish(std::string& out) {
   wakers_.move_unless_zero_to(out, EventsField::wakers);
 
   lists_.clear();
+  listed_calls_.clear();
   extras_.clear();
   predictions_ = {};
   count_ = 0;

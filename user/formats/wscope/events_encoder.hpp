@@ -47,6 +47,7 @@ class EventsEncoder {
   void list_task(KnownThread& thread);
   void add_kind(EventKind kind, bool flag = false);
   void add_scratch(std::string& to, EventsField field);
+  void add_call(Syscall call);
   void add_detail(const CallDetail* detail);
   template <typename Extra>
   void add_extra(EventKind kind, const Extra& extra);
@@ -66,7 +67,8 @@ class EventsEncoder {
   StreamState& threads_;
   StacksEncoder& table_;
   Column kinds_, times_, cpus_, actors_, operands_, call_operands_, stacks_, wakers_;
-  std::string lists_;  // tasks and formats
+  std::string lists_;  // tasks, formats and names of calls
+  std::vector<std::int32_t> listed_calls_;
   std::string extras_;
   std::string scratch_;
   Predictions predictions_;

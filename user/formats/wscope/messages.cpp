@@ -12,7 +12,7 @@ namespace {
 static_assert(STATE_RUNNING == 0 && STATE_WAITING == 1 && STATE_BLOCKED == 2 && STATE_ASLEEP == 3 &&
               STATE_UNKNOWN == 4);
 static_assert(static_cast<int>(LossReason::truncated) == 4 && static_cast<int>(LossReason::culprits_full) == 7);
-static_assert(static_cast<int>(Abi::arm) == 3 && static_cast<int>(ArgText::Kind::descriptor) == 1);
+static_assert(static_cast<int>(Abi::unknown) == 4 && static_cast<int>(ArgText::Kind::descriptor) == 1);
 static_assert(static_cast<int>(Waker::task) == 1 && static_cast<int>(Waker::interrupt) == 2);
 
 constexpr unsigned abi_bits = 4;
@@ -52,7 +52,7 @@ std::uint64_t pack_syscall(Syscall call) {
 
 Syscall unpack_syscall(std::uint64_t packed) {
   const std::uint64_t abi = packed % (1U << abi_bits);
-  require(abi <= static_cast<std::uint64_t>(Abi::arm));
+  require(abi <= static_cast<std::uint64_t>(Abi::unknown));
   return {static_cast<Abi>(abi), static_cast<std::int32_t>(narrowed<std::uint32_t>(packed >> abi_bits))};
 }
 

@@ -36,7 +36,8 @@ enum class EventsField : std::uint8_t {
   extras,
   stack_table,
   stacks,
-  wakers
+  wakers,
+  call_names
 };
 enum class CheckpointField : std::uint8_t { threads = 1, part, is_last, stack_table };
 
