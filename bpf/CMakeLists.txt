@@ -10,7 +10,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   set(bpf_arch x86)
 endif()
-set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wconversion -Werror -D__TARGET_ARCH_${bpf_arch}
+# The compiler leaves implicit padding unwritten, and verifiers before Linux 5.15.163 refuse to pass that to a function.
+set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wconversion -Wpadded -Werror -D__TARGET_ARCH_${bpf_arch}
     -I${PROJECT_SOURCE_DIR} CACHE INTERNAL "How probes are compiled")
 
 # Compiles SOURCE for the BPF target. Linking to NAME_skeleton gives <NAME.skel.h>, with the object inside.

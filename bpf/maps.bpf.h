@@ -50,6 +50,7 @@ struct thread {
   __u8 found_state;
   bool unsent_gap;
   bool unsent_call_gap;
+  __u8 padding[3];
   __u64 stack;  // the id of the one that it last left a CPU with
   struct thread_clock clock_at_flip;
   struct wait_breakdown breakdown;

@@ -13,6 +13,7 @@ struct outlet {
   void* ring;
   struct cpu_state* state;
   __u32 cpu;
+  __u32 padding;
 };
 
 RULE bool open_outlet(struct outlet* outlet) {

@@ -149,6 +149,7 @@ struct handover {
   __u32 prev_state;
   bool incomplete;
   bool after_gap;
+  __u8 padding[2];
 };
 
 /// Returns the time.

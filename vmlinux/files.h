@@ -10,6 +10,8 @@
 #define AF_INET6 10
 #define UNIX_PATH_MAX 108
 
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct super_block {
@@ -117,3 +119,4 @@ struct unix_sock {
 };
 
 #pragma clang attribute pop
+#pragma clang diagnostic pop

@@ -23,6 +23,8 @@
 
 enum cgroup_subsys_id { cpu_cgrp_id };
 
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct kernfs_node {
@@ -180,5 +182,6 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+#pragma clang diagnostic pop
 
 typedef void (*btf_trace_sched_switch___with_state)(void*, bool, struct task_struct*, struct task_struct*, unsigned);

@@ -47,6 +47,7 @@ struct arrival {
   struct span sleep;
   struct span last;  // the time just before the switch: a wait, unless the wakeup was not seen
   bool is_whole_wait;
+  __u8 padding[7];
 };
 
 RULE bool switch_is_exit(__u32 prev_state) { return (prev_state & (SWITCH_DEAD | SWITCH_ZOMBIE)) != 0; }
@@ -121,7 +122,8 @@ RULE struct arrival clock_switch_in(struct thread_clock* clock, __u64 now_ns) {
   const struct arrival ended = {
       {clock->slept_ns, clock->slept_state, 0},
       {elapsed_ns(clock->since_ns, now_ns), waited ? (__u32)STATE_WAITING : (__u32)STATE_UNKNOWN, 0},
-      waited && !clock->presumed};
+      waited && !clock->presumed,
+      {}};
   clock->slept_ns = 0;
   clock_enter(clock, STATE_RUNNING, now_ns);
   return ended;
