@@ -50,21 +50,22 @@ RULE __u64 detail_entry(struct thread* thread, const struct pt_regs* regs, __u8 
   return send_entry(thread, regs, abi, number, &links);
 }
 
-RULE int enter_call(__u64* context, bool detailed) {
+/// `given_number` is null where the hook is given none.
+RULE int enter_call(const struct pt_regs* regs, const __u64* given_number, bool detailed) {
   if (!READ_ONCE(control.epoch)) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread* thread = thread_of(task);
   if (!thread) return 0;
   // If another tracer hooks a function, the kernel drops the exits of the calls then in it, and does not count them.
   if (settings.by_calls && UNLIKELY(thread->call.open) && hooks_functions) count_loss(LOSS_PROBE_SKIPPED);
-  const __s32 number = settings.by_calls ? call_number((struct pt_regs*)context[0]) : (__s32)READ_ONCE(context[1]);
+  const __s32 number = settings.by_calls || !given_number ? call_number(regs) : (__s32)READ_ONCE(*given_number);
   const __u8 abi = call_abi(task);
   if (!thread->identity.calls_in_scope || !scope_has_call(abi, (__u32)number)) {
     // If the last exit was missed, this call's exit must not be paired with that entry.
     call_abandon(&thread->call);
     return 0;
   }
-  const __u64 now_ns = detailed ? detail_entry(thread, (struct pt_regs*)context[0], abi, number) : bpf_ktime_get_ns();
+  const __u64 now_ns = detailed ? detail_entry(thread, regs, abi, number) : bpf_ktime_get_ns();
   call_enter(&thread->call, now_ns, abi, number);
   return 0;
 }
@@ -125,7 +126,7 @@ RULE __s64 seen_result(struct task_struct* task, __s64 result) {
                                                                                              : result;
 }
 
-RULE int exit_call(__u64* context, bool detailed) {
+RULE int exit_call(__u64 raw_result, bool detailed) {
   const __u32 epoch = READ_ONCE(control.epoch);
   if (!epoch) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
@@ -134,7 +135,7 @@ RULE int exit_call(__u64* context, bool detailed) {
   if (!thread || !thread->call.open) return 0;
   refresh(task, thread);
   struct call_clock* call = &thread->call;
-  const __s64 result = seen_result(task, call_result(call->abi, (__s64)context[1]));
+  const __s64 result = seen_result(task, call_result(call->abi, (__s64)raw_result));
   const __u64 now_ns = detailed && settings.record_calls ? record_exit(thread, result) : bpf_ktime_get_ns();
   const __u64 ns = call_exit(call, &thread->clock, now_ns);
   if (!settings.count_calls || !thread->identity.calls_in_scope) return 0;
@@ -161,13 +162,13 @@ RULE int exit_call(__u64* context, bool detailed) {
 // programs of its own.
 
 SEC("tp_btf/sys_enter")
-int on_call_enter(__u64* context) { return enter_call(context, false); }
+int on_call_enter(__u64* context) { return enter_call((struct pt_regs*)context[0], &context[1], false); }
 
 SEC("tp_btf/sys_exit")
-int on_call_exit(__u64* context) { return exit_call(context, false); }
+int on_call_exit(__u64* context) { return exit_call(context[1], false); }
 
 SEC("tp_btf/sys_enter")
-int on_detailed_enter(__u64* context) { return enter_call(context, true); }
+int on_detailed_enter(__u64* context) { return enter_call((struct pt_regs*)context[0], &context[1], true); }
 
 SEC("tp_btf/sys_exit")
-int on_detailed_exit(__u64* context) { return exit_call(context, true); }
+int on_detailed_exit(__u64* context) { return exit_call(context[1], true); }

@@ -17,8 +17,8 @@ struct draft {
   __u64 root_mount;
 };
 
-/// One draft for each probe. A probe stays on its CPU, and the kernel never runs it twice at once there, so neither an
-/// interrupt nor preemption can reach a draft that is in use.
+/// One draft for each probe. No syscall probe is preempted, and no interrupt uses a draft, so nothing else can reach
+/// one that is in use.
 enum draft_owner { DRAFT_AT_ENTRY, DRAFT_AT_EXIT, DRAFT_OWNERS };
 
 struct {

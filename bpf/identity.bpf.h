@@ -183,9 +183,9 @@ RULE bool identity_is_current(struct task_struct* task, const struct thread* thr
 }
 
 /// The verifier lets a privileged program read a pointer as a number only after a trip through memory.
-RULE __u64 address_of(struct task_struct* task) {
+RULE __u64 address_of(const void* pointer) {
   __u64 address = 0;
-  struct task_struct* copy = task;
+  const void* copy = pointer;
   bpf_probe_read_kernel(&address, sizeof(address), &copy);
   return address;
 }

@@ -166,8 +166,22 @@ struct pt_regs {
   __u64 orig_x0;
   __s32 syscallno;
 #else
-  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, orig_ax;
+  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ax, orig_ax;
 #endif
+};
+
+struct bpf_prog_stats {
+  struct {
+    __u64 v;
+  } misses;
+};
+
+struct bpf_prog {
+  struct bpf_prog_stats* stats;
+};
+
+struct bpf_array {
+  void* pptrs[1];
 };
 
 struct seq_file;

@@ -220,6 +220,7 @@ TEST(Capturing, ATimerStormDamagesNoRecordAndSkippedProbesAreCounted) {
   EXPECT_GE(lost[LossReason::probe_skipped], misses_during);
   EXPECT_LE(audit.calls, 2 * calls);
   EXPECT_GE(audit.calls + 2 * (lost[LossReason::probe_skipped] + lost[LossReason::ring_full]), 2 * calls);
+  EXPECT_LE(lost[LossReason::probe_skipped], calls / 1000);
   EXPECT_GT(capture.totals().sched.value().total().histogram.count(), 100U);
 }
 

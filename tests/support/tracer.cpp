@@ -56,8 +56,9 @@ CommandTrace trace_command(const Args& args, const Args& command, int status) {
 
 testing::AssertionResult counts_exactly(std::int64_t counted, std::int64_t expected, const Report& report) {
   // One missed switch can cost two spans: the one that it ends and the one that it starts.
+  const std::int64_t unseen = report.lost_to("probe_skipped") + report.lost_to("no_task_storage");
   const std::int64_t excused =
-      2 * report.lost_to("missed_switch") + report.lost_to("probe_skipped") + report.lost_to("no_task_storage");
+      std::min(2 * report.lost_to("missed_switch"), 2 + expected / 100) + std::min(unseen, 1 + expected / 10'000);
   if (counted <= expected && counted + excused >= expected) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "counted " << counted << " of " << expected << ", and lost "
                                      << testing::PrintToString(report.lost);

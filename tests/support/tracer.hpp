@@ -40,7 +40,8 @@ struct CommandTrace : Trace {
 /// `waitscope ARGS -- COMMAND`. Throws unless it ends with `status`.
 CommandTrace trace_command(const Args& args, const Args& command, int status = 0);
 
-/// The count is exact, but for the events that the report admits to having lost.
+/// The count is exact, but for a few events that the report admits to having lost: up to 1% to missed switches, and
+/// 0.01% to probes that did not run.
 testing::AssertionResult counts_exactly(std::int64_t counted, std::int64_t expected, const Report& report);
 
 }  // namespace waitscope::test

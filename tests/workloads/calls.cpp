@@ -30,16 +30,31 @@ void marked_getppid(std::int64_t count) {
 /// calls COUNT: getppid.
 void calls(const Operands& operands) { marked_getppid(operands.number(0)); }
 
-/// team-calls THREADS COUNT: COUNT getppid in each of THREADS threads that are all alive at once.
-void team_calls(const Operands& operands) {
-  std::latch started(operands.number(0));
+/// Runs `body` in threads that are all alive at once.
+void in_team(std::int64_t size, const std::function<void()>& body) {
+  std::latch started(size);
   std::vector<std::jthread> threads;
-  for (std::int64_t left = operands.number(0); left > 0; --left) {
+  for (std::int64_t left = size; left > 0; --left) {
     threads.emplace_back([&] {
       started.arrive_and_wait();
-      marked_getppid(operands.number(1));
+      body();
     });
   }
+}
+
+/// team-calls THREADS COUNT: COUNT getppid in each thread.
+void team_calls(const Operands& operands) {
+  in_team(operands.number(0), [&] { marked_getppid(operands.number(1)); });
+}
+
+/// team-pairs THREADS COUNT: in each thread, COUNT times a getppid and then an fchdir that fails.
+void team_pairs(const Operands& operands) {
+  in_team(operands.number(0), [&] {
+    for (std::int64_t left = operands.number(1); left > 0; --left) {
+      marked_getppid(1);
+      syscall(SYS_fchdir, -1);
+    }
+  });
 }
 
 /// timer-storm COUNT US: process_vm_readv, while timer interrupts keep waking four other threads. It fails at once for
@@ -199,6 +214,7 @@ Steps call_steps() {
 #endif
       {"calls", calls},
       {"team-calls", team_calls},
+      {"team-pairs", team_pairs},
       {"timer-storm", timer_storm},
       {"stale-registers", stale_registers},
       {"errors", errors},

@@ -132,10 +132,11 @@ ProbePlan plan_probes(const CaptureOptions& options, const CpuCgroups& cgroups, 
   values.record_calls = options.record_syscalls;
   values.record_tracepoints = !options.tracepoints.empty();
   plan.tracepoints = options.tracepoints;
+  plan.may_hook_dispatch = options.may_hook_dispatch;
   values.report_slow = options.slower_ns.has_value();
   values.slower_ns = options.slower_ns.value_or(0);
   plan_scope(options.scope, cgroups, plan);
-  if (values.count_calls || values.record_calls) plan.named_calls = options.scope.syscalls;
+  if (plan.traces_calls()) plan.named_calls = options.scope.syscalls;
   plan_stacks(options, plan);
   values.watch_identity = values.count_waits || plan.has_rings() || values.report_slow || values.by_cgroups ||
                           values.by_tids || values.comm_count > 0 ||

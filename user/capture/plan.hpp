@@ -19,11 +19,14 @@ struct ProbePlan {
   std::vector<TracepointFormat> tracepoints;
   std::vector<Syscall> named_calls;  // empty unless calls are traced
   bool takes_stacks = false;
+  bool may_hook_dispatch = true;
   std::uint32_t possible_cpus = 0;
   std::uint32_t ring_bytes = 0;  // of each ring of events
 
   bool records() const { return values.record_sched || values.record_calls || values.record_tracepoints; }
   bool has_rings() const { return records() || takes_stacks; }
+  bool traces_calls() const { return values.count_calls || values.record_calls; }
+  bool details_calls() const { return values.record_calls || (values.count_calls && values.report_slow); }
   /// The overflow rows at the start of each bank.
   std::uint32_t reserved_rows() const { return (values.shard_mask + 1) * ROW_KINDS; }
 };

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
 #include <span>
 
@@ -72,10 +73,13 @@ Probes::Probes(ProbePlan plan) : plan_(std::move(plan)) {
   const bool is_debugging = std::getenv("WAITSCOPE_DEBUG") != nullptr;
   libbpf_set_print(is_debugging ? print_libbpf_message : nullptr);
   named_calls_ = std::make_unique<NamedCalls>(plan_);
-  skeleton_.reset(probes_bpf__open());
-  if (!skeleton_) throw load_error("cannot open the probes", errno);
-  configure();
-  check_step(probes_bpf__load(skeleton_.get()), "cannot load the probes");
+  if (plan_.traces_calls()) call_route_ = choose_call_route(plan_.may_hook_dispatch);
+  load();
+  if (call_route_ == CallRoute::dispatch && !hook_call_dispatch()) {
+    call_route_ = CallRoute::shielded;
+    load();
+  }
+  if (call_route_ != CallRoute::tracepoints) watch_skipped_exits();
   fill_maps();
   cpu_states_.emplace(bpf_map__fd(skeleton_->maps.cpus), 0, plan_.possible_cpus * sizeof(cpu_state), false);
   check_step(probes_bpf__attach(skeleton_.get()), "cannot attach the probes");
@@ -90,20 +94,63 @@ Probes::Probes(ProbePlan plan) : plan_(std::move(plan)) {
 
 Probes::~Probes() = default;
 
+void Probes::load() {
+  skeleton_.reset(probes_bpf__open());
+  if (!skeleton_) throw load_error("cannot open the probes", errno);
+  configure();
+  check_step(probes_bpf__load(skeleton_.get()), "cannot load the probes");
+}
+
+void Probes::choose_call_probes() {
+  const auto& programs = skeleton_->progs;
+  const bool is_direct = plan_.traces_calls() && call_route_ == CallRoute::tracepoints;
+  for (bpf_program* program : {programs.on_call_enter, programs.on_call_exit}) {
+    bpf_program__set_autoload(program, is_direct && !plan_.details_calls());
+  }
+  for (bpf_program* program : {programs.on_detailed_enter, programs.on_detailed_exit}) {
+    bpf_program__set_autoload(program, is_direct && plan_.details_calls());
+  }
+  for (bpf_program* program : {programs.on_dispatch, programs.keep_calls_traced}) {
+    bpf_program__set_autoload(program, call_route_ == CallRoute::dispatch);
+  }
+  for (bpf_program* program : {programs.on_shielded_enter, programs.on_shielded_exit}) {
+    bpf_program__set_autoload(program, call_route_ == CallRoute::shielded);
+  }
+  for (bpf_program* program : {programs.find_skip_counter, programs.on_turn_end}) {
+    bpf_program__set_autoload(program, call_route_ != CallRoute::tracepoints);
+  }
+  if (plan_.details_calls()) fill_call_shapes(skeleton_->rodata->call_shapes);
+}
+
+bool Probes::hook_call_dispatch() {
+  std::array<const char*, 2> functions = dispatch_functions;
+  const std::array<__u64, 2> is_exit = {0, 1};
+  bpf_kprobe_multi_opts options;
+  std::memset(&options, 0, sizeof(options));  // libbpf refuses unwritten padding
+  options.sz = sizeof(options);
+  options.syms = functions.data();
+  options.cookies = is_exit.data();
+  options.cnt = functions.size();
+  skeleton_->links.on_dispatch = bpf_program__attach_kprobe_multi_opts(skeleton_->progs.on_dispatch, nullptr, &options);
+  return skeleton_->links.on_dispatch != nullptr;
+}
+
+void Probes::watch_skipped_exits() {
+  const auto& programs = skeleton_->progs;
+  const bpf_program* exit_probe = call_route_ == CallRoute::dispatch ? programs.on_dispatch : programs.on_shielded_exit;
+  const std::array<std::int64_t, 2> fds = {bpf_program__fd(exit_probe), bpf_map__fd(skeleton_->maps.skips_seen)};
+  bpf_test_run_opts run{.sz = sizeof(run), .ctx_in = fds.data(), .ctx_size_in = sizeof(fds)};
+  check_step(bpf_prog_test_run_opts(bpf_program__fd(programs.find_skip_counter), &run), "cannot set up the probes");
+}
+
 void Probes::configure() {
   const settings& values = plan_.values;
   skeleton_->rodata->settings = values;
 
   const auto& programs = skeleton_->progs;
-  const bool calls = values.count_calls || values.record_calls;
   const bool waits = values.count_waits || values.record_sched;
   const bool states = waits || values.count_calls || plan_.takes_stacks;
-  const bool details = values.record_calls || (values.count_calls && values.report_slow);
-  bpf_program__set_autoload(programs.on_call_enter, calls && !details);
-  bpf_program__set_autoload(programs.on_call_exit, calls && !details);
-  bpf_program__set_autoload(programs.on_detailed_enter, details);
-  bpf_program__set_autoload(programs.on_detailed_exit, details);
-  if (details) fill_call_shapes(skeleton_->rodata->call_shapes);
+  choose_call_probes();
   bpf_program__set_autoload(programs.on_waking, values.record_sched);
   bpf_program__set_autoload(programs.on_wakeup, states);
   bpf_program__set_autoload(programs.on_wakeup_new, states);
@@ -123,7 +170,7 @@ void Probes::configure() {
                            static_cast<std::uint32_t>(plan_.scope_members.size() + plan_.scope_cgroups.size()) + 1);
   bpf_map__set_max_entries(maps.cgroup_notes, values.watch_identity ? cgroup_note_capacity : 1);
   bpf_map__set_max_entries(maps.described_files, values.record_calls ? DESCRIBED_FILES : 1);
-  bpf_map__set_autocreate(maps.drafts, details);
+  bpf_map__set_autocreate(maps.drafts, plan_.details_calls());
   for (const auto& [map, entries] : {std::pair{maps.stack_drafts, plan_.possible_cpus + 1},
                                      {maps.frame_rules, 1U << RULE_BUCKET_BITS},
                                      {maps.known_stacks, KNOWN_STACK_BUCKETS},
@@ -246,7 +293,8 @@ std::uint64_t Probes::skipped_runs() const {
   std::uint64_t skipped = 0;
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
-    if (bpf_program__autoload(program)) skipped += skipped_runs_of(bpf_program__fd(program));
+    if (!bpf_program__autoload(program) || program == skeleton_->progs.keep_calls_traced) continue;
+    skipped += skipped_runs_of(bpf_program__fd(program));
   }
   for (const Fd& copy : named_calls_->programs()) skipped += skipped_runs_of(copy.get());
   return skipped;

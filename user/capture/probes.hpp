@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "capture/call_route.hpp"
 #include "capture/mapping.hpp"
 #include "capture/plan.hpp"
 #include "model/loss.hpp"
@@ -27,6 +28,7 @@ class Probes {
 
   const ProbePlan& plan() const { return plan_; }
   const std::string& named_calls_obstacle() const;
+  CallRoute call_route() const { return call_route_; }
   counters& shared_counters() const;
   int rows_fd() const;
   int blames_fd() const;
@@ -58,7 +60,7 @@ class Probes {
 
   /// Since loading.
   Losses lost_on(std::uint32_t cpu) const;
-  /// Runs that the kernel left out because the same probe was under way on that CPU.
+  /// Runs that the kernel left out because a probe was under way on that CPU.
   std::uint64_t skipped_runs() const;
 
  private:
@@ -66,11 +68,17 @@ class Probes {
     void operator()(probes_bpf* skeleton) const;
   };
 
+  void load();
   void configure();
+  void choose_call_probes();
+  /// Returns false if the kernel refuses.
+  bool hook_call_dispatch();
+  void watch_skipped_exits();
   void fill_maps();
   void add_to_scope(const scope_key& member);
 
   ProbePlan plan_;
+  CallRoute call_route_ = CallRoute::tracepoints;
   std::unique_ptr<NamedCalls> named_calls_;
   std::unique_ptr<probes_bpf, Destroy> skeleton_;
   std::vector<Fd> rings_;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace waitscope {
+
+/// Where the probes for all syscalls go. bpf/preemptible_calls.bpf.h tells why there is more than one place.
+enum class CallRoute : std::uint8_t {
+  tracepoints,  // on a kernel that cannot preempt their programs
+  dispatch,     // the functions that fire the tracepoints
+  shielded,     // the tracepoints, with preemption off for all but a moment; the kernel skips a few calls
+};
+
+/// The entry's, then the exit's.
+inline constexpr std::array<const char*, 2> dispatch_functions = {"trace_syscall_enter", "trace_syscall_exit"};
+
+/// The best that the kernel's types and preemption mode allow. It may yet refuse `dispatch`.
+CallRoute choose_call_route(bool may_hook_dispatch);
+
+}  // namespace waitscope
