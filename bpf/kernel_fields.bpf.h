@@ -129,7 +129,7 @@ RULE bool kernel_counts_throttling(void) {
          bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt_time);
 }
 
-/// How long a queue has been throttled in all, by its own quota or an ancestor's. Linux 6.5 added a counter for just
+/// How long a queue has been throttled in all, by its own quota or an ancestor's. Linux 6.6 added a counter for just
 /// that; before it, the time for which the queue's load-tracking clock was stopped is the same thing.
 RULE __u64 queue_throttled_clock_ns(struct cfs_rq* queue, bool direct) {
   if (bpf_core_field_exists(queue->throttled_clock_self_time)) {
