@@ -7,7 +7,10 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
+#include <functional>
+#include <optional>
 
 #include "base/file_io.hpp"
 #include "base/spool_file.hpp"
@@ -68,6 +71,82 @@ TEST_F(OutputFileTest, AFailedWriteKeepsTheOldFile) {
   EXPECT_EXIT(write_past_limit(), testing::ExitedWithCode(0), "file too large . raise");
   EXPECT_EQ(read_small_file(path), "old");
   EXPECT_EQ(file_count(), 1);
+}
+
+/// Someone tidies up while the output is being written.
+class DisturbedOutput : public OutputFileTest {
+ protected:
+  DisturbedOutput() {
+    fs::create_directory(folder / "run");
+    fs::create_directory(folder / "scratch");
+    setenv("TMPDIR", (folder / "scratch").c_str(), 1);
+    path = folder / "run/out.txt";
+  }
+  ~DisturbedOutput() override { earlier_ ? setenv("TMPDIR", earlier_->c_str(), 1) : unsetenv("TMPDIR"); }
+
+  /// Returns where the whole output is said to be, having checked that it is.
+  fs::path survives(bool is_published, const std::function<void()>& disturb) {
+    OutputFile file(path);
+    file.write("head");
+    if (is_published) file.publish();
+    disturb();
+    SpoolFile(file).append("x");
+    file.write(std::string(100'000, 'x'));
+    std::string place = path;
+    try {
+      file.commit();
+    } catch (const Displaced& displaced) {
+      place = displaced.hint().substr(displaced.hint().find('/'));
+    }
+    EXPECT_EQ(read_small_file(place), "head" + std::string(100'000, 'x'));
+    return place;
+  }
+
+ private:
+  std::optional<std::string> earlier_ =
+      std::getenv("TMPDIR") != nullptr ? std::optional<std::string>(std::getenv("TMPDIR")) : std::nullopt;
+};
+
+TEST_F(DisturbedOutput, ReturnsToItsPathIfItCan) {
+  EXPECT_EQ(survives(true, [&] { fs::remove(path); }), path);
+  for (const bool is_published : {true, false}) {
+    EXPECT_EQ(survives(is_published,
+                       [&] {
+                         fs::remove_all(folder / "run");
+                         fs::create_directory(folder / "run");
+                       }),
+              path);
+  }
+}
+
+TEST_F(DisturbedOutput, OutlivesItsFolder) {
+  for (const bool is_published : {true, false}) {
+    fs::create_directory(folder / "run");
+    const fs::path place = survives(is_published, [&] { fs::remove_all(folder / "run"); });
+    EXPECT_EQ(place.parent_path(), folder / "scratch");
+    EXPECT_THAT(place.string(), testing::EndsWith("-out.txt"));
+  }
+}
+
+TEST_F(DisturbedOutput, LeavesTheFileThatReplacedIt) {
+  EXPECT_EQ(survives(true, [&] { write_whole(path, "newer"); }).parent_path(), folder / "run");
+  EXPECT_EQ(read_small_file(path), "newer");
+}
+
+TEST_F(DisturbedOutput, TellsWhereItWasMoved) {
+  EXPECT_EQ(survives(true, [&] { fs::rename(path, folder / "kept"); }), fs::canonical(folder.path()) / "kept");
+}
+
+TEST_F(OutputFileTest, ANameIsReservedForOneRunAndLeavesNoTrace) {
+  std::optional<Fd> first = reserve_name(path);
+  EXPECT_TRUE(first);
+  EXPECT_FALSE(reserve_name(path));
+  EXPECT_TRUE(reserve_name(path + "2"));
+  EXPECT_EQ(file_count(), 0);
+  first.reset();
+  EXPECT_TRUE(reserve_name(path));
+  write_whole(path, "");
+  EXPECT_FALSE(reserve_name(path));
 }
 
 TEST_F(OutputFileTest, RefusesABadPathAtOnce) {

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
+#include <functional>
 #include <random>
-
-#include "base/fd.hpp"
 
 namespace waitscope {
 namespace {
@@ -59,6 +60,28 @@ Error write_error(std::string_view what, int code) {
 std::string temporary_name() {
   std::random_device random;
   return fmt::format(".waitscope-{:08x}{:08x}", random(), random());
+}
+
+std::string scratch_folder() {
+  const char* chosen = std::getenv("TMPDIR");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+std::optional<Fd> reserve_name(const std::string& path) {
+  // A lock on the byte of the folder that the name picks leaves nothing behind, however we end. A folder takes only
+  // shared locks, so each run locks first and then looks for another's.
+  const std::size_t name_at = path.rfind('/') + 1;
+  Fd folder(open((path.substr(0, name_at) + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const auto byte = static_cast<off_t>(std::hash<std::string>{}(path.substr(name_at)) >> 2U);
+  struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  if (fcntl(folder.get(), F_OFD_SETLK, &lock) == 0) {
+    lock.l_type = F_WRLCK;
+    if (fcntl(folder.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == 1) return std::nullopt;
+  }
+  struct stat status{};
+  if (lstat(path.c_str(), &status) == 0) return std::nullopt;
+  return folder;
 }
 
 std::optional<std::string> read_small_file(const std::string& path) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace waitscope {
 
@@ -16,6 +17,13 @@ Error write_error(std::string_view what, int code);
 
 /// A hidden file name that nobody can guess.
 std::string temporary_name();
+
+/// TMPDIR, or else /var/tmp or /tmp.
+std::string scratch_folder();
+
+/// For a name that we make up: null if a file has it, or another run is about to use it. Other runs keep off it for
+/// as long as the result is kept.
+std::optional<Fd> reserve_name(const std::string& path);
 
 /// A whole small file, such as those of /proc and /sys; null if it cannot be read.
 std::optional<std::string> read_small_file(const std::string& path);

@@ -4,14 +4,17 @@
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 
 #include "base/file_io.hpp"
@@ -103,6 +106,20 @@ Destination find_destination(const std::string& path) {
   throw write_error(path, ELOOP);
 }
 
+/// Null if the way there is gone or barred.
+std::optional<Destination> find_destination_again(const std::string& path) {
+  try {
+    return find_destination(path);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool leads_to(const std::string& path, const Fd& file) {
+  const auto to = find_destination_again(path);
+  return to && same_inode(to->existing.get(), file.get());
+}
+
 /// /dev/stdout and /dev/fd/N lead to one of our descriptors. Opening it anew would lose its offset.
 std::optional<int> own_descriptor(const Destination& to) {
   const auto number = to_number(to.name);
@@ -189,11 +206,11 @@ void OutputFile::open_path() {
 
 void OutputFile::create_hidden() {
   // A nameless file vanishes even after SIGKILL, but not every file system has them, and naming it needs /proc.
-  file_ = Fd(openat(folder_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  file_ = Fd(openat(folder_.get(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
   if (file_ && access(proc_path(file_).c_str(), F_OK) == 0) return;
 
   std::string name = temporary_name();
-  const int named = openat(folder_.get(), name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+  const int named = openat(folder_.get(), name.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
   if (named < 0) throw write_error(path_, errno == ENOENT ? EACCES : errno);  // /proc refuses with ENOENT
   file_ = Fd(named);
   temporary_ = std::move(name);
@@ -227,19 +244,72 @@ void OutputFile::write_through(std::string_view bytes) {
 
 void OutputFile::publish() {
   flush();
-  if (!is_stream()) put_in_place();
+  if (is_stream() || placed_ || !folder_is_at_path()) return;
+  put_in_place();
+  placed_ = Fd(openat(folder_.get(), name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  // Another run may have replaced it already.
+  if (!same_inode(placed_.get(), file_.get())) placed_ = duplicate_for_writing(file_.get(), path_);
 }
 
 void OutputFile::commit() {
   flush();
   if (is_stream()) return;
+  sync();
+  if (!placed_ && folder_is_at_path()) return put_in_place();
+  if (!placed_ || !leads_to(path_, file_)) save_again();
+}
+
+void OutputFile::sync() {
   // Some file systems report a full disk only now, and a crash must not leave the name on an empty file.
   if (fdatasync(file_.get()) != 0 && errno != EINVAL) throw write_error(path_, errno);
-  put_in_place();
+}
+
+bool OutputFile::folder_is_at_path() const {
+  struct stat status{};
+  if (fstat(folder_.get(), &status) == 0 && status.st_nlink == 0) return false;
+  if (!temporary_.empty() && fstatat(folder_.get(), temporary_.c_str(), &status, 0) != 0) return false;
+  const auto to = find_destination_again(path_);
+  return to && same_inode(to->folder.get(), folder_.get());
+}
+
+void OutputFile::save_again() {
+  std::error_code unread;
+  if (const std::string moved = std::filesystem::read_symlink(proc_path(placed_), unread); leads_to(moved, file_)) {
+    throw Displaced(path_ + " was moved while it was being written", "the whole output is in " + moved);
+  }
+  const auto to = find_destination_again(path_);
+  // What has replaced a published file is newer, and may be another run's recording.
+  const bool is_taken = to && to->existing && placed_;
+  const std::string cause = fmt::format("cannot write {}: {} meanwhile", path_,
+                                        is_taken ? "another file took its place" : "its folder was deleted or moved");
+  const std::string spare_name = fmt::format("{}-{}", temporary_name().substr(1),
+                                             name_.substr(name_.size() - std::min<std::size_t>(name_.size(), 100)));
+  const std::string beside = path_.substr(0, path_.rfind('/') + 1) + spare_name;
+  for (const std::string& place : {is_taken ? beside : path_, scratch_folder() + "/" + spare_name}) {
+    try {
+      copy_to(place);
+    } catch (const Error&) {
+      continue;
+    }
+    if (place == path_) return;
+    throw Displaced(cause, "the whole output is in " + place);
+  }
+  throw Error(cause,
+              "no copy could be saved in " + scratch_folder() + " either; leave the output alone until the run ends");
+}
+
+void OutputFile::copy_to(const std::string& path) const {
+  OutputFile copy(path);
+  for (off_t offset = 0; static_cast<std::uint64_t>(offset) < size_;) {
+    const ssize_t sent = sendfile(copy.fd(), fd(), &offset, size_ - static_cast<std::uint64_t>(offset));
+    if (sent <= 0) throw write_error(path, sent < 0 ? errno : ENODATA);
+  }
+  if (copy.is_stream()) return;
+  copy.sync();
+  copy.put_in_place();
 }
 
 void OutputFile::put_in_place() {
-  if (std::exchange(is_in_place_, true)) return;
   if (const auto uid = sudo_id("SUDO_UID")) {
     // A file system without owners refuses, which is no reason to lose the file.
     [[maybe_unused]] const int refused = fchown(file_.get(), *uid, sudo_id("SUDO_GID").value_or(UINT32_MAX));

@@ -15,6 +15,12 @@ class ClosedPipe : public Error {
   using Error::Error;
 };
 
+/// The output is whole, but not at its path. The hint says where it is.
+class Displaced : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file that appears whole at `commit`, or not at all; until then, one of the same name stays as it was. It is
 /// private (0600) and, under sudo, belongs to the user who ran it.
 ///
@@ -33,6 +39,8 @@ class OutputFile {
   void flush();
   /// Puts the file in place before it is whole, for a format that can be read in part. Writing goes on.
   void publish();
+  /// If the file or its folder has been deleted, moved or replaced meanwhile, the output is put at its path again or,
+  /// failing that, somewhere else, and it throws Displaced.
   void commit();
 
   /// As it was typed.
@@ -49,17 +57,21 @@ class OutputFile {
  private:
   void open_path();
   void create_hidden();
+  void sync();
+  bool folder_is_at_path() const;
   void put_in_place();
+  void save_again();
+  void copy_to(const std::string& path) const;
   void write_through(std::string_view bytes);
 
   std::string path_;
   Fd folder_;
   Fd file_;
+  Fd placed_;              // from `publish` on: its entry in the folder, wherever that is moved
   std::string name_;       // within the folder
   std::string temporary_;  // the name that it has meanwhile, if any
   std::string buffer_;
   std::uint64_t size_ = 0;
-  bool is_in_place_ = false;
 };
 
 }  // namespace waitscope

@@ -3,18 +3,11 @@
 #include <fcntl.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/file_io.hpp"
 
 namespace waitscope {
 namespace {
-
-std::string scratch_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
-}
 
 /// Returns a descriptor, or -1 with errno set.
 int create_nameless(int base, const std::string& folder) {
@@ -35,8 +28,10 @@ SpoolFile::SpoolFile(const OutputFile& beside) {
   }
   description_ = beside.path();
   const int fd = create_nameless(beside.folder_fd(), ".");
-  if (fd < 0) throw write_error(description_, errno);
+  if (fd < 0 && errno != ENOENT) throw write_error(description_, errno);
   file_ = Fd(fd);
+  // The folder has been deleted, which the output may yet survive.
+  if (!file_) open_in_scratch_folder();
 }
 
 void SpoolFile::open_in_scratch_folder() {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -10,21 +9,24 @@
 #include <filesystem>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "base/error.hpp"
+#include "base/file_io.hpp"
 
 namespace waitscope {
 
-std::string new_default_recording(std::string_view ending) {
+DefaultRecording new_default_recording(std::string_view ending) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   localtime_r(&now, &local);
   std::array<char, 64> stem{};
   std::strftime(stem.data(), stem.size(), "waitscope-%Y%m%d-%H%M%S", &local);
   // Two recordings may start within one second, and nobody asked for the first to be replaced.
-  std::string path = stem.data() + std::string(ending);
-  for (int copy = 2; access(path.c_str(), F_OK) == 0; ++copy) path = fmt::format("{}-{}{}", stem.data(), copy, ending);
-  return path;
+  for (int copy = 1;; ++copy) {
+    const std::string path = fmt::format("{}{}{}", stem.data(), copy > 1 ? fmt::format("-{}", copy) : "", ending);
+    if (auto reservation = reserve_name(path)) return {path, std::move(*reservation)};
+  }
 }
 
 std::string newest_default_recording() {

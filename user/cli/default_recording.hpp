@@ -3,10 +3,17 @@
 #include <string>
 #include <string_view>
 
+#include "base/fd.hpp"
+
 namespace waitscope {
 
-/// "waitscope-YYYYMMDD-HHMMSS" and the ending, or the next such name that no file in the current directory has.
-std::string new_default_recording(std::string_view ending);
+struct DefaultRecording {
+  std::string path;
+  Fd reservation;  // keeps other runs off the name
+};
+
+/// "waitscope-YYYYMMDD-HHMMSS" and the ending, or the next such name that is free in the current directory.
+DefaultRecording new_default_recording(std::string_view ending);
 
 /// The last written of the `.wscope` files with such names. Throws if there is none.
 std::string newest_default_recording();

@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include <cstdint>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "base/file_io.hpp"
+#include "base/output_file.hpp"
+#include "base/shortage.hpp"
 #include "base/text.hpp"
 #include "host/child.hpp"
 
@@ -24,9 +28,25 @@ void print_failure(const std::exception& failure) {
     hint = error->hint();
   } else if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr) {
     cause = "out of memory";
-    hint = "narrow the scope, or raise the memory limit";
+    hint = "narrow the scope, or " + memory_limit_remedy(SIZE_MAX / 2).value_or("raise the memory limit");
   }
   print_to_stderr("waitscope: " + terminal_safe(cause) + (hint.empty() ? "" : "\nhint: " + terminal_safe(hint)) + "\n");
+}
+
+void keep_failure(std::exception_ptr& kept, const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const ClosedPipe&) {
+    if (!kept) kept = failure;
+    return;
+  } catch (const std::exception&) {
+    // Ignored: it is thrown or printed later.
+  }
+  try {
+    if (const std::exception_ptr earlier = std::exchange(kept, failure)) std::rethrow_exception(earlier);
+  } catch (const std::exception& earlier) {
+    if (dynamic_cast<const ClosedPipe*>(&earlier) == nullptr) print_failure(earlier);
+  }
 }
 
 int failure_status(const std::exception& failure, bool has_command) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/findings.hpp"
+#include "cli/diagnostics.hpp"
 
 namespace waitscope {
 
@@ -66,9 +67,8 @@ void TableOutputs::write_each(const std::function<void(Output&, std::string&)>& 
       output.file->write(text);
       if (output.file->is_stream()) output.file->flush();
       if (commit) output.file->commit();
-    } catch (const Error& error) {
-      // A closed pipe ends the run quietly, so it must not hide a real failure.
-      if (!failure_ || dynamic_cast<const ClosedPipe*>(&error) == nullptr) failure_ = std::current_exception();
+    } catch (const Error&) {
+      keep_failure(failure_, std::current_exception());
       output.view.reset();
     }
   }

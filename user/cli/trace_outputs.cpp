@@ -46,14 +46,6 @@ std::string next_step(const GuardedWriter& output, const Facts& facts) {
   return (facts.switches || facts.calls ? "waitscope report " : "waitscope replay ") + file;
 }
 
-void print_kept_failure(const std::exception_ptr& failure) {
-  try {
-    std::rethrow_exception(failure);
-  } catch (const std::exception& error) {
-    print_failure(error);
-  }
-}
-
 }  // namespace
 
 Flag trace_format_flag() {
@@ -80,7 +72,10 @@ std::vector<TraceDestination> read_trace_destinations(const Arguments& arguments
     }
     destinations.push_back({path, path == "-" ? &fallback : &pick_format(path, name, trace_formats())});
   }
-  if (destinations.empty()) destinations.push_back({new_default_recording(fallback.endings.front()), &fallback});
+  if (destinations.empty()) {
+    DefaultRecording recording = new_default_recording(fallback.endings.front());
+    destinations.push_back({recording.path, &fallback, std::make_shared<Fd>(std::move(recording.reservation))});
+  }
   return destinations;
 }
 
@@ -172,17 +167,10 @@ std::string TraceOutputs::commit(const std::function<void()>& before_each) {
 
 void TraceOutputs::throw_if_failed() const {
   std::exception_ptr last;
-  std::exception_ptr closed_pipe;
   for (const GuardedWriter& output : outputs_) {
-    if (output.lost_its_reader()) {
-      closed_pipe = output.failure();
-    } else if (output.failure()) {
-      if (last) print_kept_failure(last);
-      last = output.failure();
-    }
+    if (output.failure()) keep_failure(last, output.failure());
   }
-  // A closed pipe ends the run quietly, so it must not hide a real failure.
-  if (last || closed_pipe) std::rethrow_exception(last ? last : closed_pipe);
+  if (last) std::rethrow_exception(last);
 }
 
 }  // namespace waitscope

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "base/output_file.hpp"
+#include "cli/diagnostics.hpp"
 
 namespace waitscope {
 
@@ -13,9 +14,8 @@ void fill_outputs(const auto& outputs, const auto& fill) {
     try {
       fill(output);
       output.file->commit();
-    } catch (const Error& error) {
-      // A closed pipe ends the run quietly, so it must not hide a real failure.
-      if (!failure || dynamic_cast<const ClosedPipe*>(&error) == nullptr) failure = std::current_exception();
+    } catch (const Error&) {
+      keep_failure(failure, std::current_exception());
     }
   }
   if (failure) std::rethrow_exception(failure);

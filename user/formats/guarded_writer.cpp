@@ -17,7 +17,7 @@ void GuardedWriter::guard(const Action& action) {
     action();
   } catch (const std::exception& error) {
     failure_ = std::current_exception();
-    lost_its_reader_ = dynamic_cast<const ClosedPipe*>(&error) != nullptr;
+    if (dynamic_cast<const Displaced*>(&error) != nullptr) is_at_path_ = false;
     has_news_ = true;
     writer_.reset();
   }
@@ -58,7 +58,7 @@ void GuardedWriter::on_end(std::uint64_t end_ns) {
 void GuardedWriter::tick(std::uint64_t now_ns) {
   guard([&] {
     writer_->tick(now_ns);
-    has_ticked_ = true;
+    is_at_path_ = true;
   });
 }
 
@@ -71,7 +71,7 @@ std::uint64_t GuardedWriter::commit() {
 bool GuardedWriter::take_news() { return std::exchange(has_news_, false); }
 
 std::optional<std::uint64_t> GuardedWriter::kept_bytes() const {
-  if (!has_ticked_ || !destination_.format->readable_in_part || destination_.path == "-") return std::nullopt;
+  if (!is_at_path_ || !destination_.format->readable_in_part || destination_.path == "-") return std::nullopt;
   std::error_code error;
   const std::uint64_t bytes = std::filesystem::file_size(destination_.path, error);
   return error ? std::nullopt : std::optional(bytes);

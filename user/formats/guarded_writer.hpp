@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.hpp"
 #include "formats/writers.hpp"
 
 namespace waitscope {
@@ -14,6 +15,7 @@ namespace waitscope {
 struct TraceDestination {
   std::string path;
   const WritableFormat* format;
+  std::shared_ptr<const Fd> reservation;  // of a default name
 };
 
 /// A writer whose failure is kept instead of thrown. It is then closed, which frees its scratch space for the others.
@@ -39,8 +41,6 @@ class GuardedWriter final : public TraceWriter {
   const TraceDestination& destination() const { return destination_; }
   /// Null while it works.
   const std::exception_ptr& failure() const { return failure_; }
-  /// Its failure is only that a pipe's reader has gone.
-  bool lost_its_reader() const { return lost_its_reader_; }
   /// True once after a failure.
   bool take_news();
   /// After a failure: the size of the readable part that it left, if any.
@@ -53,9 +53,8 @@ class GuardedWriter final : public TraceWriter {
   TraceDestination destination_;
   std::unique_ptr<TraceWriter> writer_;
   std::exception_ptr failure_;
-  bool lost_its_reader_ = false;
   bool has_news_ = false;
-  bool has_ticked_ = false;
+  bool is_at_path_ = false;
 };
 
 }  // namespace waitscope
