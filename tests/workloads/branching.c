@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LEVELS 51
+#define LEVELS 34
 
 static void descend(long path, int level);
 
 static void left(long path, int level) { descend(path, level); }
 static void right(long path, int level) { descend(path, level); }
 
-/// The 17 bits of `path` are used over and over, so that stacks share neither end.
+/// The 17 bits of `path` are used twice, so that stacks share neither end.
 static void descend(long path, int level) {
   if (level == LEVELS) {
     usleep(20);
