@@ -16,6 +16,16 @@ TEST(Machine, Arm64NeedsANewerKernel) {
   EXPECT_TRUE(check_kernel({.release = "5.18.0", .arch = "aarch64"}, false).is_ok());
 }
 
+TEST(Machine, IsAdvisedNoPreemptionModeThatItLacks) {
+  const auto advises_a_mode = [](const char* release, const char* version) {
+    return preemption_remedy({.release = release, .version = version}).find("preempt=") != std::string::npos;
+  };
+  EXPECT_TRUE(advises_a_mode("6.12.9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian"));
+  EXPECT_FALSE(advises_a_mode("7.3.1+deb13-amd64", "#1 SMP PREEMPT_DYNAMIC Debian"));
+  EXPECT_FALSE(advises_a_mode("6.12.9-rt-amd64", "#1 SMP PREEMPT_RT Debian"));
+  EXPECT_FALSE(advises_a_mode("6.6.20+rpt-rpi-v8", "#1 SMP PREEMPT Debian"));
+}
+
 TEST(Machine, TopologyHasHolesNodesAndSiblings) {
   const test::FixtureTree sys;
   sys.add_file("cpu/online", "0,4-5\n");

@@ -14,6 +14,9 @@ std::string errno_text(int code) {
 }
 
 Error errno_error(std::string_view action, int code, std::string hint) {
+  // Any action can be the one that runs out, and its own remedy would then mislead.
+  if (code == EMFILE) hint = descriptors_remedy;
+  if (code == ENFILE) hint = "the whole machine has too many open files: raise the sysctl fs.file-max";
   return {std::string(action) + ": " + errno_text(code), std::move(hint)};
 }
 

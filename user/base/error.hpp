@@ -22,9 +22,11 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+inline constexpr std::string_view descriptors_remedy = "raise `ulimit -n`, or LimitNOFILE in a systemd unit";
+
 /// As part of a sentence: "permission denied".
 std::string errno_text(int code);
-/// "ACTION: the text of CODE".
+/// "ACTION: the text of CODE". A want of descriptors gets its own hint.
 Error errno_error(std::string_view action, int code, std::string hint);
 
 }  // namespace waitscope

@@ -15,6 +15,8 @@
 #include "capture/call_functions.hpp"
 #include "capture/load_errors.hpp"
 #include "capture/preemption.hpp"
+#include "host/checks.hpp"
+#include "host/machine.hpp"
 
 namespace waitscope {
 namespace {
@@ -72,7 +74,7 @@ std::string general_obstacle(const ProbePlan& plan) {
 
 std::string named_calls_remedy(const std::string& obstacle) {
   if (obstacle == unread_preemption) return "run with CAP_SYSLOG, on a kernel built with CONFIG_KALLSYMS_ALL=y";
-  if (obstacle == preemptible_kernel) return "boot with preempt=voluntary, on a kernel that is not real-time";
+  if (obstacle == preemptible_kernel) return preemption_remedy(read_machine());
   if (obstacle == other_tracer) return "stop the other tracer";
   if (obstacle == unseen_tracers) return "run as root";
   return "use a kernel built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y, and leave WAITSCOPE_HOOK_ALL_CALLS unset";

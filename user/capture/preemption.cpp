@@ -6,13 +6,14 @@
 #include <memory>
 #include <string_view>
 
+#include "capture/kernel_enums.hpp"
 #include "preemption.skel.h"
 
 namespace waitscope {
 namespace {
 
-/// The modes are none, voluntary, full and lazy.
-constexpr int first_preemptible_mode = 2;
+/// The modes are none, voluntary, full and lazy, but a kernel without the first two may number the others from 0.
+int first_preemptible_mode() { return kernel_enumerator("preempt_dynamic_full").value_or(2); }
 
 std::optional<bool> chosen_mode_is_preemptible() {
   const std::unique_ptr<preemption_bpf, decltype(&preemption_bpf__destroy)> reader(preemption_bpf__open_and_load(),
@@ -20,7 +21,7 @@ std::optional<bool> chosen_mode_is_preemptible() {
   bpf_test_run_opts run{.sz = sizeof(run)};
   if (!reader || bpf_prog_test_run_opts(bpf_program__fd(reader->progs.read_mode), &run) != 0) return std::nullopt;
   const auto mode = static_cast<int>(run.retval);
-  return mode < 0 ? std::nullopt : std::optional(mode >= first_preemptible_mode);
+  return mode < 0 ? std::nullopt : std::optional(mode >= first_preemptible_mode());
 }
 
 }  // namespace

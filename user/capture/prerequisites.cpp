@@ -10,8 +10,11 @@
 
 #include "base/fd.hpp"
 #include "base/file_io.hpp"
+#include "base/shortage.hpp"
+#include "capture/kernel_enums.hpp"
 #include "capture/load_errors.hpp"
 #include "host/checks.hpp"
+#include "host/machine.hpp"
 
 namespace waitscope {
 namespace {
@@ -75,6 +78,23 @@ Check check_lockdown(bool can_load) {
 }
 
 }  // namespace
+
+Check check_running_kernel(bool probes_work) {
+  const Machine machine = read_machine();
+  if (Check by_release = check_kernel(machine, probes_work); by_release.is_ok()) return by_release;
+  // A helper that came in the oldest release that will do.
+  const char* helper = machine.arch == "aarch64" ? "BPF_FUNC_copy_from_user_task" : "BPF_FUNC_task_pt_regs";
+  return check_kernel(machine, kernel_enumerator(helper).has_value());
+}
+
+void require_room_to_start() {
+  // Less than any command that traces needs.
+  constexpr std::size_t least_descriptors = 16;
+  constexpr std::size_t least_bytes = std::size_t{12} << 20U;
+  if (spare_descriptors(least_descriptors) < least_descriptors) throw errno_error("cannot load the probes", EMFILE, "");
+  if (const auto remedy = memory_limit_remedy(least_bytes))
+    throw errno_error("cannot load the probes", ENOMEM, *remedy);
+}
 
 std::vector<Check> check_prerequisites() {
   const Check privileges = check_privileges();

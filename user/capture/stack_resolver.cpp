@@ -4,16 +4,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
 #include <string_view>
 #include <utility>
 
+#include "base/error.hpp"
+#include "base/shortage.hpp"
 #include "capture/ring.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr std::size_t max_new_stack_ids = 16384;
+constexpr std::size_t least_symbol_descriptors = 32;
 constexpr std::uint64_t max_live_stack_bytes = 256 << 10;
 /// The probe, and the tracepoint's code that calls it, are among this many innermost frames.
 constexpr std::size_t max_tracer_frames = 6;
@@ -76,6 +80,10 @@ bool is_generated_code(const Frame& frame) { return frame.module == "[jit]" || f
 }  // namespace
 
 StackResolver::StackResolver(const CaptureOptions& options, int rules_fd) : symbols_(processes_to_follow(options)) {
+  // A file that cannot be opened would look like one without names or unwind tables.
+  if (spare_descriptors(least_symbol_descriptors) < least_symbol_descriptors) {
+    throw errno_error("cannot read programs for their stacks", EMFILE, "");
+  }
   if (options.unwind != Unwind::dwarf) rules_.emplace(rules_fd);
   if (options.command_pid) symbols_.watch(*options.command_pid);
   for (const pid_t pid : options.scope.pids) symbols_.watch(pid);

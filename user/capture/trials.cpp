@@ -172,6 +172,7 @@ Check attempt(const Check& check, std::vector<Check> needs, const auto& trial) {
 }  // namespace
 
 Checkup examine_machine() {
+  require_room_to_start();
   const Subject subject;
   const std::vector<Check> prerequisites = check_prerequisites();
   Facts facts;
@@ -184,7 +185,7 @@ Checkup examine_machine() {
 
   Checkup checkup{.machine = read_machine()};
   std::vector<Check>& checks = checkup.checks;
-  checks.push_back(check_kernel(checkup.machine, scheduler.is_ok()));
+  checks.push_back(check_running_kernel(scheduler.is_ok()));
   checks.insert(checks.end(), prerequisites.begin(), prerequisites.end());
   checks.push_back(scheduler);
   const Check syscalls = feature("syscall_probes", {scheduler}, try_syscalls);

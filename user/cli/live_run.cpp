@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "capture/prerequisites.hpp"
 #include "cli/diagnostics.hpp"
 #include "cli/flag_values.hpp"
 #include "cli/scope_flags.hpp"
@@ -30,6 +31,7 @@ LiveOptions read_live_options(const Arguments& arguments) {
     options.run_as = find_user(*user);
   }
   options.keeps_stdout = std::ranges::count(arguments.all("output"), "-") > 0;
+  require_room_to_start();
   options.capture.scope = read_scope(arguments);
   return options;
 }

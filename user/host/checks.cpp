@@ -19,11 +19,11 @@
 namespace waitscope {
 namespace {
 
-bool is_before_5_dot(unsigned minor, std::string_view release) {
+bool is_before_release(unsigned major, unsigned minor, std::string_view release) {
   const auto parts = split(release, ".-+");
   if (parts.size() < 2) return false;
   const auto version = to_number(parts[0]);
-  return version && (*version < 5 || (*version == 5 && to_number(parts[1]).value_or(minor) < minor));
+  return version && (*version < major || (*version == major && to_number(parts[1]).value_or(minor) < minor));
 }
 
 }  // namespace
@@ -40,8 +40,17 @@ Check check_kernel(const Machine& machine, bool probes_work) {
   const std::string found = fmt::format("Linux {} on {}", machine.release, machine.arch);
   // Until 5.18, arm64's JIT knew no atomic operation that returns a value.
   const unsigned oldest_minor = machine.arch == "aarch64" ? 18 : 15;
-  if (probes_work || !is_before_5_dot(oldest_minor, machine.release)) return check.ok(found);
+  if (probes_work || !is_before_release(5, oldest_minor, machine.release)) return check.ok(found);
   return check.lacking(found + " is too old", fmt::format("use Linux 5.{} or later", oldest_minor));
+}
+
+std::string preemption_remedy(const Machine& machine) {
+  // From Linux 7.0, x86-64 and arm64 can choose only between full and lazy preemption.
+  if (machine.version.find(" PREEMPT_DYNAMIC") != std::string::npos &&
+      machine.version.find(" PREEMPT_RT") == std::string::npos && is_before_release(7, 0, machine.release)) {
+    return "boot with preempt=voluntary";
+  }
+  return "this kernel always preempts, so trace briefly where the cost of syscalls matters";
 }
 
 Check check_cgroups(const CpuCgroups& cgroups) {

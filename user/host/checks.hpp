@@ -13,6 +13,8 @@ bool has_capability(unsigned capability);
 
 /// By its release alone, unless the probes are known to work: some vendors add new features to old kernels.
 Check check_kernel(const Machine& machine, bool probes_work);
+/// For a kernel that preempts itself. It names no mode that the kernel lacks.
+std::string preemption_remedy(const Machine& machine);
 Check check_cgroups(const CpuCgroups& cgroups);
 Check check_tracefs();
 Check check_kernel_symbols(const std::string& kallsyms = "/proc/kallsyms");

@@ -1,13 +1,16 @@
 #include "serve/http_server.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <map>
+#include <system_error>
 #include <vector>
+
+#include "base/error.hpp"
+#include "base/shortage.hpp"
 
 namespace waitscope {
 namespace {
@@ -19,26 +22,20 @@ constexpr std::chrono::microseconds time_per_step{250};
 constexpr std::chrono::milliseconds burst_time{250};
 constexpr std::chrono::milliseconds rest_without_descriptors{100};
 
-/// Finds out by trying, which also counts what the process has open.
-std::size_t affordable_connections(int listener, std::size_t wanted) {
-  std::vector<Fd> spare;
-  while (spare.size() < wanted + reserved_descriptors) {
-    Fd copy(fcntl(listener, F_DUPFD_CLOEXEC, 0));
-    if (!copy) break;
-    spare.push_back(std::move(copy));
+std::size_t affordable_connections(std::size_t wanted) {
+  const std::size_t spare = spare_descriptors(wanted + reserved_descriptors);
+  if (spare <= reserved_descriptors) {
+    throw Error("too few descriptors are left to serve anyone", std::string(descriptors_remedy));
   }
-  if (spare.size() <= reserved_descriptors) {
-    throw Error("too few descriptors are left to serve anyone", "raise `ulimit -n`, or LimitNOFILE in the unit");
-  }
-  return spare.size() - reserved_descriptors;
+  return spare - reserved_descriptors;
 }
 
 }  // namespace
 
 HttpServer::HttpServer(int listener, HttpHandler handler, std::function<void()> chore, HttpLimits limits)
     : listener_(listener), handler_(std::move(handler)), chore_(std::move(chore)), limits_(limits) {
-  limits_.connections = affordable_connections(listener, limits.connections);
-  thread_ = std::thread([this] {
+  limits_.connections = affordable_connections(limits.connections);
+  const auto serve = [this] {
     pthread_setname_np(pthread_self(), "waitscope-http");
     try {
       while (!stopping_) serve_round();
@@ -46,7 +43,15 @@ HttpServer::HttpServer(int listener, HttpHandler handler, std::function<void()> 
       failure_ = std::current_exception();
       has_failed_ = true;
     }
-  });
+  };
+  try {
+    thread_ = std::thread(serve);
+  } catch (const std::system_error& error) {
+    constexpr std::size_t ample_stack_bytes = std::size_t{64} << 20U;
+    throw errno_error(
+        "cannot start the server's thread", error.code().value(),
+        memory_limit_remedy(ample_stack_bytes).value_or("raise `ulimit -u`, or TasksMax in a systemd unit"));
+  }
 }
 
 HttpServer::~HttpServer() {
