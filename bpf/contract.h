@@ -107,7 +107,7 @@ enum visit_purpose {
   VISIT_PREPARE,  // before the start: give each task its storage, outside the scheduler's locks
   VISIT_FIND,     // just after it: note the state of each task that no event has shown yet
   VISIT_REPORT,   // after a flip: tell the spans that were under way at that moment
-  VISIT_BLOCKED,  // after a flip: tell the calls in scope that were blocked then, or have been
+  VISIT_CALLS,    // after a flip: tell the calls in scope that are under way
   VISIT_WAITING,  // at any time: tell the waits in scope that are truly under way
   VISIT_LIST,     // at any time: tell who is alive
   VISIT_RESCOPE,  // after the scope's members change: have each task's identity read again
@@ -220,7 +220,9 @@ struct visit {
   struct identity identity;
   struct thread_clock clock;
   __u64 stack;
+  __u64 call_entry_ns;  // 0 if the entry was not seen
   __u64 call_blocked_ns;
+  __u64 call_asleep_ns;
   __s32 call_number;
   __u32 cpu;
   bool on_cpu;
@@ -229,4 +231,4 @@ struct visit {
   __u8 call_abi;
   __u8 padding[4];
 };
-static_assert(sizeof(struct visit) == 128, "");
+static_assert(sizeof(struct visit) == 144, "");

@@ -56,6 +56,29 @@ RULE bool is_still_waiting(struct task_struct* task, const struct thread* thread
   return !thread->epoch || (thread->clock.state == STATE_WAITING && task_switches(task) == thread->switches);
 }
 
+/// Names the call that a thread sleeps in, whose entry no probe saw, from the registers that the entry saved.
+RULE void find_call(struct task_struct* task, struct visit* visit) {
+  enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000 };
+  // Those threads make no calls, whatever their registers hold. One that is stopped has left its call.
+  if (task->on_cpu || !task->mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))) return;
+  if (!(task->__state & (SWITCH_SLEEPING | SWITCH_UNINTERRUPTIBLE)) ||
+      (task->__state & (SWITCH_STOPPED | SWITCH_TRACED)))
+    return;
+  // A fault or an interrupt saves -1 in place of a number.
+  visit->call_number = call_number((const struct pt_regs*)bpf_task_pt_regs(task));
+  visit->call_abi = call_abi(task);
+  visit->in_call = visit->call_number >= 0;
+}
+
+RULE void read_open_call(const struct call_clock* call, struct visit* visit) {
+  visit->in_call = true;
+  visit->call_abi = call->abi;
+  visit->call_number = call->number;
+  visit->call_entry_ns = call->entry_ns;
+  visit->call_blocked_ns = call_blocked_ns(call);
+  visit->call_asleep_ns = call->switched ? call->time_ns[STATE_ASLEEP] : 0;
+}
+
 /// A clock whose `since_ns` is 0 has no span under way: its thread was not born yet, or is dead.
 SEC("iter/task")
 int visit_task(struct bpf_iter__task* context) {
@@ -85,17 +108,21 @@ int visit_task(struct bpf_iter__task* context) {
   if (!identity_is_current(task, thread)) read_scoped_identity(address_of(task), thread, &visit.identity);
   if (control.visit_purpose == VISIT_FIND) {
     clock_presume(&visit.clock, thread->found_state, control.start_ns);
-    if (!settings.record_sched) return 0;
+    if ((settings.count_calls || settings.record_calls) && visit.identity.calls_in_scope) find_call(task, &visit);
+    if (!settings.record_sched && !(settings.count_calls && visit.in_call)) return 0;
   } else if (control.visit_purpose == VISIT_WAITING) {
     if (!visit.identity.in_scope || !is_still_waiting(task, thread)) return 0;
     visit.clock = thread->clock;
-  } else if (settings.count_calls && control.visit_purpose == VISIT_BLOCKED) {
+  } else if (settings.count_calls && control.visit_purpose == VISIT_CALLS) {
     read_clock_at_flip(task, thread, &visit.clock);
-    visit.call_blocked_ns = call_blocked_ns(&thread->call);
-    if (!visit.identity.calls_in_scope || (visit.clock.state != STATE_BLOCKED && !visit.call_blocked_ns)) return 0;
-    visit.in_call = thread->call.open;
-    visit.call_abi = thread->call.abi;
-    visit.call_number = thread->call.number;
+    if (!visit.identity.calls_in_scope) return 0;
+    if (thread->call.open) {
+      read_open_call(&thread->call, &visit);
+    } else if (clock_is_sleeping(&visit.clock)) {
+      find_call(task, &visit);
+    } else {
+      return 0;
+    }
     read_comm(task, &visit.identity.comm);  // where no row needs names, the probes do not follow them
   } else if (control.visit_purpose == VISIT_REPORT) {
     read_clock_at_flip(task, thread, &visit.clock);

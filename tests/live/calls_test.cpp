@@ -2,6 +2,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
+#include <csignal>
+#include <thread>
+
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
 #include "support/tracer.hpp"
@@ -57,7 +61,28 @@ TEST(Calls, OneThatIsStuckIsAFindingWhetherOrNotItsEntryWasSeen) {
   EXPECT_TRUE(says("parent (tid " + parent.pid_text() + ") has been blocked")(early.stop().summary));
 
   Tracer late({"syscalls", "-p", parent.pid_text()});
-  EXPECT_EQ(late.await_interval(says("began before the trace")).findings[0].cause, "blocked");
+  EXPECT_EQ(late.await_interval(says("in clone, which began before the trace")).findings[0].cause, "blocked");
+}
+
+TEST(Calls, OneThatIsStillAsleepGetsALineWhetherOrNotItsEntryWasSeen) {
+  Workload reader("echo", {.name = "reader"});
+  const auto summary_after = [&](const auto& meanwhile) {
+    Child tracer(waitscope_command({"syscalls", "-p", reader.pid_text(), "-i", "20ms"}));
+    tracer.read_line();
+    meanwhile();
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // shorter calls get no line
+    tracer.signal(SIGINT);
+    return tracer.wait().out;
+  };
+  const std::string line = "unreturned: read in reader " + reader.pid_text() + ", asleep for [0-9.]+ m?s";
+  EXPECT_THAT(summary_after([] {}), testing::ContainsRegex(line + ", entered before the trace\n"));
+  const auto start_reading = [&] {
+    reader.start();
+    reader.poke();
+    reader.await_sleep();
+  };
+  EXPECT_THAT(summary_after(start_reading),
+              testing::AllOf(testing::ContainsRegex(line + "\n"), testing::HasSubstr("Not judged: at least")));
 }
 
 TEST(Calls, ErrorsAreCountedByErrno) {

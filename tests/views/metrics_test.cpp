@@ -108,6 +108,21 @@ TEST(Metrics, AStreamOfShortJobsKeepsNoServiceOut) {
   EXPECT_EQ(series.at(waits_of("/web")), 2);
 }
 
+TEST(Metrics, ALateSuffererTakesThePlaceOfTheCalmestCgroup) {
+  Metrics metrics({.max_cgroups = 2});
+  for (const auto late_wait : {1ms, 5000ms}) {
+    Snapshot interval = interval_of(10s);
+    threads_in(interval, "/busy").waits(1, 200ms, CAUSE_IDLE);
+    threads_in(interval, "/calm").waits(1, 1ms, CAUSE_IDLE);
+    threads_in(interval, "/late").waits(1, late_wait, CAUSE_IDLE);
+    metrics.add(interval);
+  }
+  const Scrape series = scrape(metrics);
+  EXPECT_EQ(series.at(waits_of("/late")), 1);
+  EXPECT_EQ(series.at(waits_of("/busy")), 2);
+  EXPECT_FALSE(series.contains(waits_of("/calm")));
+}
+
 TEST(Metrics, ALateHeavyCulpritIsNamedAtOnceAndEqualsDoNotTakeTurns) {
   Metrics metrics;
   metrics.add(api_delayed_by({"/1", "/2", "/3", "/4", "/5"}, 10ms));

@@ -114,7 +114,7 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
     if (!findings.list.empty()) findings.list.front().text.insert(0, heavy_loss_mark);
     findings.list.push_back(*loss);
   }
-  if (findings.list.empty()) add_verdict(waits, calls, findings);
+  add_verdict(waits, calls, findings);
   return findings;
 }
 
@@ -145,7 +145,9 @@ Findings diagnose(const RecordingReport& report) {
     const bool is_gravest = heaviest.total_ns > time_ns[STATE_WAITING] + time_ns[STATE_BLOCKED];
     list.insert(is_gravest ? list.begin() : list.end(), hold_up_finding(heaviest, report));
   }
-  return concluded(std::move(list), waits, calls, false);
+  Findings findings = concluded(std::move(list), waits, calls, false);
+  if (!report.hold_ups.empty()) findings.unjudged.clear();
+  return findings;
 }
 
 }  // namespace waitscope

@@ -80,16 +80,22 @@ class VerdictWriter {
   void write(Findings& findings) {
     if (waits_ != nullptr) judge_waits();
     if (calls_ != nullptr) judge_calls();
-    // On a whole machine, threads that sleep throughout are in no figure.
-    const bool has_sleep = !main_.scope.names_tasks() || matters(time_ns_[STATE_ASLEEP]);
+    judge_blocking();
+    const bool has_sleep = !knows_all_sleep() || matters(time_ns_[STATE_ASLEEP]);
     const bool has_unknown = matters(time_ns_[STATE_UNKNOWN]);
     // Calls are only a part of a thread's time, and a source must know of quotas to vouch for a run.
     findings.is_all_clear = waits_ != nullptr && main_.facts.throttling && !has_sleep && !has_unknown && minor_.empty();
     std::vector<std::string>& sentences = findings.summary;
     if (has_sleep) sentences.push_back(sleep_sentence());
+    if (main_.inherited_calls.most_blocked) {
+      sentences.emplace_back("Not judged: a call that was blocked as the trace began.");
+    }
     if (has_unknown) {
       sentences.push_back(
           fmt::format("Not judged: {} in a state that is unknown.", format_duration(time_ns_[STATE_UNKNOWN])));
+    }
+    if (waits_ == nullptr && total_.histogram.count() == 0) {
+      sentences.push_back(fmt::format("No call both began and returned in {}.", format_duration(main_.duration_ns)));
     }
     if (!minor_.empty()) sentences.push_back(fmt::format("Too little for a finding: {}.", fmt::join(minor_, ", ")));
     if (!ruled_out_.empty()) {
@@ -99,7 +105,20 @@ class VerdictWriter {
     if (has_sleep) sentences.push_back(fmt::format("Try: {}", sleep_advice(main_.facts)));
   }
 
+  /// Findings that explain little of the time must not pass for the whole answer.
+  void qualify(Findings& findings) const {
+    const std::uint64_t explained_ns = time_ns_[STATE_WAITING] + time_ns_[STATE_BLOCKED];
+    if (!main_.scope.names_tasks() || !matters(time_ns_[STATE_ASLEEP]) ||
+        threshold::reaches(explained_ns, threshold::unjudged_share, time_ns_[STATE_ASLEEP])) {
+      return;
+    }
+    findings.unjudged = fmt::format("{} {}", sleep_sentence(), sleep_advice(main_.facts));
+  }
+
  private:
+  /// On a whole machine, threads that sleep throughout are in no figure. Nor is all of a call whose entry was missed.
+  bool knows_all_sleep() const { return main_.scope.names_tasks() && main_.inherited_calls.count == 0; }
+
   bool matters(std::uint64_t ns) const {
     return ns >= threshold::least_ns ||
            (ns > 0 && threshold::reaches(ns, threshold::unjudged_share, main_.duration_ns));
@@ -112,33 +131,30 @@ class VerdictWriter {
     } else {
       minor_.push_back(format_duration(time_ns_[STATE_WAITING]) + " waiting for a CPU");
     }
-    const std::string blocked = format_duration(time_ns_[STATE_BLOCKED]) + " blocked";
-    time_ns_[STATE_BLOCKED] < threshold::stall_ns ? ruled_out_.push_back("disk (" + blocked + ")")
-                                                  : minor_.push_back(blocked);
   }
 
   void judge_calls() {
     const Row total = calls_->total();
-    const std::uint64_t blocked_ns = times_of(*calls_, total)[STATE_BLOCKED];
-    const bool has_blocking = blocked_ns >= threshold::stall_ns;
-    if (has_blocking && waits_ == nullptr) minor_.push_back(format_duration(blocked_ns) + " blocked in calls");
-    if (total.histogram.count() == 0) {
-      if (waits_ == nullptr && !has_blocking) {
-        ruled_out_.push_back(
-            fmt::format("a blocked call (none both began and returned in {})", format_duration(main_.duration_ns)));
-      }
-      return;
-    }
-    ruled_out_.push_back(fmt::format("calls that {} ({} began and returned in {}, busy for {})",
-                                     has_blocking ? "run long or lack a CPU" : "block, run long or lack a CPU",
+    if (total.histogram.count() == 0) return;
+    ruled_out_.push_back(fmt::format("calls that run long or lack a CPU ({} began and returned in {}, busy for {})",
                                      format_count(total.histogram.count()), format_duration(main_.duration_ns),
                                      format_duration(total.busy_ns())));
+  }
+
+  void judge_blocking() {
+    const std::string blocked =
+        format_duration(time_ns_[STATE_BLOCKED]) + (waits_ != nullptr ? " blocked" : " blocked in calls");
+    if (time_ns_[STATE_BLOCKED] >= threshold::stall_ns) {
+      minor_.push_back(blocked);
+    } else if (!main_.inherited_calls.most_blocked) {
+      ruled_out_.push_back("disk (" + blocked + ")");
+    }
   }
 
   std::string sleep_sentence() const {
     const std::uint64_t ns = time_ns_[STATE_ASLEEP];
     std::string text = ns == 0 ? "sleep" : format_duration(ns) + " asleep";
-    if (ns > 0 && !main_.scope.names_tasks()) {
+    if (ns > 0 && !knows_all_sleep()) {
       text.insert(0, "at least ");
     } else if (ns > 0 && waits_ != nullptr) {
       text += fmt::format(" ({} of the threads' time)", format_percent(ns, total_.all_ns()));
@@ -175,7 +191,9 @@ std::string command_summary(const Snapshot& snapshot, bool command_running) {
 
 void add_verdict(const Snapshot* waits, const Snapshot* calls, Findings& findings) {
   const Snapshot& main = waits != nullptr ? *waits : *calls;
-  if (!main.facts.sees_sleeps() || !main.facts.times) {
+  if (!findings.list.empty()) {
+    if (main.facts.sees_sleeps()) VerdictWriter(waits, calls).qualify(findings);
+  } else if (!main.facts.sees_sleeps() || !main.facts.times) {
     for (const Snapshot* snapshot : {waits, calls}) {
       if (snapshot != nullptr) findings.summary.push_back(blind_summary(*snapshot));
     }

@@ -116,6 +116,11 @@ class Capture::State {
     if (stacks_) drain(early_until_ns);
     probes_.visit_tasks(VISIT_FIND, [&](const visit& found) {
       if (decoder_) decoder_->introduce(found);
+      if (calls_ && !endless_ && found.in_call && header.scope.has_cpu(found.cpu)) {
+        CutCall call = call_so_far(found, header.start_ns);
+        if (found.clock.state == STATE_BLOCKED) call.blocked_ns = call.ns = early_until_ns - header.start_ns;
+        inherited_calls_.emplace(found.identity.tid, std::move(call));
+      }
     });
   }
 
@@ -332,14 +337,26 @@ class Capture::State {
     }
   }
 
+  CutCall call_so_far(const visit& thread, std::uint64_t end_ns) {
+    const Syscall call{static_cast<Abi>(thread.call_abi), thread.call_number};
+    return {.task = namer_.task(thread.identity),
+            .call = thread.in_call ? std::optional(call) : std::nullopt,
+            .blocked_ns = thread.call_blocked_ns,
+            .asleep_ns = thread.call_asleep_ns,
+            .ns = thread.call_entry_ns != 0 ? elapsed_ns(thread.call_entry_ns, end_ns) : 0,
+            .is_inherited = thread.call_entry_ns == 0};
+  }
+
   void add_open_calls(std::uint64_t end_ns) {
-    probes_.visit_tasks(VISIT_BLOCKED, [&](const visit& thread) {
-      if (thread.clock.since_ns == 0 || !header.scope.has_cpu(thread.cpu)) return;
-      const Syscall call{static_cast<Abi>(thread.call_abi), thread.call_number};
-      calls_->add_open_call(
-          {namer_.task(thread.identity), thread.in_call ? std::optional(call) : std::nullopt, thread.call_blocked_ns},
-          thread.clock, end_ns);
+    auto returned = std::exchange(inherited_calls_, {});
+    probes_.visit_tasks(VISIT_CALLS, [&](const visit& thread) {
+      if (thread.clock.since_ns == 0 || thread.call_entry_ns >= end_ns || !header.scope.has_cpu(thread.cpu)) return;
+      const CutCall call = calls_->add_open_call(call_so_far(thread, end_ns), thread.clock, end_ns);
+      if (!call.is_inherited || !call.call) return;
+      inherited_calls_.emplace(call.task.tid, call);
+      returned.erase(call.task.tid);
     });
+    for (const auto& [tid, call] : returned) calls_->add_inherited_call(call);
   }
 
   Snapshots end_interval(std::uint64_t end_ns) {
@@ -372,6 +389,8 @@ class Capture::State {
   std::function<void(const SlowSpan&)> on_slow_;
   std::optional<Tally> waits_;
   std::optional<Tally> calls_;
+  /// By tid, as last seen. No probe times the return of a call without its entry, so that is all that is known of it.
+  std::unordered_map<std::int32_t, CutCall> inherited_calls_;
   std::uint32_t epoch_ = 1;
   std::uint64_t epoch_start_ns_ = 0;
   std::uint64_t interval_start_ns_ = 0;

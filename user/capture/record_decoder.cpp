@@ -100,7 +100,9 @@ void RecordDecoder::decode_tracepoint(std::span<const std::byte> record) {
 void RecordDecoder::introduce(const visit& found) {
   const Task task = namer_.task(found.identity);
   send(no_cpu, task.id, TaskUpdate{&task});
-  send(found.cpu, task.id, TaskFound{static_cast<thread_state>(found.clock.state)},
+  const Syscall call{static_cast<Abi>(found.call_abi), found.call_number};
+  send(found.cpu, task.id,
+       TaskFound{static_cast<thread_state>(found.clock.state), found.in_call ? std::optional(call) : std::nullopt},
        found.on_cpu ? nullptr : find_stack(found.stack));
 }
 

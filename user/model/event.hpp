@@ -29,6 +29,7 @@ struct TaskUpdate {
 struct TaskFound {
   thread_state state = STATE_UNKNOWN;
   std::optional<Syscall> call;  // the one that it was in, where that is known
+  bool has_exit = false;        // the stream tells when that call returns
   bool operator==(const TaskFound&) const = default;
 };
 

@@ -44,6 +44,15 @@ struct Findings {
   std::vector<Finding> list;
   /// All of the time was judged, and nothing was found.
   bool is_all_clear = false;
+  /// Follows a list that explains little of the time.
+  std::string unjudged;
+
+  /// All but the list.
+  std::vector<std::string> sentences() const {
+    std::vector<std::string> all = summary;
+    if (!unjudged.empty()) all.push_back(unjudged);
+    return all;
+  }
 };
 
 }  // namespace waitscope

@@ -41,7 +41,7 @@ bool Tally::wants(const CutCall& cut) const {
   return scope.has_syscall(*cut.call) && (!cut.is_inherited || cut.blocked_ns > 0 || scope.names_tasks());
 }
 
-void Tally::add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns) {
+CutCall Tally::add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns) {
   const auto add_time = [&](std::uint8_t state, std::uint64_t ns) {
     if (state == STATE_BLOCKED) so_far.blocked_ns += ns;
     if (state == STATE_ASLEEP) so_far.asleep_ns += ns;
@@ -51,6 +51,7 @@ void Tally::add_open_call(CutCall so_far, const thread_clock& clock, std::uint64
   so_far.ns = std::max(so_far.ns, so_far.blocked_ns + so_far.asleep_ns);
   so_far.is_asleep = clock.state == STATE_ASLEEP || clock.state == STATE_UNKNOWN;
   if (so_far.ns > 0 && wants(so_far)) current_.open_calls.add(so_far);
+  return so_far;
 }
 
 void Tally::add_inherited_call(const CutCall& ended) {

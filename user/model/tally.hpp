@@ -22,8 +22,8 @@ class Tally {
   /// Tells of a thread in scope as the interval ends. Returns how long it has been waiting, if it is.
   std::optional<std::uint64_t> add_open(const Task& task, std::uint32_t cpu, const thread_clock& clock,
                                         std::uint64_t end_ns);
-  /// The same for calls. `so_far` leaves out the span that is on the thread's clock.
-  void add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns);
+  /// The same for calls. `so_far` leaves out the span that is on the thread's clock; the result has it.
+  CutCall add_open_call(CutCall so_far, const thread_clock& clock, std::uint64_t end_ns);
   /// Tells of a call that began before the trace, as it returns.
   void add_inherited_call(const CutCall& ended);
   Snapshot end_interval(std::uint64_t duration_ns, std::optional<std::int64_t> end_unix_ns);

@@ -1,6 +1,6 @@
 #include "serve/flight_verdict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -9,6 +9,7 @@
 #include "analysis/findings_causes.hpp"
 #include "base/units.hpp"
 #include "formats/readers.hpp"
+#include "model/heavy_loss.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -45,6 +46,9 @@ class WaitFinder : public EventSink, private TimelineObserver {
   }
 
   const StreamHeader& header() const { return timeline_.header(); }
+  bool has_heavy_loss() const {
+    return is_heavy_loss(timeline_.lost()[LossReason::ring_full], timeline_.event_count());
+  }
   /// The part of the wait that the recording holds.
   const std::optional<SlowSpan>& span() const { return span_; }
   /// The waits that ended before it in the same cgroup.
@@ -80,7 +84,7 @@ std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
                     .cpu_count = static_cast<std::uint32_t>(header.cpus.size()),
                     .duration_ns = wait.ns()};
   const RowKey key = make_key(snapshot.by, wait.task, std::nullopt);
-  const std::string opening = describe_long_wait(wait);
+  const std::string opening = std::string(finder.has_heavy_loss() ? heavy_loss_mark : "") + describe_long_wait(wait);
   const std::optional<SlowSpan>& span = finder.span();
   if (!span) return opening + " The cause is unknown: events were lost.";
   if (const std::string quota = likely_quota(finder.earlier()); !wait.is_over && !quota.empty())
@@ -107,7 +111,7 @@ std::string verdict_on_all(const std::string& path) {
   timeline.add_observer(programs, true);
   read_recording(path, timeline);
   const Findings findings = diagnose(programs.total());
-  return findings.list.empty() ? findings.summary.back() : findings.list.front().text;
+  return findings.list.empty() ? fmt::to_string(fmt::join(findings.summary, " ")) : findings.list.front().text;
 }
 
 }  // namespace

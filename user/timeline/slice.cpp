@@ -56,14 +56,18 @@ class Slice::State {
  private:
   void follow(const Event& event) {
     before_.apply(event);
-    const auto* gap = std::get_if<Gap>(&event.payload);
-    const auto* change = std::get_if<Switch>(&event.payload);
     if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
-      calls_[event.task] = entry->call;
-    } else if (gap != nullptr && gap->calls && event.task == no_task) {
-      calls_.clear();
-    } else if (std::holds_alternative<CallExit>(event.payload) || (gap != nullptr && gap->calls) ||
-               (change != nullptr && switch_is_exit(change->prev_state))) {
+      calls_[event.task] = {.call = entry->call, .has_exit = true};
+    } else if (std::holds_alternative<CallExit>(event.payload)) {
+      calls_.erase(event.task);
+    } else if (const auto* found = std::get_if<TaskFound>(&event.payload); found != nullptr && found->call) {
+      if (before_[event.task].clock.presumed != 0) calls_.emplace(event.task, *found);
+    } else if (const auto* change = std::get_if<Switch>(&event.payload)) {
+      if (switch_is_exit(change->prev_state)) calls_.erase(event.task);
+      if (const auto call = calls_.find(change->next); call != calls_.end() && !call->second.has_exit)
+        calls_.erase(call);
+    } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->calls) {
+      if (event.task == no_task) calls_.clear();
       calls_.erase(event.task);
     }
   }
@@ -103,8 +107,8 @@ class Slice::State {
       const TaskId id = thread->task.id;
       sink_.event({sliced.start_ns, no_cpu, id, TaskUpdate{&thread->task}});
       const auto call = calls_.find(id);
-      const TaskFound found{before_.state_of(*thread),
-                            call != calls_.end() ? std::optional(call->second) : std::nullopt};
+      TaskFound found = call != calls_.end() ? call->second : TaskFound{};
+      found.state = before_.state_of(*thread);
       sink_.event({sliced.start_ns, thread->cpu, id, found, false, thread->stack.get()});
       without_entry_.insert(id);
     }
@@ -115,7 +119,7 @@ class Slice::State {
   std::uint64_t to_ns_;
   StreamHeader header_;
   StreamState before_;
-  std::unordered_map<TaskId, Syscall> calls_;  // under way before the slice
+  std::unordered_map<TaskId, TaskFound> calls_;  // under way before the slice
   bool is_open_ = false;
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
   std::bitset<max_cpus> has_resumed_;

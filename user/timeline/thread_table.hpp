@@ -23,6 +23,7 @@ struct FollowedThread {
   call_clock call{};
   bool inherits_call = false;  // `call` runs from the stream's start, where the thread was found in it
   bool knows_call = true;      // or else it was found off the CPU, as it would be in a call
+  bool awaits_exit = true;     // or else the call is taken to end when the thread next runs
   Task task;
   CallEnter entry;
   CallDetail detail;    // of that entry

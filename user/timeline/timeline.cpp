@@ -127,7 +127,7 @@ class Timeline::State {
     pass_on(event);
     thread.entry = entry;
     thread.inherits_call = false;
-    thread.knows_call = true;
+    thread.knows_call = thread.awaits_exit = true;
     thread.call_stack.reset();
     thread.call_stack_ns = 0;
     if (entry.detail != nullptr) thread.entry.detail = &(thread.detail = *entry.detail);
@@ -248,11 +248,14 @@ class Timeline::State {
   }
 
   void inherit_call(FollowedThread& thread, const TaskFound& found) const {
+    // Without switches, nothing would end a call that has no exit.
+    if (!header.facts.switches && !found.has_exit) return;
     if (!header.facts.calls || (found.call ? !narrower.has_syscall(*found.call) : !clock_is_sleeping(&thread.clock)))
       return;
     thread.entry = {.call = found.call.value_or(Syscall{})};
     thread.inherits_call = true;
     thread.knows_call = found.call.has_value();
+    thread.awaits_exit = found.has_exit;
     call_enter(&thread.call, header.start_ns, static_cast<std::uint8_t>(thread.entry.call.abi),
                thread.entry.call.number);
   }
@@ -324,7 +327,7 @@ class Timeline::State {
     const arrival ended = clock_switch_in(&thread.clock, event.time_ns);
     report_span(thread, event.cpu, ended.sleep);
     report_span(thread, event.cpu, ended.last, ended.last.state == STATE_WAITING && !ended.is_whole_wait);
-    if (!thread.knows_call) end_inherited_call(thread, event.time_ns);
+    if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
     const StackRef stack = std::move(thread.stack);
     if (stack && ended.sleep.ns + ended.last.ns > thread.call_stack_ns) {
       thread.call_stack = stack;

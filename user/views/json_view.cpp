@@ -220,7 +220,7 @@ void write_open_calls(JsonWriter& json, const Snapshot& calls) {
 }
 
 void write_findings(JsonWriter& json, const Findings& findings) {
-  write_sentences(json.key("summary"), findings.summary);
+  write_sentences(json.key("summary"), findings.sentences());
   json.key("findings").array([&] {
     for (const Finding& finding : findings.list) {
       json.object([&] {

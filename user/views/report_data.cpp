@@ -206,7 +206,7 @@ class ReportCsv {
   void add(const ReportRecord& record) { out_ += line_of_record(record, facts_).cells(); }
 
   void add_findings() {
-    for (const std::string& sentence : report_.findings.summary) add({.kind = "summary", .text = sentence});
+    for (const std::string& sentence : report_.findings.sentences()) add({.kind = "summary", .text = sentence});
     for (const Finding& finding : report_.findings.list) {
       add({.kind = "finding",
            .cause = finding_cause_names[static_cast<std::size_t>(finding.cause)],

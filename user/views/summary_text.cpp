@@ -30,6 +30,7 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
     add_advice("  Try: ", finding.remedy);
     add_advice("  Ruled out: ", finding.ruled_out);
   }
+  add_advice("", findings.unjudged);
   return lines;
 }
 

@@ -79,7 +79,7 @@ void write_recording(JsonWriter& json, const RecordingReport& report) {
 }
 
 void write_page_findings(JsonWriter& json, const Findings& findings) {
-  write_sentences(json.key("summary"), findings.summary);
+  write_sentences(json.key("summary"), findings.sentences());
   write_each(json.key("findings"), findings.list, findings.list.size(), [&](const Finding& finding) {
     json.key("text").value(finding.text);
     json.key("limit").value(finding.limit);

@@ -1,6 +1,8 @@
 #include "views/metrics/wait_series.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <vector>
 
 #include "model/cgroup_name.hpp"
@@ -15,6 +17,12 @@ constexpr std::size_t series_per_cgroup = 33;
 /// A cgroup that has lived this long may take a dead one's place, so that a stream of short jobs keeps no service out.
 constexpr std::uint64_t settled_ns = 10'000'000'000;
 
+/// To take a live cgroup's place, one must wait this share of an interval, and by this factor longer than the other
+/// has lately. The margins are wide so that near equals do not take turns.
+constexpr double suffering_share = 0.05;
+constexpr double suffering_factor = 4;
+constexpr double wait_half_life_ns = 60e9;
+
 const std::string overflow_cgroup(overflow_label);
 
 }  // namespace
@@ -28,6 +36,7 @@ void WaitSeries::add(const Snapshot& interval) {
     if (const auto known = cgroups_.find(labels.back()); known != cgroups_.end()) known->second.seen_at_ns = now_ns_;
   }
   expire();
+  admit_sufferers(interval, labels);
 
   FirstSeen unplaced;
   auto label = labels.begin();
@@ -44,6 +53,37 @@ void WaitSeries::add(const Snapshot& interval) {
     series.longest_pending_ns = std::max(series.longest_pending_ns, wait.ns);
   }
   unplaced_ = std::move(unplaced);
+}
+
+void WaitSeries::admit_sufferers(const Snapshot& interval, const std::vector<std::string>& labels) {
+  const auto duration_ns = static_cast<double>(interval.duration_ns);
+  std::map<std::string, double> waited_ns;
+  auto next_label = labels.begin();
+  for (const auto& [key, row] : interval.rows)
+    waited_ns[*next_label++] += static_cast<double>(row.time_ns[STATE_WAITING]);
+  const double fade = std::exp2(-duration_ns / wait_half_life_ns);
+  for (auto& [label, series] : cgroups_) series.recent_wait_ns *= fade;
+
+  std::multimap<double, std::string, std::greater<>> sufferers;
+  for (const auto& [label, ns] : waited_ns) {
+    if (const auto known = cgroups_.find(label); known != cgroups_.end()) {
+      known->second.recent_wait_ns += ns;
+    } else if (ns > suffering_share * duration_ns && label != overflow_cgroup && !retired_.holds_back(label, now_ns_)) {
+      sufferers.emplace(ns, label);
+    }
+  }
+  for (const auto& [ns, label] : sufferers) {
+    if (is_full()) {
+      const auto calmest = std::ranges::min_element(cgroups_, {}, [](const auto& cgroup) {
+        return cgroup.first == overflow_cgroup ? HUGE_VAL : cgroup.second.recent_wait_ns;
+      });
+      if (calmest == cgroups_.end() || calmest->first == overflow_cgroup ||
+          ns < suffering_factor * calmest->second.recent_wait_ns)
+        return;
+      retire(calmest);
+    }
+    cgroups_[label].recent_wait_ns = ns;
+  }
 }
 
 bool WaitSeries::is_full() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "views/metrics/blame_slots.hpp"
 #include "views/metrics/exposition.hpp"
@@ -29,12 +30,15 @@ class WaitSeries {
     BlameSlots blame;
     std::uint64_t longest_pending_ns = 0;
     std::uint64_t seen_at_ns = 0;
+    double recent_wait_ns = 0;  // it fades
   };
   using Table = std::map<std::string, Series>;
   using FirstSeen = std::map<std::string, std::uint64_t>;
 
   /// Finds or adds a cgroup's series. One that gets none of its own is noted in `unplaced`.
   Series& place(const std::string& label, FirstSeen& unplaced);
+  /// Makes room for the cgroups that have no series and waited far longer than one that has.
+  void admit_sufferers(const Snapshot& interval, const std::vector<std::string>& labels);
   bool is_full() const;
   void add_row(Series& series, const std::string& label, const RowKey& key, const Row& row);
   void expire();

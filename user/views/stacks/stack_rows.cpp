@@ -9,6 +9,7 @@
 #include "base/nearest.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/heavy_loss.hpp"
 #include "views/row_text.hpp"
 #include "views/stacks/stack_view.hpp"
 
@@ -101,6 +102,13 @@ std::string stack_totals_text(const StackProfile& profile) {
   const std::uint64_t total_ns = profile.total_ns();
   std::string text = fmt::format("{} {} during {}", total_ns > 0 ? format_duration(total_ns) : "No time",
                                  stack_filter_text(filter), format_duration(profile.duration_ns));
+  std::uint64_t spans = 0;
+  for (const StackRow& row : profile.rows) spans += row.count;
+  const Losses& lost = profile.lost;
+  // Other losses cost a span its stack, which its row shows; these cost the span.
+  const std::uint64_t dropped =
+      lost[LossReason::ring_full] + lost[LossReason::bad_record] + lost[LossReason::no_task_storage];
+  if (is_heavy_loss(dropped, spans)) text.insert(0, heavy_loss_mark);
   if (filter.slower_ns > 0) text += ", in spans longer than " + format_duration(filter.slower_ns);
   if (total_ns == 0 || std::ranges::count(filter.states, true) == 1) return text;
   return text + ": " + states_text(stack_state_times(profile), profile.facts);
