@@ -138,7 +138,7 @@ TEST_F(DisturbedOutput, TellsWhereItWasMoved) {
 }
 
 TEST_F(OutputFileTest, ANameIsReservedForOneRunAndLeavesNoTrace) {
-  std::optional<Fd> first = reserve_name(path);
+  std::optional<ReservedName> first = reserve_name(path);
   EXPECT_TRUE(first);
   EXPECT_FALSE(reserve_name(path));
   EXPECT_TRUE(reserve_name(path + "2"));

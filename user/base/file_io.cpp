@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <functional>
 #include <random>
+#include <utility>
 
 namespace waitscope {
 namespace {
@@ -68,7 +69,7 @@ std::string scratch_folder() {
   return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
 }
 
-std::optional<Fd> reserve_name(const std::string& path) {
+std::optional<ReservedName> reserve_name(const std::string& path) {
   // A lock on the byte of the folder that the name picks leaves nothing behind, however we end. A folder takes only
   // shared locks, so each run locks first and then looks for another's.
   const std::size_t name_at = path.rfind('/') + 1;
@@ -81,7 +82,7 @@ std::optional<Fd> reserve_name(const std::string& path) {
   }
   struct stat status{};
   if (lstat(path.c_str(), &status) == 0) return std::nullopt;
-  return folder;
+  return ReservedName{path, std::move(folder)};
 }
 
 std::optional<std::string> read_small_file(const std::string& path) {

@@ -21,9 +21,13 @@ std::string temporary_name();
 /// TMPDIR, or else /var/tmp or /tmp.
 std::string scratch_folder();
 
-/// For a name that we make up: null if a file has it, or another run is about to use it. Other runs keep off it for
-/// as long as the result is kept.
-std::optional<Fd> reserve_name(const std::string& path);
+struct ReservedName {
+  std::string path;
+  Fd reservation;  // keeps other runs off the name
+};
+
+/// For a name that we make up: null if a file has it, or another run is about to use it.
+std::optional<ReservedName> reserve_name(const std::string& path);
 
 /// A whole small file, such as those of /proc and /sys; null if it cannot be read.
 std::optional<std::string> read_small_file(const std::string& path);

@@ -12,11 +12,10 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/file_io.hpp"
 
 namespace waitscope {
 
-DefaultRecording new_default_recording(std::string_view ending) {
+ReservedName new_default_recording(std::string_view ending) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   localtime_r(&now, &local);
@@ -25,7 +24,7 @@ DefaultRecording new_default_recording(std::string_view ending) {
   // Two recordings may start within one second, and nobody asked for the first to be replaced.
   for (int copy = 1;; ++copy) {
     const std::string path = fmt::format("{}{}{}", stem.data(), copy > 1 ? fmt::format("-{}", copy) : "", ending);
-    if (auto reservation = reserve_name(path)) return {path, std::move(*reservation)};
+    if (auto name = reserve_name(path)) return std::move(*name);
   }
 }
 

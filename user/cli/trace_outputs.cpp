@@ -73,7 +73,7 @@ std::vector<TraceDestination> read_trace_destinations(const Arguments& arguments
     destinations.push_back({path, path == "-" ? &fallback : &pick_format(path, name, trace_formats())});
   }
   if (destinations.empty()) {
-    DefaultRecording recording = new_default_recording(fallback.endings.front());
+    ReservedName recording = new_default_recording(fallback.endings.front());
     destinations.push_back({recording.path, &fallback, std::make_shared<Fd>(std::move(recording.reservation))});
   }
   return destinations;

@@ -150,14 +150,14 @@ bool FlightFolder::make_room(std::uint64_t bytes, const Flight& flight, std::vec
   return true;
 }
 
-std::string FlightFolder::free_path(std::int64_t unix_ns, FlightTrigger trigger) const {
+ReservedName FlightFolder::reserve_path(std::int64_t unix_ns, FlightTrigger trigger) const {
   for (;; unix_ns += 1'000'000) {
     std::string time = format_iso_time(unix_ns);
     std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
-    std::string path = fmt::format("{}{}{}-{}{}", path_, flight_name_start, time,
-                                   flight_trigger_names.at(static_cast<std::size_t>(trigger)), flight_name_ending);
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0) return path;
+    const std::string path =
+        fmt::format("{}{}{}-{}{}", path_, flight_name_start, time,
+                    flight_trigger_names.at(static_cast<std::size_t>(trigger)), flight_name_ending);
+    if (auto name = reserve_name(path)) return std::move(*name);
   }
 }
 
@@ -169,7 +169,8 @@ std::optional<FlightFolder::Saved> FlightFolder::save(Flight flight, std::vector
   }
   make_flight_folder(path_);  // someone may have cleared it out
   if (!make_room(bytes, flight, removed)) return std::nullopt;
-  OutputFile file(free_path(flight.unix_ns, flight.trigger));
+  const ReservedName name = reserve_path(flight.unix_ns, flight.trigger);
+  OutputFile file(name.path);
   for (auto& block : flight.clip) file.write(*std::exchange(block, nullptr));
   file.commit();
   return Saved{file.path(), bytes};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file_io.hpp"
 #include "serve/flight_recorder.hpp"
 #include "serve/flight_window.hpp"
 
@@ -44,7 +45,7 @@ class FlightFolder {
   /// Lightest first.
   std::vector<Kept> list();
   bool make_room(std::uint64_t bytes, const Flight& flight, std::vector<std::string>& removed);
-  std::string free_path(std::int64_t unix_ns, FlightTrigger trigger) const;
+  ReservedName reserve_path(std::int64_t unix_ns, FlightTrigger trigger) const;
 
   std::string path_;  // absolute, and ends in '/'
   std::uint64_t max_bytes_;
