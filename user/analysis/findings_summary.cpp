@@ -107,7 +107,8 @@ class VerdictWriter {
 
   /// Findings that explain little of the time must not pass for the whole answer.
   void qualify(Findings& findings) const {
-    const std::uint64_t explained_ns = time_ns_[STATE_WAITING] + time_ns_[STATE_BLOCKED];
+    const std::uint64_t explained_ns =
+        time_ns_[STATE_WAITING] + time_ns_[STATE_BLOCKED] + (waits_ == nullptr ? time_ns_[STATE_RUNNING] : 0);
     if (!main_.scope.names_tasks() || !matters(time_ns_[STATE_ASLEEP]) ||
         threshold::reaches(explained_ns, threshold::unjudged_share, time_ns_[STATE_ASLEEP])) {
       return;
