@@ -46,6 +46,10 @@ TEST(TextLines, HaveTheKernelsLayout) {
                        "prev_pid=0 prev_prio=120 prev_state=R ==> next_comm=api next_pid=7 next_prio=120\n"
                        "             api-7       (      5) [000] .....     2.000000: sched_switch: prev_comm=api "
                        "prev_pid=7 prev_prio=120 prev_state=R+ ==> next_comm=swapper/0 next_pid=0 next_prio=120\n"
+                       "          <idle>-0       (-------) [000] ...ff     2.000000: sched_switch: prev_comm=swapper/0 "
+                       "prev_pid=0 prev_prio=120 prev_state=R ==> next_comm=api next_pid=7 next_prio=120\n"
+                       "             api-7       (      5) [000] ...ff     2.000000: sched_switch: prev_comm=api "
+                       "prev_pid=7 prev_prio=120 prev_state=S ==> next_comm=swapper/0 next_pid=0 next_prio=120\n"
                        "CPU:0 [LOST 12 EVENTS]\n"
                        "# lost truncated: 1\n"));
 }

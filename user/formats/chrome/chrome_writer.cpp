@@ -155,7 +155,7 @@ class Converter {
       const bool is_shown = wake->kind == WakeKind::waking ? waking != RunQueues::Waking::misleading
                                                            : waking == RunQueues::Waking::missing;
       if (is_shown) put(waking_for(event), wake->target);
-    } else if (std::holds_alternative<TaskUpdate>(event.payload)) {
+    } else if (!std::holds_alternative<Migrate>(event.payload)) {
       records_->event(event);
     }
   }

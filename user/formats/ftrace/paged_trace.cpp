@@ -159,8 +159,7 @@ class CpuMerge {
   }
 
   void begin_gap(import::Importer& importer, const Head& head) const {
-    instance_of(head).is_aside ? importer.note_dropped_aside(head.cpu, 0, has_calls(head))
-                               : importer.note_blind(head.cpu);
+    instance_of(head).is_aside ? importer.note_dropped_aside(0, has_calls(head)) : importer.note_blind(head.cpu);
   }
 
   static bool is_earlier(const Head& a, const Head& b) { return a.time != b.time ? a.time < b.time : a.cpu < b.cpu; }
@@ -178,7 +177,7 @@ class CpuMerge {
   void report_gap(import::Importer& importer, const Head& head) {
     const PageGap gap = std::exchange(head.reader->gap(), {});
     if (gap.dropped && instance_of(head).is_aside) {
-      importer.note_dropped_aside(head.cpu, std::max<std::uint64_t>(*gap.dropped, 1), has_calls(head));
+      importer.note_dropped_aside(std::max<std::uint64_t>(*gap.dropped, 1), has_calls(head));
     } else if (gap.dropped) {
       importer.note_dropped(head.cpu, *gap.dropped);
     }

@@ -66,9 +66,10 @@ void RecordStream::change_tid(Thread& thread, std::int32_t tid) {
   threads_.note_release(before.last_ns);
 }
 
-Stamp RecordStream::stamp(Cpu& cpu, Thread& actor, Thread& subject) const {
+Stamp RecordStream::stamp(Cpu& cpu, Thread& actor, Thread& subject) {
   const std::uint64_t time_ns = std::max(now_ns_, std::max({cpu.last_ns, actor.last_ns, subject.last_ns}) + 1);
   cpu.last_ns = actor.last_ns = subject.last_ns = time_ns;
+  latest_ns_ = std::max(latest_ns_, time_ns);
   return {time_ns, cpu.number, actor};
 }
 
@@ -94,6 +95,44 @@ void RecordStream::put_switch(Cpu& cpu, Thread& prev, Thread& next, const Switch
   sink_.put(stamp(cpu, prev, next), record);
 }
 
+/// The rest of this event's records follow straight on those before them.
+void RecordStream::go_back_in_time() { now_ns_ = lost_waits_ == LostWaits::backdated ? 0 : latest_ns_; }
+
+/// A CPU that loses events may have taken a thread from any queue.
+void RecordStream::end_waits(std::uint32_t queue, std::uint32_t lossy_cpu) {
+  if (lost_waits_ == LostWaits::left_open) return;
+  go_back_in_time();
+  for (Thread* thread : threads_.waiting_on(queue)) {
+    Cpu& own = cpu_at(thread->waits_on);
+    Cpu& lossy = lossy_cpu == no_cpu ? own : cpu_at(lossy_cpu);
+    end_wait(own.last_ns <= std::max(lossy.last_ns, thread->last_ns) ? own : lossy, *thread);
+  }
+}
+
+void RecordStream::end_wait(Cpu& cpu, Thread& thread) {
+  // Other CPUs may have named the holder since, which must not hold these back.
+  Thread holder = cpu.running != nullptr ? *cpu.running : cpu.idle;
+  holder.last_ns = 0;
+  put_switch(cpu, holder, thread, {.prev_prio = holder.prio}, true);
+  put_switch(cpu, thread, holder, {.prev_state = SWITCH_SLEEPING, .next_prio = holder.prio}, true);
+  if (cpu.running != nullptr) cpu.running->last_ns = std::max(cpu.running->last_ns, holder.last_ns);
+  thread.waits_on = no_cpu;
+  thread.was_off_cpu = cpu.was_lent = true;
+}
+
+void RecordStream::encode(const Event& event, const Gap& gap) {
+  if (!gap.scheduler) return;
+  if (event.task == no_task) return end_waits(no_cpu, event.cpu);
+  // If it has run unseen, so may the others in its queue.
+  const Thread* thread = threads_.find(event.task);
+  if (thread != nullptr && thread->waits_on != no_cpu) end_waits(thread->waits_on, no_cpu);
+}
+
+/// The probes tell of a thread's gap with its next event, and one that exits meanwhile has none.
+void RecordStream::encode(const Event& event, const Loss& loss) {
+  if (loss.reason == LossReason::ring_full && event.cpu != no_cpu) end_waits(no_cpu, event.cpu);
+}
+
 void RecordStream::encode(const Event& /*event*/, const TaskUpdate& update) {
   if (Thread* known = threads_.find(update.task->id)) update_thread(*known, *update.task);
 }
@@ -103,10 +142,16 @@ void RecordStream::encode(const Event& event, const Switch& change) {
   Thread& prev = actor_of(cpu, event);
   Thread& next = thread_on(cpu, change.next);
   // Viewers take whoever leaves a CPU first to have held it from the start.
-  if (!std::exchange(cpu.has_switched, true) && prev.was_off_cpu) put_switch(cpu, cpu.idle, prev, {}, true);
+  if (!std::exchange(cpu.has_switched, true) && (prev.was_off_cpu || cpu.was_lent)) {
+    put_switch(cpu, cpu.idle, prev, {}, true);
+  }
+  // Its wait ended at some time since the CPU's last record.
+  if (event.synthetic && next.waits_on != no_cpu) go_back_in_time();
   put_switch(cpu, prev, next, change, event.synthetic);
   prev.cpu = no_cpu;
   prev.was_off_cpu = true;
+  prev.waits_on = state_after_switch(change.prev_state) == STATE_WAITING ? cpu.number : no_cpu;
+  next.waits_on = no_cpu;
   next.cpu = cpu.number;
   next.prio = change.next_prio;
   cpu.running = &next == &cpu.idle ? nullptr : &next;
@@ -117,6 +162,7 @@ void RecordStream::encode(const Event& event, const Wake& wake) {
   Thread& actor = actor_of(cpu, event);
   Thread& target = thread_on(cpu, wake.target);
   if (target.tid == 0) return;
+  if (target.cpu == no_cpu && !wake.on_cpu && &target != &actor) target.waits_on = wake.target_cpu;
   sink_.put(stamp(cpu, actor, target),
             WakeRecord{common_for(wake_event(wake.kind), actor), target.comm, target.tid, wake.prio, wake.target_cpu});
 }
@@ -127,6 +173,7 @@ void RecordStream::encode(const Event& event, const Migrate& migrate) {
   Thread& target = thread_on(cpu, migrate.target);
   if (target.tid == 0) return;
   target.was_off_cpu = true;
+  if (target.waits_on != no_cpu) target.waits_on = migrate.to_cpu;
   sink_.put(stamp(cpu, actor, target), MigrateRecord{common_for(EventId::sched_migrate_task, actor), target.comm,
                                                      target.tid, migrate.prio, migrate.from_cpu, migrate.to_cpu});
 }

@@ -1,6 +1,7 @@
 #include "formats/ftrace/thread_table.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -38,6 +39,15 @@ Comm record_comm(std::string_view name) {
 Thread* ThreadTable::find_by_tid(std::int32_t tid) {
   const auto found = by_tid_.find(tid);
   return found == by_tid_.end() ? nullptr : found->second;
+}
+
+std::vector<Thread*> ThreadTable::waiting_on(std::uint32_t cpu) {
+  std::vector<Thread*> waiting;
+  for (const auto& [tid, thread] : by_tid_) {
+    if (thread->waits_on != no_cpu && (cpu == no_cpu || thread->waits_on == cpu)) waiting.push_back(thread);
+  }
+  std::ranges::sort(waiting, {}, [](const Thread* thread) { return std::pair(thread->last_ns, thread->id); });
+  return waiting;
 }
 
 Thread& ThreadTable::add(TaskId id) { return threads_.try_emplace(id, Thread{.id = id}).first->second; }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "formats/ftrace/event_formats.hpp"
 #include "model/event.hpp"
@@ -22,8 +23,9 @@ struct Thread {
   std::int32_t tid = 0;  // 0 for the idle task, and for a thread whose tid another has taken
   std::int32_t pid = unknown_pid;
   Comm comm{};
-  std::uint64_t last_ns = 0;   // of the last record that names it
-  std::uint32_t cpu = no_cpu;  // where it is running
+  std::uint64_t last_ns = 0;        // of the last record that names it
+  std::uint32_t cpu = no_cpu;       // where it is running
+  std::uint32_t waits_on = no_cpu;  // where a viewer takes it to be waiting
   std::int16_t prio = default_prio;
   bool was_off_cpu = false;  // so it cannot have been running since the trace began
 };
@@ -40,6 +42,8 @@ class ThreadTable {
     return recent;
   }
   Thread* find_by_tid(std::int32_t tid);
+  /// On that CPU, or with no_cpu on any, in the order of their last records.
+  std::vector<Thread*> waiting_on(std::uint32_t cpu);
 
   /// The new thread has no tid yet.
   Thread& add(TaskId id);

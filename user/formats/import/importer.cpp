@@ -221,6 +221,7 @@ void Importer::on_switch(const Origin& at, const KernelSwitch& change) {
   state.gate.learn(&Facts::switches);
   state.gate.send(at.cpu, prev_id, Switch{next.task.id, change.prev_state, change.prev_prio, change.next_prio},
                   change.is_bridge);
+  if (change.is_bridge && change.prev_state == SWITCH_SLEEPING) state.gate.send(no_cpu, prev_id, Gap{.calls = false});
   cpu.switched_to = cpu.running = next.task.id;
   next.cpu = at.cpu;
   prev->has_switched = next.has_switched = next.has_lived = true;
@@ -326,9 +327,9 @@ void Importer::note_dropped(std::uint32_t cpu, std::uint64_t count) {
   state_->lose_track(LossReason::ring_full, std::max<std::uint64_t>(count, 1), cpu);
 }
 
-void Importer::note_dropped_aside(std::uint32_t cpu, std::uint64_t count, bool has_calls) {
+void Importer::note_dropped_aside(std::uint64_t count, bool has_calls) {
   if (!has_events()) return state_->gate.lose_track(LossReason::ring_full, count, no_cpu);
-  state_->gate.lose(LossReason::ring_full, count, cpu);
+  state_->gate.lose(LossReason::ring_full, count, no_cpu);
   if (has_calls) state_->gate.send(no_cpu, no_task, Gap{.scheduler = false});
 }
 

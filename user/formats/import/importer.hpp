@@ -99,7 +99,7 @@ class Importer {
   /// The kernel's buffer for that CPU dropped events. A count of 0 is one that the file does not give.
   void note_dropped(std::uint32_t cpu, std::uint64_t count);
   /// The same, at once, for a buffer without scheduler events. Here a count of 0 marks where the drops begin.
-  void note_dropped_aside(std::uint32_t cpu, std::uint64_t count, bool has_calls);
+  void note_dropped_aside(std::uint64_t count, bool has_calls);
   /// Part of the file cannot be read, so every span under way becomes unknown.
   void note_damage(LossReason reason, std::uint64_t count = 1, std::uint32_t cpu = no_cpu);
   /// For a reader that can look ahead: it has left out an event that is far later than those after it.

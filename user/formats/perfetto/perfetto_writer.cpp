@@ -175,7 +175,14 @@ class Converter {
     bundles_.tracepoint(records_.stamp(event), tracepoint);
   }
 
+  void convert(const Event& event, const Gap& /*gap*/) {
+    queues_.event(event);
+    records_.event(event);
+  }
+
   void convert(const Event& event, const Loss& loss) {
+    queues_.event(event);
+    records_.event(event);
     bundles_.loss(event.cpu, loss.count);
     if (loss_track_ == 0) loss_track_ = packets_.named_track(now_ns_, "lost events");
     packets_.slice(loss_track_, slices_.of_loss(event, loss));

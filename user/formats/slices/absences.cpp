@@ -1,5 +1,7 @@
 #include "formats/slices/absences.hpp"
 
+#include <set>
+
 #include "formats/slices/slice.hpp"
 
 namespace waitscope {
@@ -16,6 +18,16 @@ void Absences::follow(const Event& event) {
   } else if (std::holds_alternative<CallEnter>(event.payload) || std::holds_alternative<CallExit>(event.payload)) {
     close(event.task, std::nullopt);  // it runs, so a switch was missed
   }
+}
+
+void Absences::end(std::uint64_t end_ns) {
+  // A thread that was last seen waiting before events were dropped may have run and exited.
+  std::set<TaskId> untold;
+  timeline_.for_each_thread([&](const LiveThread& thread) {
+    if (thread.clock.state == STATE_UNKNOWN) untold.insert(thread.task.id);
+  });
+  for (const TaskId id : untold) close(id, std::nullopt);
+  close_all(end_ns);
 }
 
 void Absences::open(const Event& event) {

@@ -31,7 +31,7 @@ class Absences {
   void event(const Event& event) {
     if (event.stack != nullptr || !open_.empty()) follow(event);
   }
-  void end(std::uint64_t end_ns) { close_all(end_ns); }
+  void end(std::uint64_t end_ns);
 
  private:
   void follow(const Event& event);

@@ -26,6 +26,8 @@ RunQueues::Waking RunQueues::event(const Event& event) {
     if (place.state == State::unseen && found->state == STATE_WAITING) move(place, State::queued, event.cpu);
   } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->scheduler) {
     lose_track(event.task);
+  } else if (const auto* loss = std::get_if<Loss>(&event.payload)) {
+    if (loss->reason == LossReason::ring_full && event.cpu != no_cpu) lose_track(no_task);
   }
   return Waking::as_recorded;
 }

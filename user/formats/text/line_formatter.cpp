@@ -57,7 +57,11 @@ TaskId subject_of(const Event& event) {
 class LineFormatter::State final : private ftrace::RecordSink {
  public:
   State(const Timeline& timeline, LineOptions options, std::function<void(std::string_view)> take)
-      : records(timeline, *this), timeline_(timeline), options_(std::move(options)), take_(std::move(take)) {
+      : records(timeline, *this,
+                options.layout == LineLayout::kernel ? ftrace::LostWaits::in_order : ftrace::LostWaits::left_open),
+        timeline_(timeline),
+        options_(std::move(options)),
+        take_(std::move(take)) {
     const std::vector<CpuPlace>& cpus = timeline.header().cpus;
     if (is(LineLayout::kernel)) {
       out_.text("# tracer: nop\n#\n# waitscope " WAITSCOPE_VERSION "   #P:").number(cpus.size()).text("\n");
