@@ -74,7 +74,7 @@ RULE __s64 call_result(__u8 abi, __s64 raw) { return abi == ABI_I386 || abi == A
 RULE bool call_is_sigreturn(__u8 abi, __s32 number) {
   if (abi == ABI_X86_64) return number == 15;
   if (abi == ABI_ARM64) return number == 139;
-  return number == 119 || number == 173;
+  return abi < ABI_COUNT && (number == 119 || number == 173);
 }
 
 /// The errno or restart code in a result, or 0.

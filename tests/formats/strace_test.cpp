@@ -34,6 +34,7 @@ struct Log : TimelineObserver {
   }
 
   void on_event(const Event& event) override { EXPECT_LE(std::exchange(now_ns, event.time_ns), event.time_ns); }
+  void on_task_gone(const Task& task) override { gone.emplace_back(task.tid, calls.size()); }
   void on_call(const Call& call) override {
     const CallView view{call.entry.call, call.entry.args, call.entry.detail, call.result};
     append_call(calls.emplace_back(), view);
@@ -49,6 +50,7 @@ struct Log : TimelineObserver {
   std::vector<std::string> calls, files, threads, notes;
   std::vector<Span> spans;
   std::vector<Abi> abis;
+  std::vector<std::pair<std::int32_t, std::size_t>> gone;  // each tid, and the calls that had ended by then
   StreamHeader header;
   Losses lost;
   std::uint64_t now_ns = 0;
@@ -235,6 +237,21 @@ TEST(StraceLog, NamesAndMessagesTellTheAbi) {
   EXPECT_THAT(Log("sync() = 0\nstrace: [ Process PID=7 runs in 32 bit mode. ]\nsync() = 0\n").abis,
               ElementsAre(Abi::x86_64, Abi::i386));
   EXPECT_THAT(Log("faccessat(AT_FDCWD, \"/etc/ld.so.preload\", R_OK) = 0\n").abis, ElementsAre(Abi::arm64));
+}
+
+TEST(StraceLog, ThreadsAreFreedAsTheyExit) {
+  using testing::Pair;
+  const std::string text = R"log(7 1700000000.0 fork() = 8 <0.01>
+8 1700000000.1 sync() = 0 <0.01>
+8 1700000000.2 +++ killed by SIGKILL +++
+7 1700000000.3 fork() = 8 <0.01>
+8 1700000000.4 exit_group(0) = ?
+7 1700000000.5 clone(flags=CLONE_THREAD) = 9 <0.01>
+9 1700000000.6 execve("/b", [], NULL <pid changed to 7 ...>
+7 1700000000.7 +++ superseded by execve in pid 9 +++
+7 1700000000.8 <... execve resumed>) = 0 <0.2>
+)log";
+  EXPECT_THAT(Log(text).gone, ElementsAre(Pair(8, 2), Pair(8, 3), Pair(7, 4)));
 }
 
 TEST(StraceLog, KeepsCallsOfAnyName) {

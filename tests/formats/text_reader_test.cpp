@@ -247,6 +247,22 @@ TEST(TextReader, LeavesOutOnlyTheLinesWhoseTimeIsTooHigh) {
   EXPECT_EQ(log_of_bytes(wait_at(5) + wait_at(65) + wait_at(66)).switches.size(), 3);
 }
 
+TEST(TextReader, AWakingJustBeforeASleepStartsAWaitUnlessAnotherFollows) {
+  const auto waking_at = [](std::string_view time) {
+    return fmt::format("waker-3 [001] {}: sched_waking: comm=api pid=7 prio=120 target_cpu=000\n", time);
+  };
+  const std::string runs = "<idle>-0 [000] 1.000000: sched_switch: swapper/0:0 [120] R ==> api:7 [120]\n";
+  const std::string sleeps = "api-7 [000] 1.010002: sched_switch: api:7 [120] S ==> hog:9 [120]\n";
+  const std::string moves =
+      "waker-3 [001] 1.010004: sched_migrate_task: comm=api pid=7 prio=120 orig_cpu=0 dest_cpu=0\n";
+  const std::string returns = "hog-9 [000] 1.060002: sched_switch: hog:9 [120] S ==> api:7 [120]\n";
+  const std::string raced = runs + waking_at("1.010000") + sleeps;
+  EXPECT_THAT(reading_of_text(raced + returns).spans, ElementsAre("api-7 waits on 0 for 50000"));
+  EXPECT_THAT(reading_of_text(raced + moves + returns).spans, ElementsAre("api-7 waits on 0 for 50000"));
+  EXPECT_THAT(reading_of_text(raced + waking_at("1.060000") + returns).spans, ElementsAre("api-7 waits on 0 for 2"));
+  EXPECT_THAT(reading_of_text(runs + waking_at("1.001000") + sleeps + returns).spans, IsEmpty());
+}
+
 TEST(TextReader, ReadsEachLayout) {
   const std::vector<std::array<std::string, 4>> layouts = {
       // The columns before the time, the decimals after it, and the two events.

@@ -92,6 +92,7 @@ struct CallExit {
 struct Gap {
   bool scheduler = true;
   bool calls = true;
+  bool ends_task = false;  // it has exited, and the source has no switch to say so
   bool operator==(const Gap&) const = default;
 };
 

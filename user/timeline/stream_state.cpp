@@ -83,6 +83,7 @@ void StreamState::apply_gap(const Event& event) {
     clock_lose_track(&thread.clock);
     thread.stack.reset();
   };
+  if (event.task != no_task && std::get<Gap>(event.payload).ends_task) return forget(event.task);
   if (event.task != no_task) return lose((*this)[event.task]);
   for (auto& [id, thread] : threads_) lose(thread);
 }

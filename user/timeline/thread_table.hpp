@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -31,6 +32,8 @@ struct FollowedThread {
   StackRef call_stack;  // of the longest such time in the call under way
   std::uint64_t call_stack_ns = 0;
 
+  std::optional<std::uint64_t> early_waking_ns;  // its last since it got a CPU, where wakings start waits
+
   // Of the wait under way.
   bool migrated = false;
   bool has_queue = false;  // `cpu` is where it is queued, which sched_waking does not tell
@@ -39,6 +42,7 @@ struct FollowedThread {
   std::unique_ptr<Limit> throttled_by;
   std::uint64_t refilled_ns = 0;
 
+  bool may_be_woken() const { return early_waking_ns && clock_is_sleeping(&clock); }
   /// Its process, for splitting its own waits.
   holder as_victim() const;
 };

@@ -13,6 +13,9 @@ namespace {
 constexpr std::uint64_t no_alarm = UINT64_MAX;
 constexpr holder nobody_known{.tgid = HOLDER_UNKNOWN};
 
+/// From a thread's marking itself as asleep to its switch, the kernel at most looks for another task to run.
+constexpr std::uint64_t longest_way_to_sleep_ns = 1'000'000;
+
 struct FollowedCpu {
   TaskId current = no_task;
   bool after_gap = false;  // who has held it since its last switch is not known
@@ -71,13 +74,11 @@ class Timeline::State {
     FollowedCpu& cpu = cpu_at(event.cpu);
     const holder& last = switch_out(event, change, cpu, prev);
     if (wants_causes) history_push(&history_of(cpu), &last, event.time_ns);
+    heed_early_waking(next);
     const bool moved_unseen = next.has_queue && next.cpu != event.cpu;
     hand_over(event.cpu, prev, next);
     if (change.next != idle_task) switch_in(event, change, cpu, next, moved_unseen);
-    if (switch_is_exit(change.prev_state) && event.task != idle_task && event.task != change.next) {
-      notify(&TimelineObserver::on_task_gone, prev.task);
-      threads.remove(event.task);
-    }
+    if (switch_is_exit(change.prev_state) && event.task != idle_task && event.task != change.next) remove(prev);
   }
 
   void apply(const Event& event, const Wake& wake) {
@@ -85,6 +86,8 @@ class Timeline::State {
     FollowedThread& thread = threads[wake.target];
     pass_on(event);
     if (wake.target == idle_task || (wake.kind == WakeKind::waking && header.facts.wakeups)) return;
+    const bool may_be_early = wake.kind == WakeKind::waking && wake.target != event.task;
+    thread.early_waking_ns = may_be_early ? std::optional(event.time_ns) : std::nullopt;
     if (wake.kind == WakeKind::wakeup_new) {
       clock_wake_new(&thread.clock, event.time_ns);
     } else if (!clock_wake(&thread.clock, event.time_ns, wake.on_cpu || wake.target == event.task)) {
@@ -98,6 +101,7 @@ class Timeline::State {
     ++event_count;
     FollowedThread& thread = threads[migrate.target];
     pass_on(event);
+    heed_early_waking(thread);
     thread.cpu = migrate.to_cpu;
     if (thread.clock.state != STATE_WAITING || !wants_causes) return;
     FollowedCpu& cpu = cpu_at(migrate.from_cpu);
@@ -186,6 +190,11 @@ class Timeline::State {
     // The idle task has no clock: its gap is its CPU's.
     const bool hides_holder = gap.scheduler && (event.task == no_task || event.task == idle_task);
     if (hides_holder && event.cpu != no_cpu) cpu_at(event.cpu).after_gap = true;
+    if (gap.ends_task && event.task != no_task && event.task != idle_task) {
+      FollowedThread& gone = threads[event.task];
+      if (gone.running_on != no_cpu) bridge(event.time_ns, gone.running_on, threads[idle_task]);
+      remove(gone);
+    }
   }
 
   void apply(const Event& event, const Loss& loss) {
@@ -274,6 +283,20 @@ class Timeline::State {
     thread.throttled_by.reset();
   }
 
+  /// A waking is traced before the waker waits for its target to leave the CPU, so it may come just before the switch
+  /// that it undoes. But it may also have kept the thread from an earlier sleep. Only a thread that moves or runs with
+  /// no further waking shows that it has been waiting since that switch.
+  static void heed_early_waking(FollowedThread& thread) {
+    if (!thread.may_be_woken()) return;
+    clock_wake(&thread.clock, thread.clock.since_ns, false);
+    thread.has_queue = false;
+  }
+
+  void remove(const FollowedThread& thread) {
+    notify(&TimelineObserver::on_task_gone, thread.task);
+    threads.remove(thread.task.id);
+  }
+
   void hand_over(std::uint32_t cpu, FollowedThread& prev, FollowedThread& next) {
     prev.running_on = no_cpu;
     if (next.task.id != idle_task) next.running_on = next.cpu = cpu;
@@ -314,6 +337,7 @@ class Timeline::State {
     if (event.task == idle_task) return after_gap ? nobody_known : thread.process;
     if (after_gap) clock_lose_track(&thread.clock);
     const span ran = clock_switch_out(&thread.clock, event.time_ns, change.prev_state);
+    if (event.time_ns - thread.early_waking_ns.value_or(0) > longest_way_to_sleep_ns) thread.early_waking_ns.reset();
     begin_wait(thread, event.cpu);
     thread.stack.reset();
     report_span(thread, event.cpu, ran);
@@ -323,6 +347,7 @@ class Timeline::State {
 
   void switch_in(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread,
                  bool moved_unseen) {
+    thread.early_waking_ns.reset();
     const stretch leg{leg_start_ns(thread), event.time_ns};
     const arrival ended = clock_switch_in(&thread.clock, event.time_ns);
     report_span(thread, event.cpu, ended.sleep);
@@ -391,6 +416,7 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
     // A gap is told with a thread's next event, so one that has had none since records were dropped may have one.
     thread_clock clock = thread.clock;
     if (clock.since_ns < state_->last_drop_ns && !clock_is_sleeping(&clock)) clock_lose_track(&clock);
+    if (thread.may_be_woken()) clock_lose_track(&clock);
     visit({thread.task, clock, thread.cpu, thread.stack.get()});
   }
 }

@@ -110,14 +110,18 @@ void Player::play(const Step& step) {
   advance(step.time_ns);
   switch (step.kind) {
     case Step::Kind::call:
-      return enter(thread_of(step.tid), step);
+      enter(thread_of(step.tid), step);
+      // With -qq no line tells of the exit.
+      if (step.call.effect == Effect::exit && !step.has_outcome) end_thread(step.tid);
+      return;
     case Step::Kind::resumed:
-      return resume(thread_of(step.tid), step);
+      if (const auto found = threads_.find(step.tid); found != threads_.end())
+        resume(ThreadPointer(found->second), step);
+      return;
     case Step::Kind::superseded:
       return move_thread(step.other_tid, step.tid);
     case Step::Kind::exit:
-      threads_.erase(step.tid);
-      return;
+      return end_thread(step.tid);
     case Step::Kind::unreadable:
       return sink_.event({now_ns_, no_cpu, no_task, Loss{LossReason::bad_record, 1}});
     case Step::Kind::mark:
@@ -146,8 +150,9 @@ Player::OpenCalls Player::open_calls() const {
 const Player::ThreadPointer& Player::thread_of(std::int32_t tid) {
   ThreadPointer& thread = threads_[tid];
   if (thread) return thread;
-  if (next_id_ > max_live_tasks) {
-    throw Error("the log has more than " + std::to_string(max_live_tasks) + " threads", "split it, and read each part");
+  if (threads_.size() > max_live_tasks || next_id_ == no_task) {
+    throw Error("the log has more than " + std::to_string(max_live_tasks) + " live threads",
+                "split it, and read each part");
   }
   thread = std::make_shared<Thread>();
   thread->task = {.id = next_id_++, .tid = tid == untold_tid ? first_outside_tid : tid};
@@ -159,11 +164,18 @@ const Player::ThreadPointer& Player::thread_of(std::int32_t tid) {
 void Player::move_thread(std::int32_t from_tid, std::int32_t to_tid) {
   const auto moved = threads_.extract(from_tid);
   if (!moved) return;
+  end_thread(to_tid);
   Task& task = moved.mapped()->task;
   if (task.pid == task.tid) task.pid = to_tid;
   task.tid = to_tid == untold_tid ? first_outside_tid : to_tid;
   moved.mapped()->is_changed = true;
   threads_[to_tid] = moved.mapped();
+}
+
+/// The sink hears of it after the end of the thread's last call.
+void Player::end_thread(std::int32_t tid) {
+  const auto gone = threads_.extract(tid);
+  if (gone) exits_.push({std::max(now_ns_, gone.mapped()->end_ns), next_order_++, gone.mapped(), true});
 }
 
 void Player::advance(std::uint64_t time_ns) {
@@ -173,15 +185,20 @@ void Player::advance(std::uint64_t time_ns) {
   while (!exits_.empty() && exits_.top().time_ns <= std::max(time_ns, now_ns_)) {
     now_ns_ = exits_.top().time_ns;
     Thread& thread = *exits_.top().thread;
-    announce(thread);
-    const CallDetail* detail = thread.exit_detail.empty() ? nullptr : &thread.exit_detail;
-    sink_.event({now_ns_, no_cpu, thread.task.id, CallExit{thread.call, thread.result, detail}});
+    if (!exits_.top().ends_thread) {
+      announce(thread);
+      const CallDetail* detail = thread.exit_detail.empty() ? nullptr : &thread.exit_detail;
+      sink_.event({now_ns_, no_cpu, thread.task.id, CallExit{thread.call, thread.result, detail}});
+    } else if (thread.is_announced) {
+      sink_.event({now_ns_, no_cpu, thread.task.id, Gap{.ends_task = true}});
+    }
     exits_.pop();
   }
   now_ns_ = std::max(now_ns_, time_ns);
 }
 
 void Player::announce(Thread& thread) {
+  thread.is_announced = true;
   if (std::exchange(thread.is_changed, false)) sink_.event({now_ns_, no_cpu, thread.task.id, TaskUpdate{&thread.task}});
 }
 
@@ -315,7 +332,7 @@ void Player::add_child(const Thread& parent, std::int32_t tid) {
   // A child that is already there ran before a long vfork returned, or had this tid and left without a word.
   if (const auto found = threads_.find(tid); found != threads_.end()) {
     if (found->second.get() == &parent || found->second->start_ns > parent.start_ns) return;
-    threads_.erase(found);
+    end_thread(tid);
   }
   Thread& child = *thread_of(tid);
   child.task.comm = parent.task.comm;

@@ -43,6 +43,7 @@ class Player {
  private:
   struct Thread {
     Task task;
+    bool is_announced = false;
     bool is_changed = true;  // since the sink was last told
     std::string told_comm;   // by -Y, which can go on showing the name from before an exec
     std::shared_ptr<DescriptorTable> descriptors;
@@ -64,6 +65,7 @@ class Player {
     std::uint64_t time_ns;
     std::uint64_t order;
     ThreadPointer thread;
+    bool ends_thread = false;  // and not a call
     bool operator<(const QueuedExit& other) const {
       return time_ns != other.time_ns ? time_ns > other.time_ns : order > other.order;
     }
@@ -71,6 +73,7 @@ class Player {
 
   const ThreadPointer& thread_of(std::int32_t tid);
   void move_thread(std::int32_t from_tid, std::int32_t to_tid);
+  void end_thread(std::int32_t tid);
   void advance(std::uint64_t time_ns);
   void announce(Thread& thread);
   void enter(const ThreadPointer& thread, const Step& step);
