@@ -120,7 +120,8 @@ TEST_F(GuestRecording, OfAnIdleMachineIntoAPipeDoesNotFeedOnItself) {
 }
 
 Outcome read_calls(const std::filesystem::path& recording) {
-  return run_program(waitscope_command({"syscalls", "-r", recording, "--syscall", "getppid", "-f", "json"}));
+  return run_program(
+      waitscope_command({"syscalls", "-r", recording, "--syscall", "getppid,process_vm_readv", "-f", "json"}));
 }
 
 TEST_F(HostRecording, GivesEachOutputTheSameEvents) {
@@ -153,7 +154,7 @@ TEST_F(HostRecording, StopsCleanlyAtItsMaximumSize) {
   const auto own = folder / "a.wscope";
   const Outcome outcome =
       run_program(waitscope_command({"record", "-e", "syscalls", "--max-size", "64K", "-o", own, "--"}) +
-                  workload_command("calls 500000"));
+                  workload_command("calls 10 + marked-calls 500000"));
 
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, HasSubstr("stopped at --max-size"));
@@ -168,14 +169,15 @@ TEST_F(HostRecording, OnAFullDiskKeepsWhatFitsAndTheOtherOutputs) {
   const auto own = small / "a.wscope";
   const Outcome outcome = run_program(
       waitscope_command({"record", "-e", "syscalls", "-b", "128M", "-o", own, "-o", folder / "b.wscope", "--"}) +
-      workload_command("calls 1000 + nap 15 100000 + calls 600000"));
+      workload_command("calls 1000 + nap 15 100000 + marked-calls 600000"));
   const Outcome kept = read_calls(own);
   umount2(small.path().c_str(), MNT_DETACH);
 
   EXPECT_EQ(outcome.status, 125);
   EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("o space left"), HasSubstr("cut short, but readable")));
   EXPECT_THAT(kept.out, testing::AllOf(HasSubstr("getppid"), HasSubstr("truncated")));
-  EXPECT_THAT(read_calls(folder / "b.wscope").out, HasSubstr(R"("count": 601000,)"));
+  EXPECT_THAT(read_calls(folder / "b.wscope").out,
+              testing::AllOf(HasSubstr(R"("count": 1000,)"), HasSubstr(R"("count": 600000,)")));
 }
 
 TEST_F(GuestRecording, ByTheCollectorsScriptLeavesFtraceAlone) {

@@ -57,8 +57,14 @@ void team_pairs(const Operands& operands) {
   });
 }
 
-/// timer-storm COUNT US: process_vm_readv, while timer interrupts keep waking four other threads. It fails at once for
-/// its flags, and its six arguments let a test tell a whole record from a damaged one.
+/// marked-calls COUNT: process_vm_readv, which fails at once for its flags. Its six arguments differ from call to call,
+/// so they let a test tell a whole record from a damaged one, and take room in a file.
+void marked_calls(const Operands& operands) {
+  const std::int64_t count = operands.number(0);
+  for (std::int64_t i = 0; i < count; ++i) syscall(SYS_process_vm_readv, i, i + 1, i + 2, i + 3, i + 4, i + 5);
+}
+
+/// timer-storm COUNT US: marked calls, while timer interrupts keep waking four other threads.
 void timer_storm(const Operands& operands) {
   checked(prctl(PR_SET_TIMERSLACK, 1), "prctl");
   std::atomic<bool> calling = true;
@@ -68,9 +74,7 @@ void timer_storm(const Operands& operands) {
       while (calling) sleep_for(nap_ns);
     });
   }
-  for (std::int64_t i = 0; i < operands.number(0); ++i) {
-    syscall(SYS_process_vm_readv, i, i + 1, i + 2, i + 3, i + 4, i + 5);
-  }
+  marked_calls(operands);
   calling = false;
 }
 
@@ -215,6 +219,7 @@ Steps call_steps() {
       {"calls", calls},
       {"team-calls", team_calls},
       {"team-pairs", team_pairs},
+      {"marked-calls", marked_calls},
       {"timer-storm", timer_storm},
       {"stale-registers", stale_registers},
       {"errors", errors},
