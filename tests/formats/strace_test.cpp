@@ -265,6 +265,7 @@ riscv_hwprobe(0x7f, 1,  <unfinished ...>
   EXPECT_THAT(log.calls, ElementsAre(HasSubstr("mmap2"), R"(send(3, "ping", 4, MSG_NOSIGNAL) = 4)",
                                      "riscv_hwprobe(0x7f, 1, 0) = -1 EINVAL"));
   EXPECT_EQ(log.spans.back().second, 2'500'000'000U);
+  EXPECT_THAT(Log("recv(3<TCP:[a->b]>, \"\", 1, 0) = 0\n").files, ElementsAre("TCP:[a->b]"));
   EXPECT_THAT(Log("7 1700000000.0 osf_wait4(-1) = 8\n").calls, ElementsAre("osf_wait4(-1) = 8"));
 }
 

@@ -214,7 +214,9 @@ TEST(TextReader, JoinsTheLinesOfAMarker) {
   const std::string marker = "a-9 [001] ...1 5.000020: tracing_mark_write: first\n";
   const std::string text = around(marker + "second, at 12.500000\n  third\n");
   EXPECT_THAT(reading_of_text(text).spans, ElementsAre(the_wait));
-  EXPECT_EQ(reading_of_text(text).lost.total(), 0);
+  for (const char* ending : {"\n", "\r\n", "\r"}) {
+    EXPECT_EQ(reading_of_text(with_replaced(text, "\n", ending)).lost.total(), 0);
+  }
   EXPECT_THAT(log_of_bytes(text).lines, Contains(HasSubstr("first\nsecond, at 12.500000\n  third")));
 
   EXPECT_EQ(reading_of_text(around(marker + "CPU:1 [LOST 3 EVENTS]\n")).lost[LossReason::ring_full], 3);

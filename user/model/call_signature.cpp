@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {
@@ -178,9 +179,20 @@ std::vector<Signature> signatures_by_number(Abi abi, std::string_view own_entrie
   return signatures;
 }
 
+const Signature& signature_by_name(std::string_view name) {
+  static const SignaturesByName by_name = [] {
+    SignaturesByName signatures;
+    add_signatures("send,recv @fd *buf +length #flags", signatures);
+    return signatures;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? unknown_signature : found->second;
+}
+
 }  // namespace
 
 const Signature& signature_of(Syscall call) {
+  if (is_unnumbered(call)) return signature_by_name(unnumbered_name(call));
   static const std::array tables{signatures_by_number(Abi::x86_64, x86_64_signatures),
                                  signatures_by_number(Abi::i386, i386_signatures),
                                  signatures_by_number(Abi::arm64, "")};

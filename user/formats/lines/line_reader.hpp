@@ -83,6 +83,12 @@ class LineReader {
   std::uint64_t cut_number_ = 0;
 };
 
+/// Up to the first line ending, and not cleaned: far cheaper than a LineReader.
+inline std::string_view first_raw_line(std::string_view text) {
+  text = text.substr(0, text.find('\n'));
+  return text.substr(0, text.find('\r'));
+}
+
 /// For recognising a format: whether any cleaned line at the start of an input passes a test.
 bool any_line(std::string_view start, const std::function<bool(std::string_view)>& passes);
 

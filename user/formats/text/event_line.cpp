@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "formats/lines/line_reader.hpp"
 #include "formats/text/scanner.hpp"
 
 namespace waitscope::text {
@@ -116,7 +117,7 @@ bool parse_event_line(std::string_view line, EventLine& parsed) {
 bool starts_broken_name(std::string_view line, std::string_view upcoming) {
   if (line.size() >= comm_columns) return false;
   const std::size_t dash = comm_columns - line.size() - 1;
-  const std::string_view next = upcoming.substr(0, upcoming.find('\n'));
+  const std::string_view next = first_raw_line(upcoming);
   EventLine event;
   return dash < next.size() && next[dash] == '-' && parse_from_dash(next, dash, event);
 }

@@ -103,7 +103,7 @@ class TextReader {
   bool read_free_text(const EventLine& event) {
     const std::string_view upcoming = lines_.upcoming();
     EventLine next;
-    if (parse_event_line(upcoming.substr(0, upcoming.find('\n')), next) || upcoming.empty()) [[likely]] {
+    if (parse_event_line(first_raw_line(upcoming), next) || upcoming.empty()) [[likely]] {
       return events_->read(event, lines_.may_be_cut());
     }
     joined_ = event.whole;
