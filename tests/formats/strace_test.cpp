@@ -95,6 +95,15 @@ TEST(StraceLog, TimeOnlyGoesForward) {
   EXPECT_THAT(error_of([] { Log("1700000000 sync() = 0\n1800000000 sync() = 0\n"); }), HasSubstr("more than a year"));
 }
 
+TEST(StraceLog, OneTimeThatIsTooHighMovesNoOtherCall) {
+  const Log log(
+      "00:00:01.0 sync() = 0 <0.1>\n00:01:02.0 sync() = 0 <0.1>\n00:00:03.0 sync() = 0 <0.1>\n00:00:04.0 sync() = 0 "
+      "<0.1>\n");
+  EXPECT_THAT(log.spans, ElementsAre(Log::Span(second, second / 10), Log::Span(1'100'000'000, second / 10),
+                                     Log::Span(3 * second, second / 10), Log::Span(4 * second, second / 10)));
+  EXPECT_THAT(log.notes, ElementsAre(HasSubstr("go backwards")));
+}
+
 TEST(StraceLog, ResultsAreFoundPastAnyText) {
   const Log log(R"log(write(3</a) = 1>, "a) = 3 <0.1>\"", 13) = 13 <0.000002>
 dup(4<UNIX-STREAM:[1->2,"/a>b"]>) = 5</dev/null<char 1:3>> <0.000002>

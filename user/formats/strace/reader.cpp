@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -92,7 +93,18 @@ class LogReader {
     }
   }
 
+  /// One time that is too high would push all later calls after it. The next two steps give it away.
+  void mend_oldest_time() {
+    const std::uint64_t first = window_.first();
+    if (window_.size() < 3) return;
+    const auto [earlier_ns, later_ns] = std::minmax(window_[first + 1].time_ns, window_[first + 2].time_ns);
+    if (later_ns >= window_[first].time_ns || earlier_ns < last_ns_ || earlier_ns == 0) return;
+    window_[first].time_ns = first == 0 ? earlier_ns : last_ns_;
+    goes_backwards_ = true;
+  }
+
   void play_oldest() {
+    mend_oldest_time();
     if (window_.first() == 0) player_.begin(window_, has_ended_);
     const Step& step = window_[window_.first()];
     goes_backwards_ |= step.time_ns < std::exchange(last_ns_, step.time_ns);
