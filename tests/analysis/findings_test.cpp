@@ -34,6 +34,7 @@ void expect_no_finding(const Snapshot& snapshot) {
 TEST(Findings, NameANeighbourItsRemedyAndWhatIsRuledOut) {
   Snapshot run = ten_seconds();
   threads_named(run, "redis")
+      .is({.cgroup = "/system.slice/redis.service"})
       .spends(STATE_RUNNING, 4s)
       .waits(1000, 200us, CAUSE_IDLE)
       .waits_for(950, 4ms, backup_job());
@@ -43,13 +44,6 @@ TEST(Findings, NameANeighbourItsRemedyAndWhatIsRuledOut) {
             "(/system.slice/backup.service) held the CPU for 95% of that.");
   EXPECT_EQ(first_finding(run).remedy, "lower the CPU weight of /system.slice/backup.service, or move it off CPU 1.");
   EXPECT_EQ(first_finding(run).ruled_out, "CPU quota (0 s throttled), disk (0 s blocked).");
-}
-
-TEST(Findings, ACgroupsWeightIsNoRemedyAgainstASibling) {
-  Snapshot run = ten_seconds();
-  threads_named(run, "redis").spends(STATE_RUNNING, 4s).waits_for(1000, 4ms, backup_job(), CAUSE_SIBLING);
-  ASSERT_THAT(finding_causes(run), ElementsAre("sibling"));
-  EXPECT_THAT(first_finding(run).remedy, StartsWith("renice backup"));
 }
 
 TEST(Findings, NameTwoCulpritsButNotACrowd) {
@@ -66,7 +60,9 @@ TEST(Findings, NameNobodyInACrowd) {
     threads_named(run, "api").waits_for(10, 4ms, {.comm = "job-" + std::to_string(process), .cgroup = "/batch"});
   }
   EXPECT_THAT(first_finding(run).text, EndsWith("Other processes held the CPU for 100% of that."));
-  EXPECT_EQ(first_finding(run).remedy, "give it a higher CPU weight, or CPUs of its own.");
+  EXPECT_EQ(first_finding(run).remedy, "give it CPUs of its own.");
+  threads_named(run, "api").is({.cgroup = "/shop/api"});
+  EXPECT_EQ(first_finding(run).remedy, "raise the CPU weight of /shop, or give it CPUs of its own.");
 }
 
 TEST(Findings, NameTheQuotaAndBlameNobody) {
@@ -225,7 +221,7 @@ TEST(Findings, ACommandsProcessesAreItsOwn) {
   threads_named(run, "make").spends(STATE_ASLEEP, 10s);
   threads_named(run, "cc1")
       .spends(STATE_RUNNING, 20s)
-      .waits_for(6000, 10ms, {.comm = "cc1", .command_ns = 60'000'000'000}, CAUSE_SIBLING);
+      .waits_for(6000, 10ms, {.comm = "cc1", .scope_ns = 60'000'000'000}, CAUSE_SIBLING);
   EXPECT_THAT(diagnose(run).summary,
               ElementsAre("make -j8 took 10 s. Its threads ran 20 s, waited 60 s for a CPU, were "
                           "blocked 0 s and slept 10 s."));

@@ -19,6 +19,11 @@ class RowBuilder {
     row_.time_ns[state] += ns(time);
     return *this;
   }
+  RowBuilder& is(const Waiter& waiter) {
+    row_.waiter = waiter;
+    row_.waiter.lead_ns = 1;
+    return *this;
+  }
   RowBuilder& waits(std::uint64_t count, Time each, wait_cause cause) {
     row_.cause_ns[cause] += count * ns(each);
     return calls(count, each, STATE_WAITING);

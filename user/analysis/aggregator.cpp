@@ -10,6 +10,9 @@
 namespace waitscope {
 namespace {
 
+/// Shorter waits are too many to copy names for, and seldom decide who a row's waiter is.
+constexpr std::uint64_t least_voting_wait_ns = 100'000;
+
 Snapshot blank_snapshot_of(const Timeline& timeline, const AggregatorOptions& options) {
   const StreamHeader& header = timeline.header();
   Scope scope = header.scope;
@@ -122,11 +125,13 @@ class Aggregator::State {
     const wait_breakdown& breakdown = wait.breakdown;
     const std::optional<std::uint32_t> cpu = wait.migrated ? std::nullopt : std::optional(wait.cpu);
     Row& row = row_of(wait.task, wait.cpu, {});
-    row.histogram.add(wait.end_ns - wait.start_ns);
+    const std::uint64_t ns = wait.end_ns - wait.start_ns;
+    row.histogram.add(ns);
+    if (ns >= least_voting_wait_ns || row.waiter.lead_ns == 0) row.add_waiter(waiter_of(wait.task, ns));
     for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) row.cause_ns[cause] += breakdown.cause_ns[cause];
     for (std::size_t i = 0; i < breakdown.culprit_count; ++i) blame(row, wait.task.id, breakdown.culprits[i], cpu);
     if (wait.throttled_by != nullptr) row.add_limit({*wait.throttled_by, breakdown.cause_ns[CAUSE_THROTTLED]});
-    if (is_slow(wait.end_ns - wait.start_ns)) options_.on_slow(slow_span_of(wait, timeline_));
+    if (is_slow(ns)) options_.on_slow(slow_span_of(wait, timeline_));
   }
 
   void add(const Call& call) {

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <utility>
 
+#include "analysis/remedies.hpp"
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -22,10 +25,17 @@ std::string_view kinship(const std::string& limited, const std::string& victim) 
 
 class WaitExplainer {
  public:
-  WaitExplainer(const RowKey& key, const Row& row, const Snapshot& snapshot)
-      : key_(key), row_(row), snapshot_(snapshot), subject_(subject_name(key, snapshot)) {}
+  WaitExplainer(const RowKey& key, Row row, const Snapshot& snapshot)
+      : key_(key),
+        row_(std::move(row)),
+        snapshot_(snapshot),
+        subject_(subject_name(key, snapshot)),
+        victim_(victim_of(key, row_, snapshot)),
+        rank_(rank_of(&victim_.waiter.standing)) {}
 
   Problem explain(std::uint64_t benign_idle_ns, bool with_opening = true) {
+    infer_spent_budget(benign_idle_ns);
+    adopt_own_processes();
     std::array<std::pair<std::uint64_t, wait_cause>, 5> causes = {{
         {row_.cause_ns[CAUSE_THROTTLED], CAUSE_THROTTLED},
         {neighbours_ns(), CAUSE_OTHER},
@@ -39,6 +49,10 @@ class WaitExplainer {
     for (const auto& [ns, cause] : causes) {
       is_main_ = problem.findings.empty();
       if (!is_main_ && (ns < threshold::least_ns || !reaches(ns, threshold::second_cause_share, waited_ns()))) break;
+      if (cause == CAUSE_OTHER && has_culprit() && rank_of(&row_.culprits[0].standing) >= RANK_ORDINARY) {
+        problem.rival = Rival{row_.culprits[0].comm, row_.culprits[0].cgroup.value_or(""), problem.findings.size(),
+                              sleeps_at_times(row_)};
+      }
       problem.findings.push_back(finding_for(cause));
       problem.root += root_of(cause) + "\n";
     }
@@ -50,6 +64,47 @@ class WaitExplainer {
  private:
   std::uint64_t waited_ns() const { return row_.histogram.sum_ns(); }
   std::uint64_t neighbours_ns() const { return row_.cause_ns[CAUSE_SIBLING] + row_.cause_ns[CAUSE_OTHER]; }
+
+  /// Gives a part of each culprit's time to another cause.
+  void reassign(wait_cause cause, const std::function<std::uint64_t(const Culprit&)>& part_of) {
+    for (Culprit& culprit : row_.culprits) {
+      std::uint64_t left_ns = std::min(part_of(culprit), culprit.ns);
+      const bool is_sibling = victim_.waiter.cgroup.empty() || culprit.cgroup == victim_.waiter.cgroup;
+      for (const wait_cause source : {is_sibling ? CAUSE_SIBLING : CAUSE_OTHER, CAUSE_OTHER, CAUSE_SIBLING}) {
+        const std::uint64_t ns = std::min(left_ns, row_.cause_ns[source]);
+        left_ns -= ns;
+        culprit.ns -= ns;
+        row_.cause_ns[source] -= ns;
+        row_.cause_ns[cause] += ns;
+      }
+    }
+    std::erase_if(row_.culprits, [](const Culprit& culprit) { return culprit.ns == 0; });
+    std::ranges::sort(row_.culprits, std::greater{}, &Culprit::ns);
+  }
+
+  /// To the kernel, the processes of a service or of CMD are each other's neighbours.
+  void adopt_own_processes() {
+    reassign(CAUSE_OWN, [&](const Culprit& culprit) {
+      const std::uint64_t ns = own_ns(culprit, victim_, snapshot_.scope);
+      if (ns > leading_own_.ns) leading_own_ = {.comm = culprit.comm, .ns = ns};
+      adopted_ns_ += ns;
+      return ns;
+    });
+  }
+
+  /// A deadline or real-time task takes a CPU from any lesser one at once, unless its budget is spent.
+  void infer_spent_budget(std::uint64_t benign_idle_ns) {
+    const bool may_be_spent = rank_ == RANK_DEADLINE || (rank_ == RANK_REAL_TIME &&
+                                                         row_.histogram.max_ns() >= threshold::real_time_throttling_ns);
+    if (!may_be_spent) return;
+    const std::uint64_t idle_ns = row_.cause_ns[CAUSE_IDLE] - std::min(row_.cause_ns[CAUSE_IDLE], benign_idle_ns);
+    row_.cause_ns[CAUSE_IDLE] -= idle_ns;
+    row_.cause_ns[CAUSE_THROTTLED] += idle_ns;
+    reassign(CAUSE_THROTTLED, [&](const Culprit& culprit) {
+      const sched_rank theirs = rank_of(&culprit.standing);
+      return theirs > rank_ && theirs != RANK_UNKNOWN ? culprit.ns : 0;
+    });
+  }
 
   std::string share(std::uint64_t ns) const {
     const std::string percent = format_percent(ns, waited_ns());
@@ -68,7 +123,7 @@ class WaitExplainer {
   Finding finding_for(wait_cause cause) const {
     switch (cause) {
       case CAUSE_THROTTLED:
-        return throttled();
+        return rank_ < RANK_ORDINARY ? spent_budget() : throttled();
       case CAUSE_OTHER:
         return neighbours();
       case CAUSE_OWN:
@@ -85,6 +140,7 @@ class WaitExplainer {
   }
 
   std::string root_of(wait_cause cause) const {
+    if (cause == CAUSE_THROTTLED && rank_ < RANK_ORDINARY) return "budget " + victim_.waiter.program;
     if (cause == CAUSE_THROTTLED && !row_.throttled_by.empty()) return "limit " + row_.throttled_by[0].limit.cgroup;
     if (cause == CAUSE_OTHER && has_culprit()) return "culprit " + culprit_name(row_.culprits[0]);
     if (cause == CAUSE_OWN) return "own " + (key_.pid ? std::to_string(*key_.pid) : subject_);
@@ -105,6 +161,23 @@ class WaitExplainer {
     finding.limit = fmt::format("{} per {} on {}{}", quota_text(limit.quota_us), quota_text(limit.period_us), cgroup,
                                 kinship(limit.cgroup, key_.cgroup.value_or(scoped.size() == 1 ? scoped[0] : "")));
     finding.limit += limit.file.empty() ? "." : fmt::format(" ({}).", terminal_safe(limit.file));
+    return finding;
+  }
+
+  Finding spent_budget() const {
+    Finding finding{.cause = FindingCause::throttled, .remedy = std::string(remedy_for_budget(rank_))};
+    const std::string part = share(row_.cause_ns[CAUSE_THROTTLED]);
+    if (rank_ == RANK_REAL_TIME) {
+      finding.text = fmt::format(
+          "It is real-time, yet its CPU was idle or ran ordinary tasks for {}: most likely real-time throttling.",
+          part);
+      return finding;
+    }
+    finding.text = fmt::format("Its SCHED_DEADLINE budget was spent for {}.", part);
+    if (!row_.throttled_by.empty() && row_.throttled_by[0].limit.period_us != 0) {
+      const Limit& limit = row_.throttled_by[0].limit;
+      finding.limit = fmt::format("a runtime of {} per {}.", quota_text(limit.quota_us), quota_text(limit.period_us));
+    }
     return finding;
   }
 
@@ -133,19 +206,10 @@ class WaitExplainer {
     const Culprit* top = has_culprit() ? row_.culprits.data() : nullptr;
     const bool is_sibling = top != nullptr && key_.cgroup ? top->cgroup == key_.cgroup
                                                           : row_.cause_ns[CAUSE_SIBLING] > row_.cause_ns[CAUSE_OTHER];
-    Finding finding{.cause = is_sibling ? FindingCause::sibling : FindingCause::other, .text = neighbours_text()};
-    if (top == nullptr) {
-      finding.remedy = "give it a higher CPU weight, or CPUs of its own.";
-      return finding;
-    }
-    // The root cgroup has no weight, and a weight does nothing between processes of one cgroup.
-    const bool has_weight = !is_sibling && top->cgroup.value_or("/") != "/";
-    const std::string move = top->cpu ? fmt::format("move it off CPU {}", *top->cpu) : "confine it to other CPUs";
-    finding.remedy = fmt::format("{}, or {}.",
-                                 has_weight ? "lower the CPU weight of " + cgroup_name_in_text(*top->cgroup)
-                                            : "renice " + terminal_safe(top->comm),
-                                 snapshot_.cpu_count == 1 ? "add a CPU" : move);
-    return finding;
+    return {.cause = is_sibling ? FindingCause::sibling : FindingCause::other,
+            .text = neighbours_text(),
+            .remedy = top != nullptr ? remedy_against(*top, victim_, snapshot_.cpu_count)
+                                     : remedy_against_crowd(row_.culprits, victim_)};
   }
 
   Finding own_threads() const {
@@ -158,7 +222,14 @@ class WaitExplainer {
     Finding finding{.cause = FindingCause::own,
                     .remedy = fmt::format("{}, or give it less to do; with fewer at once it would finish no sooner.",
                                           fills_machine ? "add CPUs" : "allow it more CPUs")};
-    if (key_.tid || runnable < 1.5) {
+    const bool is_alone = key_.tid || runnable < 1.5;
+    if (adopted_ns_ > row_.cause_ns[CAUSE_OWN] / 2 && !follows_command(snapshot_.scope) &&
+        (is_alone || leading_own_.comm != victim_.waiter.program)) {
+      finding.text = fmt::format("Other processes of its own service or scope held the CPU for {}, led by {}.", part,
+                                 terminal_safe(leading_own_.comm));
+      return finding;
+    }
+    if (is_alone) {
       finding.text = fmt::format("Its own {} held the CPU for {}.",
                                  follows_command(snapshot_.scope) ? "threads" : "process's other threads", part);
       return finding;
@@ -176,10 +247,9 @@ class WaitExplainer {
               .text = text + ", which may be a CPU quota: this source cannot tell.",
               .remedy = "look for throttling in cpu.stat of its cgroup and of each ancestor."};
     }
-    return {
-        .cause = FindingCause::idle,
-        .text = text + ", but slow to pick it up.",
-        .remedy = "check steal time, interrupt load, deep idle states and, for real-time threads, their throttling."};
+    return {.cause = FindingCause::idle,
+            .text = text + ", but slow to pick it up.",
+            .remedy = "check steal time, interrupt load and deep idle states."};
   }
 
   std::string ruled_out() const {
@@ -198,9 +268,13 @@ class WaitExplainer {
   }
 
   const RowKey& key_;
-  const Row& row_;
+  Row row_;  // with its causes as the user would count them
   const Snapshot& snapshot_;
   std::string subject_;
+  Victim victim_;
+  sched_rank rank_;
+  std::uint64_t adopted_ns_ = 0;
+  Culprit leading_own_;
   bool is_main_ = true;
 };
 
@@ -208,6 +282,10 @@ class WaitExplainer {
 
 Problem explain_waits(const RowKey& key, const Row& row, const Snapshot& snapshot, std::uint64_t benign_idle_ns) {
   return WaitExplainer(key, row, snapshot).explain(benign_idle_ns);
+}
+
+bool sleeps_at_times(const Row& row) {
+  return reaches(row.time_ns[STATE_ASLEEP], threshold::server_share_asleep, row.all_ns());
 }
 
 Finding main_cause_of_waits(const RowKey& key, const Row& row, const Snapshot& snapshot) {

@@ -8,6 +8,9 @@ namespace waitscope {
 /// `benign_idle_ns` is the part of its idle time that ordinary wakeups explain.
 Problem explain_waits(const RowKey& key, const Row& row, const Snapshot& snapshot, std::uint64_t benign_idle_ns);
 
+/// Whether its threads are asleep for much of their time, as those of a server are and those of a hog are not.
+bool sleeps_at_times(const Row& row);
+
 /// The same row's main cause alone, to follow a sentence that says how long it waited.
 Finding main_cause_of_waits(const RowKey& key, const Row& row, const Snapshot& snapshot);
 

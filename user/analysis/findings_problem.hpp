@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,12 +14,21 @@
 
 namespace waitscope {
 
+/// The ordinary program that a remedy would hold back.
+struct Rival {
+  std::string comm;
+  std::string cgroup;
+  std::size_t finding = 0;  // the index of the one with that remedy
+  bool victim_sleeps = false;
+};
+
 /// One thing that is wrong with one row.
 struct Problem {
   std::string subject;
   std::string root;      // problems with the same root, such as a culprit or a limit, are reported once
   std::uint64_t ns = 0;  // the time that it cost, by which problems rank
   std::vector<Finding> findings;
+  std::optional<Rival> rival;
 };
 
 std::vector<Problem> wait_problems(const Snapshot& snapshot);

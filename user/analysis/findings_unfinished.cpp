@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/findings_problem.hpp"
+#include "analysis/remedies.hpp"
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -34,15 +35,24 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
                                       format_duration(wait.ns), wait.cpu)};
   std::string root = "starved";
   const std::string quota = likely_quota_of(wait, snapshot);
-  if (wait.throttled.value_or(false) || !quota.empty()) {
+  const Victim victim = victim_of(wait.task);
+  const sched_rank rank = rank_of(&wait.task.standing);
+  const sched_rank holders_rank = wait.holder ? rank_of(&wait.holder->standing) : RANK_ORDINARY;
+  if (rank < RANK_ORDINARY && holders_rank > rank && holders_rank != RANK_UNKNOWN) {
+    finding.text += rank == RANK_DEADLINE ? ", most likely as its SCHED_DEADLINE budget is spent."
+                                          : ", most likely under real-time throttling.";
+    finding.remedy = remedy_for_budget(rank);
+    root += " of budget";
+  } else if (wait.throttled.value_or(false) || !quota.empty()) {
     finding.text += quota.empty() ? ", throttled by a CPU quota." : ". " + quota;
     const std::string cgroup = wait.task.cgroup.empty() ? "its cgroup" : cgroup_name_in_text(wait.task.cgroup);
     finding.remedy = fmt::format("raise the quota on {} or on its ancestor, or shorten the period.", cgroup);
     root += " in " + wait.task.cgroup;
   } else if (wait.holder) {
     finding.text += fmt::format(", which {} holds.", culprit_name(*wait.holder));
-    finding.remedy = fmt::format("check whether {} is real-time (chrt -ap) or far heavier, or move one of the two.",
-                                 terminal_safe(wait.holder->comm));
+    const bool is_own = own_ns(*wait.holder, victim, snapshot.scope) > wait.holder->ns / 2;
+    finding.remedy = is_own ? "allow it more CPUs, or give it the holder's priority: the holder is one of its own."
+                            : remedy_against(*wait.holder, victim, snapshot.cpu_count);
     if (may_be_throttled(wait, snapshot)) finding.text += fmt::format(" {}", unseen_quota);
     root += " by " + wait.holder->comm;
   } else {

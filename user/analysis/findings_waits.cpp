@@ -1,11 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
+#include <map>
+#include <string>
+#include <utility>
 
 #include "analysis/findings_causes.hpp"
 #include "analysis/findings_problem.hpp"
 #include "analysis/thresholds.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/histogram_slice.hpp"
 
@@ -48,26 +51,9 @@ void check_waits(const RowKey& key, const Row& row, const Snapshot& snapshot, st
   }
 }
 
-/// All of CMD in one row. To the kernel its processes are each other's siblings; to the user they are its own.
-Row command_row(const Snapshot& snapshot) {
-  Row total = snapshot.total();
-  for (Culprit& culprit : total.culprits) {
-    for (const wait_cause source : {CAUSE_SIBLING, CAUSE_OTHER}) {
-      const std::uint64_t ns = std::min(culprit.command_ns, total.cause_ns[source]);
-      culprit.command_ns -= ns;
-      culprit.ns -= ns;
-      total.cause_ns[source] -= ns;
-      total.cause_ns[CAUSE_OWN] += ns;
-    }
-  }
-  std::erase_if(total.culprits, [](const Culprit& culprit) { return culprit.ns == 0; });
-  std::ranges::sort(total.culprits, std::greater{}, &Culprit::ns);
-  return total;
-}
-
 void check_all_waits(const Snapshot& snapshot, std::vector<Problem>& problems) {
   if (follows_command(snapshot.scope)) {
-    check_waits({}, command_row(snapshot), snapshot, problems);
+    check_waits({}, snapshot.total(), snapshot, problems);
     if (!problems.empty()) return;
   }
   check_rows(snapshot, problems, [&](const RowKey& key, const Row& row) { check_waits(key, row, snapshot, problems); });
@@ -77,6 +63,25 @@ void check_all_waits(const Snapshot& snapshot, std::vector<Problem>& problems) {
   if (snapshot.scope.names_tasks() ||
       reaches(long_ns, threshold::machine_long_share_of_duration, snapshot.duration_ns)) {
     check_waits({}, total, snapshot, problems);
+  }
+}
+
+/// On a crowded CPU everyone is everyone's culprit. One who sleeps between requests is not to be held back for a
+/// victim that never does, or that waits less.
+void spare_services(const Snapshot& snapshot, std::vector<Problem>& problems) {
+  if (std::ranges::none_of(problems, [](const Problem& problem) { return problem.rival.has_value(); })) return;
+  std::map<std::pair<std::string, std::string>, std::uint64_t> services_waited_ns;
+  for (const auto& [key, row] : snapshot.rows) {
+    if (sleeps_at_times(row)) services_waited_ns[{row.waiter.program, row.waiter.cgroup}] += row.histogram.sum_ns();
+  }
+  for (Problem& problem : problems) {
+    if (!problem.rival) continue;
+    const Rival& rival = *problem.rival;
+    const auto service = services_waited_ns.find({rival.comm, rival.cgroup});
+    if (service == services_waited_ns.end()) continue;
+    if (service->second < (rival.victim_sleeps ? problem.ns : threshold::least_ns)) continue;
+    problem.findings.at(rival.finding).remedy =
+        fmt::format("keep the two on different CPUs; {} waits for a CPU too.", terminal_safe(rival.comm));
   }
 }
 
@@ -104,6 +109,7 @@ void check_blocked(const RowKey& key, const Row& row, const Snapshot& snapshot, 
 std::vector<Problem> wait_problems(const Snapshot& snapshot) {
   std::vector<Problem> problems;
   check_all_waits(snapshot, problems);
+  spare_services(snapshot, problems);
   check_rows(snapshot, problems,
              [&](const RowKey& key, const Row& row) { check_blocked(key, row, snapshot, problems); });
   add_unfinished_waits(snapshot, problems);

@@ -45,6 +45,10 @@ inline constexpr double named_culprit_share = 0.02;
 inline constexpr double second_culprit_share = 0.15;
 /// A cause is ruled out below this share of the time waited.
 inline constexpr double ruled_out_share = 0.02;
+/// Real-time throttling lasts tens of milliseconds, and few stays in the kernel do.
+inline constexpr std::uint64_t real_time_throttling_ns = 10'000'000;
+/// Threads that are asleep for this share of their time are a server's, and no hog's.
+inline constexpr double server_share_asleep = 0.10;
 
 /// A thread that is still waiting after this long is starved. It is twice the usual period of a quota.
 inline constexpr std::uint64_t starved_ns = 200'000'000;

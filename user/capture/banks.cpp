@@ -34,11 +34,12 @@ std::vector<Row*> add_rows(std::span<const row> rows, std::uint32_t reserved, Na
     const bool is_overflow = slot < reserved;
     const std::uint32_t kind = is_overflow ? slot % ROW_KINDS : counted.label.kind;
     Snapshot* snapshot = kind == ROW_WAITS ? waits : calls;
-    const Row addition = complete_row(counted, kind);
+    Row addition = complete_row(counted, kind);
     if (snapshot == nullptr || (addition.histogram.count() == 0 && addition.time_ns == StateTimes{})) continue;
     const Syscall call{static_cast<Abi>(counted.label.abi), counted.label.number};
-    const RowKey key = is_overflow ? RowKey{.overflow = true}
-                                   : make_key(snapshot->by, namer.task(counted.identity), counted.label.cpu, call);
+    const Task task = namer.task(counted.identity);
+    const RowKey key = is_overflow ? RowKey{.overflow = true} : make_key(snapshot->by, task, counted.label.cpu, call);
+    if (kind == ROW_WAITS && !is_overflow) addition.waiter = waiter_of(task, counted.sum_ns);
     destinations[slot] = &(snapshot->row(key) += addition);
   }
   return destinations;

@@ -60,7 +60,7 @@ Culprit Namer::culprit(const holder& who, std::optional<std::uint32_t> cpu, std:
   Culprit culprit{.comm = comm_text(who.comm), .cpu = cpu, .ns = ns};
   if (std::string path = cgroup_path(who.cgroup); !path.empty()) culprit.cgroup = std::move(path);
   if (who.pid != 0) culprit.pid = who.pid;
-  if (is_in_command(&who)) culprit.command_ns = ns;
+  if (is_in_command(&who)) culprit.scope_ns = ns;
   return culprit;
 }
 

@@ -46,10 +46,26 @@ void Row::add_culprit(const Culprit& culprit) {
   } else {
     if (known->pid != culprit.pid) known->pid.reset();
     if (known->cpu != culprit.cpu) known->cpu.reset();
+    if (culprit.ns > known->ns) known->standing = culprit.standing;
     known->ns += culprit.ns;
-    known->command_ns += culprit.command_ns;
+    known->scope_ns += culprit.scope_ns;
   }
   rerank(culprits, known);
+}
+
+Waiter waiter_of(const Task& task, std::uint64_t waited_ns) {
+  return {task.process_comm.empty() ? task.comm : task.process_comm, task.cgroup, task.standing, waited_ns};
+}
+
+// The Boyer-Moore vote. The processes of one program may each have an autogroup, and still vote together.
+void Row::add_waiter(const Waiter& other) {
+  const bool agrees = other.program == waiter.program && other.cgroup == waiter.cgroup &&
+                      rank_of(&other.standing) == rank_of(&waiter.standing);
+  const std::uint64_t lead_ns = agrees
+                                    ? waiter.lead_ns + other.lead_ns
+                                    : std::max(waiter.lead_ns, other.lead_ns) - std::min(waiter.lead_ns, other.lead_ns);
+  if (other.lead_ns > waiter.lead_ns) waiter = other;
+  waiter.lead_ns = lead_ns;
 }
 
 void Row::add_limit(const LimitShare& share) {
@@ -75,6 +91,7 @@ Row& Row::operator+=(const Row& other) {
   for (std::size_t cause = 0; cause < cause_ns.size(); ++cause) cause_ns[cause] += other.cause_ns[cause];
   for (const Culprit& culprit : other.culprits) add_culprit(culprit);
   for (const LimitShare& share : other.throttled_by) add_limit(share);
+  add_waiter(other.waiter);
   errors += other.errors;
   restarts += other.restarts;
   for (const auto& [code, count] : other.errnos) errnos[code] += count;

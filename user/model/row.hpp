@@ -70,11 +70,24 @@ struct Culprit {
   std::optional<std::int32_t> pid;   // null for several, or one outside our pid namespace
   std::optional<std::uint32_t> cpu;  // null for several
   std::uint64_t ns = 0;
-  std::uint64_t command_ns = 0;  // the part of that for which they were CMD's
-  std::uint64_t credit_ns = 0;   // in a full list, the most that it may have had before it got its place
+  std::uint64_t scope_ns = 0;   // the part of that for which they were in a scope of CMD, pids or names
+  std::uint64_t credit_ns = 0;  // in a full list, the most that it may have had before it got its place
+  struct standing standing{};   // that of the heaviest part
 
   bool operator==(const Culprit&) const = default;
 };
+
+/// What a remedy must know of those who wait. Empty strings are unknown.
+struct Waiter {
+  std::string program;  // the name of its process
+  std::string cgroup;
+  struct standing standing{};
+  std::uint64_t lead_ns = 0;  // by how much it outweighs the others of its row
+
+  bool operator==(const Waiter&) const = default;
+};
+
+Waiter waiter_of(const Task& task, std::uint64_t waited_ns = 0);
 
 struct LimitShare {
   Limit limit;
@@ -97,6 +110,7 @@ struct Row {
   CauseTimes cause_ns{};                 // adds up to the histogram's sum
   std::vector<Culprit> culprits;         // heaviest first
   std::vector<LimitShare> throttled_by;  // heaviest first
+  Waiter waiter;                         // the one with most of the time waited, if any has
 
   std::uint64_t errors = 0;
   std::uint64_t restarts = 0;
@@ -105,6 +119,7 @@ struct Row {
   bool partial = false;  // some of what belongs to its key may be in the overflow row
 
   void add_culprit(const Culprit& culprit);
+  void add_waiter(const Waiter& other);
   void add_limit(const LimitShare& share);
   /// Counts calls that returned this errno or restart code; 0 is success.
   void add_error_code(std::uint32_t code, std::uint64_t count);

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "bpf/rules/standing.h"
+
 namespace waitscope {
 
 /// Names a thread within one stream of events. Unlike a tid it is never reused, and it survives exec.
@@ -31,6 +33,7 @@ struct Task {
   std::string process_comm;  // the name of its process's main thread
   std::string cgroup;        // a path in the CPU controller's hierarchy; empty if unknown
   bool in_scope = true;
+  struct standing standing{};
 
   bool operator==(const Task&) const = default;
 };

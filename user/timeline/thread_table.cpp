@@ -71,7 +71,7 @@ Culprit FollowedThreads::culprit(const culprit_share& share, std::optional<std::
   Culprit culprit{.comm = comm_text(share.holder.comm), .cpu = cpu, .ns = share.ns};
   if (share.holder.cgroup < cgroup_paths_.size()) culprit.cgroup = *cgroup_paths_[share.holder.cgroup];
   if (share.holder.pid != 0) culprit.pid = share.holder.pid;
-  if (is_in_command(&share.holder)) culprit.command_ns = share.ns;
+  if (is_in_command(&share.holder)) culprit.scope_ns = share.ns;
   return culprit;
 }
 
