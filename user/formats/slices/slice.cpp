@@ -53,7 +53,8 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   fields_.clear();
   add(SliceKey::cause, cause_names[cause]);
   const bool has_culprit = add_culprit(wait, timeline);
-  const bool has_limit = wait.throttled_by != nullptr && cause_ns[CAUSE_THROTTLED] != 0;
+  const bool has_limit =
+      wait.throttled_by != nullptr && !wait.throttled_by->cgroup.empty() && cause_ns[CAUSE_THROTTLED] != 0;
   if (has_limit) add(SliceKey::throttled_by, wait.throttled_by->cgroup);
   add_times(SliceKey::throttled_ns, cause_ns);
   add(SliceKey::cpu, wait.cpu);

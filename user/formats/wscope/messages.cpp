@@ -68,6 +68,11 @@ void encode_task(std::string& out, const Task& task) {
   add_cut(message, 6, task.process_comm, max_comm_bytes);
   add_cut(message, 7, task.cgroup, max_cgroup_bytes);
   message.add_bool(8, task.in_scope);
+  if (task.standing == standing{}) return;
+  message.add_uint32(12, task.standing.flags);
+  message.add_sint32(13, task.standing.prio);
+  if (task.standing.autogroup != 0) message.add_uint32(14, task.standing.autogroup);
+  if (task.standing.unweighted_levels != 0) message.add_uint32(15, task.standing.unweighted_levels);
 }
 
 void encode_task_state(std::string& out, thread_state state, std::uint32_t cpu, std::uint32_t stack) {
@@ -99,6 +104,10 @@ Thread decode_thread(std::string_view bytes) {
     if (field.is(9)) thread.state = known_state(field.number());
     if (field.is(10)) thread.cpu = field.number32();
     if (field.is(11)) thread.stack = field.number();
+    if (field.is(12)) task.standing.flags = static_cast<std::uint8_t>(field.number());
+    if (field.is(13)) task.standing.prio = static_cast<std::int16_t>(field.signed32());
+    if (field.is(14)) task.standing.autogroup = field.number32();
+    if (field.is(15)) task.standing.unweighted_levels = narrowed<std::uint8_t>(field.number());
     thread.is_named |= field.is(2);
   }
   require(task.id != no_task && (thread.cpu < max_cpus || thread.cpu == no_cpu));
