@@ -159,7 +159,7 @@ struct identity {
   bool calls_in_scope;
   __u8 padding[6];
 };
-static_assert(sizeof(struct identity) == 72, "");
+static_assert(sizeof(struct identity) == 80, "");
 
 /// Each bank starts with one overflow row of each kind for each shard. Only those use the last two kinds.
 enum row_kind { ROW_WAITS, ROW_CALLS, ROW_FAILED_CALLS, ROW_RESTARTED_CALLS, ROW_KINDS };
@@ -184,12 +184,14 @@ struct row {
   __u32 buckets[BUCKET_COUNT];
   struct row_label label;
   struct identity identity;
-  __u8 padding[40];
+  __u8 padding[32];
 };
 static_assert(sizeof(struct row) == 21UL * 64, "");
 
+#define DEADLINE_BUDGET (~0ULL)
+
 struct limit {
-  __u64 cgroup;
+  __u64 cgroup;  // or DEADLINE_BUDGET
   __u32 quota_us;
   __u32 period_us;
   __u64 refilled_ns;
@@ -204,7 +206,7 @@ struct blame {
   struct holder holder;
   struct limit limit;
 };
-static_assert(sizeof(struct blame) == 80, "");
+static_assert(sizeof(struct blame) == 88, "");
 
 /// Noted when a task is first seen in a cgroup, so that the name outlives the cgroup.
 struct cgroup_note {
@@ -231,4 +233,4 @@ struct visit {
   __u8 call_abi;
   __u8 padding[4];
 };
-static_assert(sizeof(struct visit) == 144, "");
+static_assert(sizeof(struct visit) == 152, "");

@@ -79,6 +79,21 @@ RULE void read_comm(struct task_struct* task, union comm* comm) {
   bpf_core_read_str(comm->text, sizeof(comm->text), &task->comm);
 }
 
+RULE bool watches_standing(void) { return settings.count_waits || settings.record_sched; }
+
+RULE void read_standing(struct task_struct* task, struct standing* standing) {
+  *standing = (struct standing){.prio = (__s16)BPF_CORE_READ(task, normal_prio)};
+  standing->flags = STANDING_HAS_PRIO | STANDING_HAS_GROUPS;
+  if (BPF_CORE_READ(task, flags) & PF_KTHREAD) standing->flags |= STANDING_KERNEL_THREAD;
+  if (!bpf_core_field_exists(task->sched_task_group)) return;
+  struct task_group* group = BPF_CORE_READ(task, sched_task_group);
+  if (bpf_core_field_exists(group->autogroup)) standing->autogroup = (__u32)BPF_CORE_READ(group, autogroup, id);
+  // An autogroup has no cgroup, so its level reads as the root's.
+  struct cgroup* cgroup = task_cgroup(task);
+  const int levels = BPF_CORE_READ(cgroup, level) - BPF_CORE_READ(group, css.cgroup, level);
+  standing->unweighted_levels = (__u8)(levels & ~(levels >> 31));
+}
+
 /// Fills in all of an identity but its id, and leaves CMD out of its scope.
 CHECKED_ONCE int read_identity(__u64 address, struct identity* identity) {
   struct task_struct* task = (struct task_struct*)address;
@@ -94,6 +109,7 @@ CHECKED_ONCE int read_identity(__u64 address, struct identity* identity) {
   identity->process.pid = identity->pid < FIRST_OUTSIDE_TID ? identity->pid : 0;
   read_comm(task, &identity->comm);
   read_comm(leader, &identity->process.comm);
+  if (watches_standing()) read_standing(task, &identity->process.standing);
 
   bool in_scope = true;
   if (settings.watch_identity) {
@@ -104,6 +120,8 @@ CHECKED_ONCE int read_identity(__u64 address, struct identity* identity) {
   identity->in_scope = in_scope && scope_has_comm(&identity->comm) &&
                        (!settings.by_pids || scope_has(SCOPE_PID, (__u64)identity->pid)) &&
                        (!settings.by_tids || scope_has(SCOPE_TID, (__u64)identity->tid));
+  const bool names_members = settings.by_pids || settings.by_tids || settings.comm_count;
+  if (names_members && !settings.command_pid && identity->in_scope) identity->process.tgid |= HOLDER_IN_COMMAND;
   return 0;
 }
 
@@ -130,7 +148,10 @@ RULE __u64 hash_key(const struct identity* identity, __u8 fields, __u64 kind) {
   if (fields & KEY_PID) hash = mix(hash, (__u64)identity->pid);
   if (fields & KEY_COMM) hash = mix_comm(hash, &identity->comm);
   if (fields & KEY_PROCESS_COMM) hash = mix_comm(hash, &identity->process.comm);
-  if (fields & KEY_CGROUP) hash = mix(hash, identity->process.cgroup);
+  // Remedies go by a row's first thread, so namesakes that call for different ones are kept apart until the loader.
+  const bool names_waiter = kind == ROW_WAITS && (fields & (KEY_COMM | KEY_PID)) && !(fields & KEY_CPU);
+  if (names_waiter) hash = mix(hash, rank_of(&identity->process.standing));
+  if ((fields & KEY_CGROUP) || names_waiter) hash = mix(hash, identity->process.cgroup);
   return hash;
 }
 
@@ -151,6 +172,8 @@ CHECKED_ONCE int describe(__u64 address, struct thread* thread) {
   }
   thread->css_set = (__u64)BPF_CORE_READ(task, cgroups);
   thread->kernel_tid = BPF_CORE_READ(task, pid);
+  thread->normal_prio = BPF_CORE_READ(task, normal_prio);
+  if (bpf_core_field_exists(task->sched_task_group)) thread->task_group = (__u64)BPF_CORE_READ(task, sched_task_group);
   bpf_core_read(&thread->raw_comm, sizeof(thread->raw_comm), &task->comm);
   struct identity identity;
   read_scoped_identity(address, thread, &identity);
@@ -175,6 +198,11 @@ RULE bool identity_is_current(struct task_struct* task, const struct thread* thr
   union comm comm;
   read_raw_comm(task, &comm);
   if (!same_comm(&comm, &thread->raw_comm) || (__u64)task->cgroups != thread->css_set) return false;
+  if (watches_standing()) {
+    if (task->normal_prio != thread->normal_prio) return false;
+    if (bpf_core_field_exists(task->sched_task_group) && (__u64)task->sched_task_group != thread->task_group)
+      return false;
+  }
   // When a second thread execs, it and the main thread exchange tids.
   if (depends_on_tids() && task->pid != thread->kernel_tid) return false;
   if (!((settings.wait_key | settings.call_key) & KEY_PROCESS_COMM) || task->pid == task->tgid) return true;

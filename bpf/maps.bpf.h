@@ -40,6 +40,8 @@ struct thread {
   bool was_throttled;
   __u32 row_slot;  // of its waits, while it stays on `row_cpu` in this epoch
   __u32 row_cpu;
+  __u64 task_group;  // this and the next are what its standing was read from
+  __s64 normal_prio;
   __u64 wait_hash;
   __u64 call_hash;
   struct leg leg;

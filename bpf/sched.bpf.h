@@ -103,7 +103,7 @@ RULE int wake(struct task_struct* task, __u8 type) {
   } else if (!clock_wake(&thread->clock, now_ns, on_cpu)) {
     return 0;
   }
-  begin_wait(task_queue(task), thread);
+  begin_wait(task, task_queue(task), thread);
   return 0;
 }
 
@@ -193,7 +193,7 @@ RULE const struct holder* switch_out(const struct handover* handover, __u32 cpu,
   if (UNLIKELY(handover->after_gap)) clock_lose_track(&thread->clock);
   const struct span ran = clock_switch_out(&thread->clock, now_ns, handover->prev_state);
   if (settings.count_calls) call_add_span(&thread->call, ran);
-  if (thread->clock.state == STATE_WAITING) begin_wait(handover->prev_queue, thread);
+  if (thread->clock.state == STATE_WAITING) begin_wait(handover->prev_task, handover->prev_queue, thread);
   if (UNLIKELY(switch_is_exit(handover->prev_state))) thread->clock.since_ns = 0;
   if (counts_waits_of(thread, cpu)) {
     struct row* row = find_wait_row(thread, cpu, epoch);

@@ -113,6 +113,7 @@ int visit_task(struct bpf_iter__task* context) {
   } else if (control.visit_purpose == VISIT_WAITING) {
     if (!visit.identity.in_scope || !is_still_waiting(task, thread)) return 0;
     visit.clock = thread->clock;
+    visit.throttled = is_throttled(task);
   } else if (settings.count_calls && control.visit_purpose == VISIT_CALLS) {
     read_clock_at_flip(task, thread, &visit.clock);
     if (!visit.identity.calls_in_scope) return 0;

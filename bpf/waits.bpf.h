@@ -8,10 +8,16 @@ RULE bool measures_throttling(void) {
   return (settings.count_waits || settings.record_sched) && kernel_counts_throttling();
 }
 
-RULE void begin_wait(struct cfs_rq* queue, struct thread* thread) {
+CHECKED_ONCE int has_spent_deadline_budget(__u64 address) {
+  struct sched_dl_entity* budget = &((struct task_struct*)address)->dl;
+  return BPF_CORE_READ_BITFIELD_PROBED(budget, dl_throttled) != 0;
+}
+
+RULE void begin_wait(struct task_struct* task, struct cfs_rq* queue, struct thread* thread) {
   thread->migrated = false;
   thread->was_throttled = false;
   if (!measures_throttling()) return;
+  if (UNLIKELY(task->prio < 0)) thread->was_throttled = has_spent_deadline_budget(address_of(task));
   thread->leg.queue = (__u64)queue;
   thread->leg.throttled_clock_ns = queue_throttled_clock_ns(queue, true);
 }
@@ -21,9 +27,10 @@ RULE __u64 leg_start_ns(const struct thread* thread) {
 }
 
 /// Real-time tasks are not subject to the quota. If a thread was moved to another cgroup while it waited, the two
-/// queues' counters cannot be compared.
+/// queues' counters cannot be compared. A deadline task that is out of budget runs as soon as it has more.
 RULE __u64 leg_throttled_ns(struct task_struct* task, struct cfs_rq* queue, const struct thread* thread) {
   if (!measures_throttling() || thread->clock.state != STATE_WAITING) return 0;
+  if (UNLIKELY(thread->was_throttled) && task->prio < 0) return elapsed_ns(leg_start_ns(thread), bpf_ktime_get_ns());
   const __u64 ns = elapsed_ns(thread->leg.throttled_clock_ns, queue_throttled_clock_ns(queue, true));
   return LIKELY(ns == 0) || (__u64)queue != thread->leg.queue || task->prio < MAX_RT_PRIO ? 0 : ns;
 }
@@ -55,7 +62,13 @@ CHECKED_ONCE int read_limit(__u64 address, __u64 since_ns, struct limit* limit) 
 /// The nearest quota above a task that has throttled during its wait, or failing that the nearest of all.
 CHECKED_ONCE int find_limit(__u64 address, __u64 since_ns, struct limit* limit) {
   struct task_struct* task = (struct task_struct*)address;
-  if (!kernel_counts_throttling()) return 0;
+  if (!limit || !kernel_counts_throttling()) return 0;
+  if (BPF_CORE_READ(task, prio) < 0) {
+    *limit = (struct limit){.cgroup = DEADLINE_BUDGET,
+                            .quota_us = (__u32)(BPF_CORE_READ(task, dl.dl_runtime) / 1000),
+                            .period_us = (__u32)(BPF_CORE_READ(task, dl.dl_period) / 1000)};
+    return 0;
+  }
   struct task_group* group = BPF_CORE_READ(task, se.cfs_rq, tg);
   for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
     if (read_limit((__u64)group, since_ns, limit) == 2) break;

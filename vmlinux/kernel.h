@@ -40,6 +40,7 @@ struct cgroup_subsys_state {
 struct cgroup {
   struct cgroup_subsys_state self;
   struct kernfs_node* kn;
+  int level;
   struct cgroup_subsys_state* subsys[1];
 };
 
@@ -59,10 +60,15 @@ struct cfs_bandwidth {
   __u64 throttled_time;
 };
 
+struct autogroup {
+  unsigned long id;
+};
+
 struct task_group {
   struct cgroup_subsys_state css;
   void* cfs_rq;
   struct task_group* parent;
+  struct autogroup* autogroup;
   struct cfs_bandwidth cfs_bandwidth;
 };
 
@@ -86,6 +92,12 @@ struct cfs_rq {
 
 struct sched_entity {
   struct cfs_rq* cfs_rq;
+};
+
+struct sched_dl_entity {
+  __u64 dl_runtime;
+  __u64 dl_period;
+  unsigned int dl_throttled : 1;
 };
 
 struct ns_common {
@@ -136,7 +148,10 @@ struct task_struct {
   unsigned int on_cpu;  // this and the next are single bytes in Linux 7.3; libbpf resizes only unsigned loads
   unsigned int on_rq;
   int prio;
+  int normal_prio;
   struct sched_entity se;
+  struct sched_dl_entity dl;
+  struct task_group* sched_task_group;
   int exit_state;
   int pid;
   int tgid;

@@ -1,13 +1,14 @@
 // Why a thread waited: a history of who held each CPU, and the split of a wait among them.
 #pragma once
 
+#include "bpf/rules/standing.h"
 #include "bpf/rules/thread_clock.h"
 
 enum wait_cause { CAUSE_THROTTLED, CAUSE_IDLE, CAUSE_OWN, CAUSE_SIBLING, CAUSE_OTHER, CAUSE_UNKNOWN, CAUSE_COUNT };
 
 #define HOLDER_IDLE 0U
 #define HOLDER_UNKNOWN 0xffffffffU
-#define HOLDER_IN_COMMAND 0x80000000U  // added to the tgid of a thread in the scope of CMD
+#define HOLDER_IN_COMMAND 0x80000000U  // added to the tgid of a thread in a scope of CMD, pids or names
 
 #define HISTORY_TURNS 512
 #define HISTORY_TICK_BITS 21  // 2.1 ms, so that the coarse ring reaches back over a second
@@ -22,8 +23,9 @@ struct holder {
   __u32 tgid;  // unique on the machine, or a HOLDER_ constant
   __s32 pid;   // as it is shown; 0 if it has none
   union comm comm;
+  struct standing standing;  // of the thread
 };
-static_assert(sizeof(struct holder) == 32, "");
+static_assert(sizeof(struct holder) == 40, "");
 
 /// One process's unbroken time on a CPU. It starts where the turn before it ends.
 struct turn {
@@ -58,7 +60,7 @@ RULE void turn_ring_push(struct turn_ring* ring, const struct holder* holder, __
   struct turn* turn = turn_at(ring, ring->count - 1);
   const struct holder* last = &turn->holder;
   if (last->tgid != holder->tgid || last->cgroup != holder->cgroup || !same_comm(&last->comm, &holder->comm) ||
-      ring->count == 0) {
+      last->standing.prio != holder->standing.prio || ring->count == 0) {
     turn = turn_at(ring, ring->count++);
     turn->holder = *holder;
   }

@@ -157,6 +157,16 @@ TEST_F(Flight, AWaitThatGoesOnIsNotBlamedOnTheHolderWhereAQuotaCausedTheEarlierO
   EXPECT_THAT(first.remedy, HasSubstr("raise the quota on /shop"));
 }
 
+TEST_F(Flight, AWaitThatTheKernelCallsThrottledIsNotBlamedOnTheHolder) {
+  trace.run(backup, 1ms).wake(api, 10ms);
+  fly(5s, [&](FlightRecorder& recorder, FlightTime) {
+    recorder.confirm_waits_with([&](std::uint64_t) { return std::map<TaskId, bool>{{trace.id_of(api), true}}; });
+  });
+
+  EXPECT_THAT(news, ElementsAre(EndsWith("for a CPU. A CPU quota is throttling it.")));
+  EXPECT_THAT(diagnose(SavedFlight(files().at(0)).snapshot).list.at(0).text, EndsWith("throttled by a CPU quota."));
+}
+
 TEST_F(Flight, TheWindowReachesBackToTheStartOfAWaitThatIsLonger) {
   options.window_ns = flight_ns(1s);
   options.trigger_ns = flight_ns(5s);
@@ -263,7 +273,7 @@ TEST_F(Flight, AWaitThatTheKernelDeniesIsNoTriggerAndBecomesUnknown) {
   chatter(1010ms, 30s);
   int questions = 0;
   fly(30s, [&](FlightRecorder& recorder, FlightTime now) {
-    recorder.confirm_waits_with([&](std::uint64_t) { return ++questions, std::vector<TaskId>(); });
+    recorder.confirm_waits_with([&](std::uint64_t) { return ++questions, std::map<TaskId, bool>(); });
     if (now == 25s) recorder.trigger();
   });
 

@@ -173,7 +173,7 @@ class WaitExplainer {
           part);
       return finding;
     }
-    finding.text = fmt::format("Its SCHED_DEADLINE budget was spent for {}.", part);
+    finding.text = fmt::format("Its SCHED_DEADLINE budget was spent, or yielded, for {}.", part);
     if (!row_.throttled_by.empty() && row_.throttled_by[0].limit.period_us != 0) {
       const Limit& limit = row_.throttled_by[0].limit;
       finding.limit = fmt::format("a runtime of {} per {}.", quota_text(limit.quota_us), quota_text(limit.period_us));

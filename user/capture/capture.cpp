@@ -150,6 +150,7 @@ class Capture::State {
     std::uint64_t end_ns = flip(0);
     if (decoder_) end_ns = std::max(end_ns, decoder_->time_ns());
     Snapshots last = end_interval(end_ns);
+    if (sink_ != nullptr && header.facts.switches) tell_who_is_throttled(end_ns);
     if (stack_tally_) end_profile(end_ns);
     probes_.detach();
     if (sink_ != nullptr) sink_->end(end_ns);
@@ -161,12 +162,12 @@ class Capture::State {
             calls_ ? std::optional(calls_->total()) : std::nullopt};
   }
 
-  std::vector<TaskId> waiting_since(std::uint64_t time_ns) {
-    std::vector<TaskId> ids;
+  std::map<TaskId, bool> waiting_since(std::uint64_t time_ns) {
+    std::map<TaskId, bool> waiters;
     probes_.visit_tasks(VISIT_WAITING, [&](const visit& thread) {
-      if (thread.clock.since_ns < time_ns) ids.push_back(thread.identity.id);
+      if (thread.clock.since_ns < time_ns) waiters[thread.identity.id] = thread.throttled;
     });
-    return ids;
+    return waiters;
   }
 
   std::vector<std::string> stack_warnings() {
@@ -182,6 +183,14 @@ class Capture::State {
 
  private:
   std::uint64_t now_ns() const { return static_cast<std::uint64_t>(read_clock_ns(CLOCK_MONOTONIC) - clock_offset_ns_); }
+
+  /// Otherwise a stream tells of throttling only as a wait ends.
+  void tell_who_is_throttled(std::uint64_t end_ns) {
+    const Limit unknown;
+    for (const auto& [id, is_throttled] : waiting_since(end_ns)) {
+      if (is_throttled) sink_->event({end_ns, no_cpu, id, Throttle{&unknown}});
+    }
+  }
 
   void follow_wall_clock() {
     // We may be preempted between the readings, so all that is known is that the second lies between the others.
@@ -430,7 +439,7 @@ StackProfile Capture::take_stack_profile() { return std::move(state_->profile); 
 
 std::vector<std::string> Capture::stack_warnings() const { return state_->stack_warnings(); }
 
-std::vector<TaskId> Capture::waiting_since(std::uint64_t time_ns) { return state_->waiting_since(time_ns); }
+std::map<TaskId, bool> Capture::waiting_since(std::uint64_t time_ns) { return state_->waiting_since(time_ns); }
 
 Losses Capture::lost() const { return state_->lost; }
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -57,9 +58,9 @@ class Capture {
   StackProfile take_stack_profile();
   /// What has cost the stacks their names so far, a sentence each with its remedy.
   std::vector<std::string> stack_warnings() const;
-  /// The threads in scope that have been waiting since before this time, by the kernel's own word. It visits every task
-  /// of our pid namespace, and may be called from the sink until `stop`.
-  std::vector<TaskId> waiting_since(std::uint64_t time_ns);
+  /// The threads in scope that have been waiting since before this time, by the kernel's own word, and whether a quota
+  /// is throttling each. It visits every task of our pid namespace, and may be called from the sink until `stop`.
+  std::map<TaskId, bool> waiting_since(std::uint64_t time_ns);
   /// Everything lost so far.
   Losses lost() const;
 

@@ -53,11 +53,12 @@ Task Namer::task(const identity& who) {
           .comm = comm_text(who.comm),
           .process_comm = comm_text(who.process.comm),
           .cgroup = cgroup_path(who.process.cgroup),
-          .in_scope = who.in_scope};
+          .in_scope = who.in_scope,
+          .standing = who.process.standing};
 }
 
 Culprit Namer::culprit(const holder& who, std::optional<std::uint32_t> cpu, std::uint64_t ns) {
-  Culprit culprit{.comm = comm_text(who.comm), .cpu = cpu, .ns = ns};
+  Culprit culprit{.comm = comm_text(who.comm), .cpu = cpu, .ns = ns, .standing = who.standing};
   if (std::string path = cgroup_path(who.cgroup); !path.empty()) culprit.cgroup = std::move(path);
   if (who.pid != 0) culprit.pid = who.pid;
   if (is_in_command(&who)) culprit.scope_ns = ns;

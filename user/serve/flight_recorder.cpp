@@ -217,15 +217,15 @@ class FlightRecorder::State {
     const std::uint64_t trigger_ns = options_.trigger_ns.value_or(0);
     std::vector<const KnownThread*> waiters;
     if (options_.trigger_ns) waiters = long_waiters(now_ns, trigger_ns);
-    std::vector<TaskId> confirmed;
+    std::map<TaskId, bool> confirmed;
     if (waiting_since && !waiters.empty()) confirmed = waiting_since(now_ns - trigger_ns);
-    std::ranges::sort(confirmed);
 
     const std::map<TaskId, std::uint64_t> doubted = std::exchange(doubted_, {});
     for (const KnownThread* thread : waiters) {
       const TaskId id = thread->task.id;
-      if (!waiting_since || std::ranges::binary_search(confirmed, id)) {
-        triggers_.notice({thread->task, thread->clock.since_ns, now_ns, false});
+      if (!waiting_since || confirmed.contains(id)) {
+        const auto throttled = waiting_since && header_.facts.throttling ? std::optional(confirmed[id]) : std::nullopt;
+        triggers_.notice({thread->task, thread->clock.since_ns, now_ns, false, throttled});
         continue;
       }
       // The end of its wait may be on its way. If it does not come, it was missed.
@@ -275,8 +275,22 @@ class FlightRecorder::State {
     has_grown_ = false;
   }
 
+  /// Otherwise a recording tells of throttling only as a wait ends.
+  void tell_who_is_throttled(std::uint64_t now_ns) {
+    const auto& threads = encoder_.threads().threads();
+    const auto waits = [&](const auto& entry) {
+      return entry.second.clock.state == STATE_WAITING && is_in_scope(entry.second);
+    };
+    if (!waiting_since || std::ranges::none_of(threads, waits)) return;
+    const Limit unknown;
+    for (const auto& [id, is_throttled] : waiting_since(now_ns)) {
+      if (is_throttled && threads.contains(id)) encoder_.event({0, no_cpu, id, Throttle{&unknown}});
+    }
+  }
+
   /// Ends the incident, and hands its recording to the worker.
   void save(std::uint64_t now_ns) {
+    if (!has_ended_) tell_who_is_throttled(now_ns);
     encoder_.flush(now_ns);
     if (!has_ended_) scan(encoder_.flushed_ns());
     const Incident incident = triggers_.close(encoder_.flushed_ns());

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,7 +49,8 @@ class FlightRecorder : public EventSink {
 
   /// After a missed switch or a dropped record, a stream shows a wait that is long over. So a thread that seems to be
   /// still waiting counts only if this lists it among those that have waited since before the given time.
-  using WaitingSince = std::function<std::vector<TaskId>(std::uint64_t)>;
+  /// With each it tells whether a quota is throttling it.
+  using WaitingSince = std::function<std::map<TaskId, bool>(std::uint64_t)>;
   void confirm_waits_with(WaitingSince waiting_since);
 
   void begin(const StreamHeader& header) override;

@@ -86,20 +86,23 @@ std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
   const RowKey key = make_key(snapshot.by, wait.task, std::nullopt);
   const std::string opening = std::string(finder.has_heavy_loss() ? heavy_loss_mark : "") + describe_long_wait(wait);
   const std::optional<SlowSpan>& span = finder.span();
+  if (wait.throttled.value_or(false)) return opening + " A CPU quota is throttling it.";
   if (!span) return opening + " The cause is unknown: events were lost.";
-  if (const std::string quota = likely_quota(finder.earlier()); !wait.is_over && !quota.empty())
+  if (const std::string quota = likely_quota(finder.earlier()); !wait.is_over && !wait.throttled && !quota.empty())
     return opening + " " + quota;
 
   Row row;
   row.histogram.add(span->ns);
   row.cause_ns = span->cause_ns;
   row.culprits = span->culprits;
+  row.waiter = waiter_of(wait.task);
   if (span->throttled_by) row.add_limit({*span->throttled_by, span->cause_ns[CAUSE_THROTTLED]});
   // Throttled time is told only when a wait ends.
-  snapshot.facts.throttling &= wait.is_over;
+  snapshot.facts.throttling &= wait.is_over || wait.throttled.has_value();
   const Finding cause = main_cause_of_waits(key, row, snapshot);
   const bool is_cut = wait.start_ns < header.start_ns;
-  const bool may_be_quota = !wait.is_over && cause.cause != FindingCause::idle && wait.task.cgroup != "/";
+  const bool may_be_quota =
+      !wait.is_over && !wait.throttled && cause.cause != FindingCause::idle && wait.task.cgroup != "/";
   return fmt::format("{} {}{}{}", opening,
                      is_cut ? fmt::format("The recording has the last {}. ", format_duration(span->ns)) : "",
                      cause.text, may_be_quota ? fmt::format(" {}", unseen_quota) : "");

@@ -14,6 +14,7 @@ struct LongWait {
   std::uint64_t start_ns = 0;
   std::uint64_t until_ns = 0;  // its end, or the last time that it was seen under way
   bool is_over = false;
+  std::optional<bool> throttled;  // when it was last seen under way, if the kernel was asked
 
   std::uint64_t ns() const { return until_ns - start_ns; }
 };

@@ -55,11 +55,16 @@ void FollowedThreads::update(const Task& task) {
   thread.task.in_scope = task.in_scope && narrower_.has_task(task);
   // A source that knows only some threads' processes has no `own` to count their time in.
   const auto tgid = static_cast<std::uint32_t>(header_.facts.pids && task.pid > 0 ? task.pid : task.tid);
-  const bool in_command = task.in_scope && !header_.scope.command.empty() && !header_.scope.all;
+  const auto names_members = [](const Scope& scope) {
+    return (!scope.command.empty() && !scope.all) || !scope.pids.empty() || !scope.tids.empty() || !scope.comms.empty();
+  };
+  const bool in_command =
+      (task.in_scope && names_members(header_.scope)) || (thread.task.in_scope && names_members(narrower_));
   thread.process = {.cgroup = task.cgroup.empty() ? stand_in_cgroup : cgroup_number(task.cgroup),
                     .tgid = in_command ? tgid | HOLDER_IN_COMMAND : tgid,
                     .pid = shown_pid(task.pid).value_or(0),
-                    .comm = make_comm(task.process_comm.empty() ? task.comm : task.process_comm)};
+                    .comm = make_comm(task.process_comm.empty() ? task.comm : task.process_comm),
+                    .standing = task.standing};
 }
 
 void FollowedThreads::remove(TaskId id) {
@@ -68,7 +73,7 @@ void FollowedThreads::remove(TaskId id) {
 }
 
 Culprit FollowedThreads::culprit(const culprit_share& share, std::optional<std::uint32_t> cpu) const {
-  Culprit culprit{.comm = comm_text(share.holder.comm), .cpu = cpu, .ns = share.ns};
+  Culprit culprit{.comm = comm_text(share.holder.comm), .cpu = cpu, .ns = share.ns, .standing = share.holder.standing};
   if (share.holder.cgroup < cgroup_paths_.size()) culprit.cgroup = *cgroup_paths_[share.holder.cgroup];
   if (share.holder.pid != 0) culprit.pid = share.holder.pid;
   if (is_in_command(&share.holder)) culprit.scope_ns = share.ns;
