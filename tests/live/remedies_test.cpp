@@ -195,20 +195,17 @@ TEST_F(Remedy, AThrottledThreadsPendingRecordingBlamesItsQuota) {
   const ScratchDir flights;
   const Spinner victim("api", &shop);
   const Spinner bystander("gzip", &batch);
-  Served served({"-p", victim.pid_text(), "--flight-dir", flights.path(), "--trigger", "500ms"});
-  // Its first turn runs up a debt that takes many periods to repay, so no throttled wait ends.
-  batch.set_weight(1);
-  victim.start();
+  Served served(
+      {"-p", victim.pid_text(), "--flight-dir", flights.path(), "--trigger", "200ms", "--flight-window", "400ms"});
+  // Its first turn lasts until a tick, and so runs up a debt that takes periods to repay.
   bystander.start();
-  await("the victim to run", [&] { return SchedStat::of(victim.pid()).running_ns > 50 * ms; });
-  do {
-    shop.set_quota(1000, 1'000'000);
-    usleep(200'000);
-  } while (metric_sum(served.metrics(), "waitscope_flight_recordings_total") < 1);
+  shop.set_quota(1000, 1'000'000);
+  victim.start();
+  await("a recording", [&] { return metric_sum(served.metrics(), "waitscope_flight_recordings_total") >= 1; });
   const std::string log = served.stop().err;
   shop.set_quota(1'000'000, 1'000'000);
 
-  EXPECT_THAT(log, testing::AllOf(HasSubstr("quota"), testing::Not(HasSubstr("gzip"))));
+  EXPECT_THAT(log, testing::AllOf(testing::ContainsRegex("quota.* throttl"), testing::Not(HasSubstr("gzip"))));
 }
 
 }  // namespace
