@@ -261,6 +261,12 @@ TEST(StraceLog, ThreadsAreFreedAsTheyExit) {
 7 1700000000.8 <... execve resumed>) = 0 <0.2>
 )log";
   EXPECT_THAT(Log(text).gone, ElementsAre(Pair(8, 2), Pair(8, 3), Pair(7, 4)));
+
+  const ScratchDir folder;
+  std::ofstream(folder / "log") << text;
+  const std::string copy =
+      run_program({build_dir() / "waitscope", "convert", folder / "log", "-f", "wscope", "-o", "-"}).out;
+  EXPECT_EQ(Log(copy).gone, Log(text).gone);
 }
 
 TEST(StraceLog, KeepsCallsOfAnyName) {

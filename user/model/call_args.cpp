@@ -7,6 +7,7 @@
 
 #include "model/call_signature.hpp"
 #include "model/syscall_table.hpp"
+#include "model/unnumbered_calls.hpp"
 
 // The numbers are the kernel's, and the same in every ABI that has a table of names. Headers would lack the newest.
 
@@ -172,6 +173,7 @@ WordUse word_use(Syscall call, const Signature& signature, const CallArgs& args)
   }();
   const unsigned all = first_words(signature.count);
   if (!signature.is_known) return {0, all};
+  if (is_unnumbered(call)) return {all};
   const UseRule rule = rules.at(static_cast<std::size_t>(call.abi)).at(static_cast<std::size_t>(call.number));
   const WordUse use = rule != nullptr ? rule(args) : WordUse{all};
   return {use.used & all, use.doubtful & all};

@@ -224,6 +224,7 @@ void encode_extra(std::string& out, const Gap& gap) {
   protozero::pbf_writer message(out);
   message.add_bool(1, gap.scheduler);
   message.add_bool(2, gap.calls);
+  if (gap.ends_task) message.add_bool(3, true);
 }
 
 Gap decode_gap(std::string_view bytes) {
@@ -231,6 +232,7 @@ Gap decode_gap(std::string_view bytes) {
   for (Fields field(bytes); field.next();) {
     if (field.is(1)) gap.scheduler = field.flag();
     if (field.is(2)) gap.calls = field.flag();
+    if (field.is(3)) gap.ends_task = field.flag();
   }
   return gap;
 }
