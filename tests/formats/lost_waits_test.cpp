@@ -71,6 +71,15 @@ TEST(LostWaits, EndThereAlsoIfAThreadsGapIsToldBeforeTheLoss) {
   EXPECT_EQ(waited.at(8), 5);
 }
 
+TEST(LostWaits, OneMissedSwitchCutsNoOtherThreadsWait) {
+  TraceBuilder trace;
+  trace.run(5, 1ms).wake(7, 2ms).wake(8, 3ms);
+  trace.add(5ms, trace.id_of(7), Gap{}).run(7, 5ms).run(8, 9ms, SWITCH_SLEEPING);
+  const auto waited = waited_ms(judged_events(check_archive(archive_members_of(trace))));
+  EXPECT_EQ(waited.at(7), 1);
+  EXPECT_EQ(waited.at(8), 6);
+}
+
 TEST(LostWaits, EndWhereTheEventsStopInTraceCmd) {
   const ScratchDir folder;
   write_trace(full_ring(), folder / "trace.dat");

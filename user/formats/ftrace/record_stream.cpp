@@ -8,6 +8,9 @@
 namespace waitscope::ftrace {
 namespace {
 
+/// A CPU with threads waiting for it seldom goes longer without a switch.
+constexpr std::uint64_t longest_usual_turn_ns = 20'000'000;
+
 constexpr EventId wake_event(WakeKind kind) {
   if (kind == WakeKind::waking) return EventId::sched_waking;
   return kind == WakeKind::wakeup ? EventId::sched_wakeup : EventId::sched_wakeup_new;
@@ -123,9 +126,13 @@ void RecordStream::end_wait(Cpu& cpu, Thread& thread) {
 void RecordStream::encode(const Event& event, const Gap& gap) {
   if (!gap.scheduler) return;
   if (event.task == no_task) return end_waits(no_cpu, event.cpu);
-  // If it has run unseen, so may the others in its queue.
-  const Thread* thread = threads_.find(event.task);
-  if (thread != nullptr && thread->waits_on != no_cpu) end_waits(thread->waits_on, no_cpu);
+  Thread* thread = threads_.find(event.task);
+  if (thread == nullptr || thread->waits_on == no_cpu || lost_waits_ == LostWaits::left_open) return;
+  Cpu& cpu = cpu_at(thread->waits_on);
+  // More than a switch or two is missing, so the others in its queue may have run unseen too.
+  if (now_ns_ > cpu.last_ns + longest_usual_turn_ns) return end_waits(cpu.number, no_cpu);
+  go_back_in_time();
+  end_wait(cpu, *thread);
 }
 
 /// The probes tell of a thread's gap with its next event, and one that exits meanwhile has none.
