@@ -78,6 +78,14 @@ TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
   EXPECT_LT(std::stoll(digits), 60 * 3000 * 2 / 100) << summary;
 }
 
+TEST(HostPrecedence, ThreadThatNamesStacksIsNeverRealTime) {
+  const BusyCgroups crowd(4, last_cpu());
+  const Args show = {"sh", "-c", "for i in 1 2 3 4 5; do cut -d' ' -f19,41 /proc/$PPID/stat; done"};
+  const Outcome traced = run_program(waitscope_command({"stacks", "-o", "/dev/null", "-f", "folded", "--"}) + show,
+                                     [] { pin(0, last_cpu()); });
+  EXPECT_EQ(traced.out, "-20 0\n-20 0\n-20 0\n-20 0\n-20 0\n");
+}
+
 TEST(Precedence, CommandInheritsNothing) {
   const Args show = {"sh", "-c", "cut -d' ' -f19,40,41 /proc/self/stat; grep realtime /proc/self/limits"};
   const Outcome traced = run_program(waitscope_command({"sched", "--"}) + show);

@@ -50,7 +50,9 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   supervisor_.begin(scope.command, options.run_as, options.keeps_stdout);
   if (const Child* child = supervisor_.child()) options.capture.command_pid = child->pid();
   // After the fork, so that CMD inherits nothing. Loading the probes then shows whether we are kept waiting.
-  precedence_.emplace();
+  // Naming a stack takes many turns with the reader of ELF files. A real-time thread would preempt the traced program
+  // at each, and so make another stack to name.
+  precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks);
   capture_.emplace(options.capture);
 }
 

@@ -89,11 +89,12 @@ class Precedence::Rescuer {
   std::jthread thread_{[this](const std::stop_token& stop) { watch(stop); }};
 };
 
-Precedence::Precedence() {
+Precedence::Precedence(bool may_be_real_time) {
   // On Linux these calls are about the thread, not its process.
   const int nice = getpriority(PRIO_PROCESS, 0);
   if (nice > 0 || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER) return;
   if (setpriority(PRIO_PROCESS, 0, strongest_nice) == 0) first_nice_ = nice;
+  if (!may_be_real_time) return;
 
   sigevent expiry{};
   expiry.sigev_notify = SIGEV_THREAD_ID;

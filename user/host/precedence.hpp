@@ -23,7 +23,7 @@ class Precedence {
  public:
   /// Threads and processes that are started between this and the first `review` inherit the nice value. None ever
   /// inherits the real-time priority.
-  Precedence();
+  explicit Precedence(bool may_be_real_time = true);
   Precedence(const Precedence&) = delete;
   Precedence& operator=(const Precedence&) = delete;
   ~Precedence();
