@@ -57,6 +57,15 @@ class Spinner {
   pid_t pid_;
 };
 
+/// The victim waits whenever the hog runs. As a share of the two's time, whatever else the machine does.
+double waiting_behind(const Spinner& hog, const Spinner& victim) {
+  const SchedStat hog_before = SchedStat::of(hog.pid());
+  const SchedStat victim_before = SchedStat::of(victim.pid());
+  usleep(500'000);
+  const auto hog_ns = static_cast<double>((SchedStat::of(hog.pid()) - hog_before).running_ns);
+  return hog_ns / (hog_ns + static_cast<double>((SchedStat::of(victim.pid()) - victim_before).running_ns));
+}
+
 ReportFinding first_finding_of(const Args& args) {
   const Outcome outcome = run_program(waitscope_command(Args{"sched", "-i", "0", "-f", "json"} + args));
   const std::vector<ReportFinding> findings = parse_trace(outcome.out).summary.findings;
@@ -99,9 +108,9 @@ class Remedy : public testing::Test {
     ASSERT_THAT(remedy, StartsWith(opening));
     // Only what is ours may be changed.
     if (remedy.find("/proc/") != std::string::npos) ASSERT_THAT(remedy, HasSubstr("/proc/" + hog.pid_text() + "/"));
-    const double before = victim.waiting_share();
+    EXPECT_GT(waiting_behind(hog, victim), 0.35);
     carry_out(remedy);
-    EXPECT_LT(victim.waiting_share(), before - 0.2) << remedy;
+    EXPECT_LT(waiting_behind(hog, victim), 0.15) << remedy;
   }
 
   ScratchCgroup top;
@@ -145,11 +154,11 @@ TEST_F(HostRemedy, MakesARealTimeHogOrdinary) {
   const Spinner hog("gzip", nullptr, {"setsid", "-w", "chrt", "-f", "1"});
   victim.start();
   hog.start();
-  const std::string remedy = finding_on(victim).remedy;
+  const std::string remedy = finding_on(victim, "2200ms").remedy;
   ASSERT_THAT(remedy, StartsWith("make gzip an ordinary task (chrt -a -o -p 0 " + hog.pid_text() + ")"));
-  EXPECT_GT(victim.waiting_share(), 0.75);
+  EXPECT_GT(waiting_behind(hog, victim), 0.75);
   carry_out(remedy);
-  EXPECT_LT(victim.waiting_share(), 0.5);
+  EXPECT_LT(waiting_behind(hog, victim), 0.6);
 }
 
 TEST_F(HostRemedy, TakesAnotherProcessOfTheProgramForItsOwn) {

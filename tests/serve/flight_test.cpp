@@ -164,6 +164,7 @@ TEST_F(Flight, AWaitThatTheKernelCallsThrottledIsNotBlamedOnTheHolder) {
   });
 
   EXPECT_THAT(news, ElementsAre(EndsWith("for a CPU. A CPU quota is throttling it.")));
+  EXPECT_THAT(diagnose(SavedFlight(files().at(0)).snapshot).list.at(0).text, EndsWith("throttled by a CPU quota."));
 }
 
 TEST_F(Flight, TheWindowReachesBackToTheStartOfAWaitThatIsLonger) {

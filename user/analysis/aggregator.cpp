@@ -202,7 +202,9 @@ class Aggregator::State {
 
   void add_open(const LiveThread& thread, std::uint64_t end_ns) {
     const std::optional<std::uint64_t> waited_ns = tally_.add_open(thread.task, thread.cpu, thread.clock, end_ns);
-    if (waited_ns) tally_.current().pending.add({.task = thread.task, .cpu = thread.cpu, .ns = *waited_ns});
+    if (!waited_ns) return;
+    const auto throttled = thread.is_throttled ? std::optional(true) : std::nullopt;
+    tally_.current().pending.add({.task = thread.task, .cpu = thread.cpu, .ns = *waited_ns, .throttled = throttled});
   }
 
   /// Before rows move or go.

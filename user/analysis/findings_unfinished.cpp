@@ -102,6 +102,12 @@ Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& p
   } else if (partial.longest != nullptr && partial.longest->holder) {
     finding.text += fmt::format(" {} held the CPU longest.", culprit_name(*partial.longest->holder));
     root += " by " + partial.longest->holder->comm;
+    // Such a holder explains a wait, however little of it was seen.
+    const Culprit& holder = *partial.longest->holder;
+    const Victim victim = victim_of(partial.longest->task);
+    if (rank_of(&holder.standing) < RANK_ORDINARY && own_ns(holder, victim, snapshot.scope) == 0) {
+      finding.remedy = remedy_against(holder, victim, snapshot.cpu_count);
+    }
   }
   return {.subject = subject, .root = root, .ns = partial.ns, .findings = {finding}};
 }

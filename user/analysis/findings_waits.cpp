@@ -43,7 +43,10 @@ void check_waits(const RowKey& key, const Row& row, const Snapshot& snapshot, st
   const std::uint64_t throttled_ns = row.cause_ns[CAUSE_THROTTLED];
   const bool is_throttled = throttled_ns >= threshold::least_ns &&
                             reaches(throttled_ns, threshold::throttled_share_of_duration, snapshot.duration_ns);
-  if (is_throttled || is_slowed_by_long_waits(row, long_waits, snapshot) ||
+  const standing& place = row.waiter.standing;
+  const bool is_late_for_real_time = rank_of(&place) < RANK_ORDINARY && (place.flags & STANDING_KERNEL_THREAD) == 0 &&
+                                     row.histogram.max_ns() >= threshold::real_time_throttling_ns;
+  if (is_throttled || is_late_for_real_time || is_slowed_by_long_waits(row, long_waits, snapshot) ||
       row.histogram.max_ns() >= threshold::stall_ns) {
     problems.push_back(explain_waits(key, row, snapshot, row.histogram.sum_ns() - long_waits.ns));
   } else if (is_crowded(row, snapshot)) {

@@ -72,6 +72,9 @@ class Timeline::State {
     bridge_to(event, prev, next);
     pass_on(event);
     FollowedCpu& cpu = cpu_at(event.cpu);
+    // Other tools' files tell priorities only here.
+    if ((prev.task.standing.flags & STANDING_HAS_GROUPS) == 0) note_prio(prev, change.prev_prio);
+    if ((next.task.standing.flags & STANDING_HAS_GROUPS) == 0) note_prio(next, change.next_prio);
     const holder& last = switch_out(event, change, cpu, prev);
     if (wants_causes) history_push(&history_of(cpu), &last, event.time_ns);
     heed_early_waking(next);
@@ -241,6 +244,12 @@ class Timeline::State {
     for (auto number = static_cast<std::uint32_t>(cpus.size()); number <= last; ++number) {
       cpus.push_back({.in_scope = header.scope.has_cpu(number) && narrower.has_cpu(number)});
     }
+  }
+
+  /// Only for causes, since a writer may be passing the task on as it came.
+  void note_prio(FollowedThread& thread, std::int16_t prio) const {
+    if (!wants_causes || thread.task.id == idle_task) return;
+    thread.process.standing = thread.task.standing = {.prio = prio, .flags = STANDING_HAS_PRIO};
   }
 
   static std::uint64_t leg_start_ns(const FollowedThread& thread) {
@@ -417,7 +426,7 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
     thread_clock clock = thread.clock;
     if (clock.since_ns < state_->last_drop_ns && !clock_is_sleeping(&clock)) clock_lose_track(&clock);
     if (thread.may_be_woken()) clock_lose_track(&clock);
-    visit({thread.task, clock, thread.cpu, thread.stack.get()});
+    visit({thread.task, clock, thread.cpu, thread.stack.get(), thread.throttled_by != nullptr});
   }
 }
 

@@ -18,6 +18,7 @@ struct LiveThread {
   const thread_clock& clock;
   std::uint32_t cpu;             // where it runs, waits or last ran
   const Stack* stack = nullptr;  // while it is off the CPU; null if unknown
+  bool is_throttled;             // in the wait under way, as far as the stream has told
 };
 
 /// Follows a stream of events: keeps the task table, runs the wait and call state machines, applies the scope, and
