@@ -37,8 +37,8 @@ TEST(Aggregator, AWaitSplitsAmongThoseWhoHeldTheCpu) {
   trace.wake(7, 0ms).run(8, 1ms).run(9, 3ms).run(10, 6ms).run(7, 10ms);
   const Row row = aggregated(trace).rows.at({.comm = "api"});
   EXPECT_EQ(row.cause_ns, (CauseTimes{0, one_ms, 2 * one_ms, 3 * one_ms, 4 * one_ms, 0}));
-  EXPECT_EQ(row.culprits,
-            (std::vector<Culprit>{{"backup", "/batch", 10, 0, 4 * one_ms}, {"cron", "/shop", 9, 0, 3 * one_ms}}));
+  EXPECT_EQ(row.culprits, (std::vector<Culprit>{{"backup", "/batch", 10, 0, 4 * one_ms, 0, 0, test::switched_standing},
+                                                {"cron", "/shop", 9, 0, 3 * one_ms, 0, 0, test::switched_standing}}));
 }
 
 TEST(Aggregator, ThrottledTimeComesFirstAndBlamesNobody) {
@@ -64,8 +64,8 @@ TEST(Aggregator, AThreadThatMovesWhileItWaitsBlamesEachCpusHolder) {
   test::TraceBuilder trace = neighbourhood(2);
   trace.on(1).run(10, 0ms).on(0).run(9, 0ms).wake(7, 1ms).migrate(7, 3ms, 0, 1).on(1).run(7, 8ms);
   EXPECT_EQ(aggregated(trace).rows.at({.comm = "api"}).culprits,
-            (std::vector<Culprit>{{"backup", "/batch", 10, std::nullopt, 5 * one_ms},
-                                  {"cron", "/shop", 9, std::nullopt, 2 * one_ms}}));
+            (std::vector<Culprit>{{"backup", "/batch", 10, std::nullopt, 5 * one_ms, 0, 0, test::switched_standing},
+                                  {"cron", "/shop", 9, std::nullopt, 2 * one_ms, 0, 0, test::switched_standing}}));
 }
 
 TEST(Aggregator, AThreadThatMovesUnseenBlamesNeitherCpusHolder) {
@@ -120,11 +120,12 @@ std::optional<Culprit> holder_at(std::chrono::nanoseconds end, const test::Trace
 TEST(Aggregator, APendingWaitsHolderHadTheCpuLongestAndNeedNotHaveItLast) {
   test::TraceBuilder trace = neighbourhood();
   trace.thread(11, "waitscope").run(10, 0ms).wake(7, 100ms).run(11, 899ms);
-  EXPECT_EQ(holder_at(900ms, trace), (Culprit{"backup", "/batch", 10, 0, 799 * one_ms}));
+  EXPECT_EQ(holder_at(900ms, trace), (Culprit{"backup", "/batch", 10, 0, 799 * one_ms, 0, 0, test::switched_standing}));
   trace.sleep(11, 900ms);
-  EXPECT_EQ(holder_at(901ms, trace), (Culprit{"backup", "/batch", 10, 0, 799 * one_ms}));
+  EXPECT_EQ(holder_at(901ms, trace), (Culprit{"backup", "/batch", 10, 0, 799 * one_ms, 0, 0, test::switched_standing}));
   trace.run(8, 902ms);
-  EXPECT_EQ(holder_at(1700ms, trace), (Culprit{"api", "/shop", 7, 0, 798 * one_ms})) << "only the last second counts";
+  EXPECT_EQ(holder_at(1700ms, trace), (Culprit{"api", "/shop", 7, 0, 798 * one_ms, 0, 0, test::switched_standing}))
+      << "only the last second counts";
 }
 
 TEST(Aggregator, APendingWaitsHolderNeedsNoSwitch) {

@@ -56,10 +56,12 @@ TEST(Reporter, KeepsTheWorstWaitsAndBlamesByName) {
   const RecordingReport report = reported(trace);
   const auto ended = [](Time at) { return Field(&SlowSpan::end_ns, test::trace_start_ns + ns_in(at)); };
   EXPECT_THAT(report.worst_waits, ElementsAre(ended(140ms), ended(320ms), ended(420ms)));
-  EXPECT_THAT(report.worst_waits[0].culprits, ElementsAre(Culprit{"backup", "/batch", 9, 0, ns_in(40ms)}));
+  EXPECT_THAT(report.worst_waits[0].culprits,
+              ElementsAre(Culprit{"backup", "/batch", 9, 0, ns_in(40ms), 0, 0, test::switched_standing}));
   ASSERT_EQ(report.delays.size(), 1);
   EXPECT_EQ(report.delays[0].victim, "api");
-  EXPECT_EQ(report.delays[0].culprit, (Culprit{"backup", "/batch", std::nullopt, 0, ns_in(89ms)}));
+  EXPECT_EQ(report.delays[0].culprit,
+            (Culprit{"backup", "/batch", std::nullopt, 0, ns_in(89ms), 0, 0, test::switched_standing}));
   EXPECT_FALSE(report.idle_beside_waits);
 }
 

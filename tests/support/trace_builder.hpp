@@ -15,6 +15,8 @@ namespace waitscope::test {
 
 /// A builder's times count from here.
 inline constexpr std::uint64_t trace_start_ns = 1'000'000'000;
+/// What a switch tells of a task that has the default priority.
+inline constexpr standing switched_standing{.prio = default_prio, .flags = STANDING_HAS_PRIO};
 
 /// From frames like `main;g;libc.so.6+0x1a2b;schedule_[k]`, outermost first. One with a `+0x` has no name.
 StackRef make_stack(std::string_view folded, StackCut cut = StackCut::none);
