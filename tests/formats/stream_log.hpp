@@ -61,7 +61,9 @@ class StreamLog : public EventSink {
     const Task& t = *update.task;
     return words("update", t.id, t.tid, t.pid, t.parent_pid, t.comm, t.process_comm, t.cgroup, t.in_scope);
   }
-  static std::string show(const TaskFound& found) { return words("found", static_cast<int>(found.state)); }
+  static std::string show(const TaskFound& found) {
+    return words("found", static_cast<int>(found.state)) + (found.call ? " in " + syscall_name(*found.call) : "");
+  }
   static std::string show(const Switch& s) {
     return words("switch", s.next, s.prev_state, s.prev_prio, s.next_prio, s.throttled_ns);
   }

@@ -92,7 +92,8 @@ class ArbitraryStream {
     const auto choices = std::to_array<Payload>({
         TaskUpdate{&tasks_.emplace_back(
             Task{1 + below(8), any<int>(), any<int>(), any<int>(), text(), text(), text(), flag()})},
-        TaskFound{static_cast<thread_state>(below(STATE_COUNT))},
+        TaskFound{static_cast<thread_state>(below(STATE_COUNT)),
+                  flag() ? find_syscall(Abi::arm64, "futex") : std::nullopt},
         Switch{task(), any<std::uint16_t>(), prio(), prio(), flag() ? word() : 0},
         Wake{task(), cpu(), prio(), static_cast<WakeKind>(below(3)), flag(), static_cast<Waker>(below(3))},
         Migrate{task(), cpu(), cpu(), prio(), flag() ? word() : 0},

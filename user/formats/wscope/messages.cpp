@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/wscope/fields.hpp"
+#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::wscope {
 namespace {
@@ -165,12 +166,18 @@ void decode_detail(std::string_view bytes, CallDetail& detail) {
   detail.texts.resize(count);
 }
 
-void encode_extra(std::string& out, const TaskFound& found) { protozero::pbf_writer(out).add_uint32(1, found.state); }
+void encode_extra(std::string& out, const TaskFound& found) {
+  protozero::pbf_writer message(out);
+  message.add_uint32(1, found.state);
+  // A call without a number has a name only in a block that lists it.
+  if (found.call && !is_unnumbered(*found.call)) message.add_uint64(2, pack_syscall(*found.call));
+}
 
 TaskFound decode_found(std::string_view bytes) {
   TaskFound found;
   for (Fields field(bytes); field.next();) {
     if (field.is(1)) found.state = known_state(field.number());
+    if (field.is(2)) found.call = unpack_syscall(field.number());
   }
   return found;
 }
