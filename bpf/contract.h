@@ -4,6 +4,7 @@
 #include "bpf/rules/buckets.h"
 #include "bpf/rules/call_clock.h"
 #include "bpf/rules/causes.h"
+#include "bpf/rules/key_groups.h"
 
 #define MAX_CPUS 8192
 #define MAX_COMM_PATTERNS 16
@@ -68,6 +69,7 @@ struct settings {
   __u64 pid_namespace;  // 0 for the machine's own
   __u64 ring_wake_bytes;
   __u64 stack_slower_ns;
+  __u64 named_ns;  // when the pids and tids were named; a task that is born later only has the same number
   struct interrupt_count interrupts;
   __s32 own_pid;
   __s32 command_pid;  // 0 unless CMD narrows the scope
@@ -95,13 +97,15 @@ struct settings {
   bool record_tracepoints;
   bool record_stacks;
   bool copies_stacks;  // all of them, rather than those that the probes have no rules for
+  bool spills;         // tables grow past their banks
+  bool with_children;  // of the pids
   __u8 stack_states;   // a bit for each state whose time is added up by stack
-  __u8 padding[5];
+  __u8 padding[3];
   struct comm_pattern comms[MAX_COMM_PATTERNS];
   __u64 cpus[MAX_CPUS / 64];
   __u64 calls[ABI_COUNT][MAX_CALL_NUMBER / 64];
 };
-static_assert(sizeof(struct settings) == 2160, "");
+static_assert(sizeof(struct settings) == 2168, "");
 
 enum visit_purpose {
   VISIT_PREPARE,  // before the start: give each task its storage, outside the scheduler's locks
@@ -132,8 +136,9 @@ struct counters {
   __u32 slow_spans;
   __u64 slow_second;
   __u64 own_cgroup;
+  __u64 outside_children;  // of the scope's pids
   bool counts_throttling;
-  __u8 padding[15];
+  __u8 padding[7];
 } __attribute__((aligned(64)));
 
 struct cpu_state {
@@ -160,6 +165,10 @@ struct identity {
   __u8 padding[6];
 };
 static_assert(sizeof(struct identity) == 80, "");
+
+/// New entries go to a table's hash map once its bank is this full. The rest of the bank is for the moments in which
+/// the kernel has no memory at hand.
+RULE __u64 spill_level(__u64 capacity) { return capacity - capacity / 8; }
 
 /// Each bank starts with one overflow row of each kind for each shard. Only those use the last two kinds.
 enum row_kind { ROW_WAITS, ROW_CALLS, ROW_FAILED_CALLS, ROW_RESTARTED_CALLS, ROW_KINDS };
@@ -201,12 +210,13 @@ struct limit {
 struct blame {
   __u64 fingerprint;
   __u64 ns;
-  __u32 row_slot;
+  __u64 row;  // its fingerprint
   __u32 cpu;
+  __u32 padding;
   struct holder holder;
   struct limit limit;
 };
-static_assert(sizeof(struct blame) == 88, "");
+static_assert(sizeof(struct blame) == 96, "");
 
 /// Noted when a task is first seen in a cgroup, so that the name outlives the cgroup.
 struct cgroup_note {
@@ -234,3 +244,12 @@ struct visit {
   __u8 padding[4];
 };
 static_assert(sizeof(struct visit) == 152, "");
+
+#define VISITS_PER_RUN 32
+
+/// How far the visits to the tasks outside the loader's pid namespace have come, and the latest of them.
+struct outside_walk {
+  __u32 next_pid;  // as the machine has it
+  __u32 count;
+  struct visit visits[VISITS_PER_RUN];
+};

@@ -3,11 +3,22 @@
 
 #include "bpf/kernel_fields.bpf.h"
 
+#define MAX_ANCESTORS 64
+
 const struct cgroup_note blank_cgroup_note = {};
 
 RULE bool scope_has(__u64 kind, __u64 value) {
   const struct scope_key key = {kind, value};
   return bpf_map_lookup_elem(&scope_members, &key) != 0;
+}
+
+RULE bool is_old_enough_to_be_named(struct task_struct* task) {
+  return BPF_CORE_READ(task, start_time) <= settings.named_ns;
+}
+
+/// `task` is the thread with that tid, or the main thread of the process with that pid.
+RULE bool scope_names(__u64 kind, __s32 number, struct task_struct* task) {
+  return scope_has(kind, (__u64)number) && is_old_enough_to_be_named(task);
 }
 
 RULE bool scope_has_cpu(__u32 cpu) {
@@ -94,8 +105,8 @@ RULE void read_standing(struct task_struct* task, struct standing* standing) {
   standing->unweighted_levels = (__u8)(levels & ~(levels >> 31));
 }
 
-/// Fills in all of an identity but its id, and leaves CMD out of its scope.
-CHECKED_ONCE int read_identity(__u64 address, struct identity* identity) {
+/// Fills in all of an identity but its id, and its scope but for whose calls count.
+CHECKED_ONCE int read_identity(__u64 address, struct identity* identity, bool in_family) {
   struct task_struct* task = (struct task_struct*)address;
   if (!identity) return 0;
   struct task_struct* leader = BPF_CORE_READ(task, group_leader);
@@ -117,19 +128,21 @@ CHECKED_ONCE int read_identity(__u64 address, struct identity* identity) {
     identity->process.cgroup = BPF_CORE_READ(cgroup, kn, id);
     in_scope = note_lineage((__u64)cgroup) || !settings.by_cgroups;
   }
-  identity->in_scope = in_scope && scope_has_comm(&identity->comm) &&
-                       (!settings.by_pids || scope_has(SCOPE_PID, (__u64)identity->pid)) &&
-                       (!settings.by_tids || scope_has(SCOPE_TID, (__u64)identity->tid));
-  const bool names_members = settings.by_pids || settings.by_tids || settings.comm_count;
-  if (names_members && !settings.command_pid && identity->in_scope) identity->process.tgid |= HOLDER_IN_COMMAND;
+  if (settings.command_pid || settings.with_children) {
+    in_scope = in_scope && in_family;
+  } else if (settings.by_pids) {
+    in_scope = in_scope && scope_names(SCOPE_PID, identity->pid, leader);
+  }
+  identity->in_scope =
+      in_scope && scope_has_comm(&identity->comm) && (!settings.by_tids || scope_names(SCOPE_TID, identity->tid, task));
+  const bool names_members = settings.command_pid || settings.by_pids || settings.by_tids || settings.comm_count;
+  if (names_members && identity->in_scope) identity->process.tgid |= HOLDER_IN_COMMAND;
   return 0;
 }
 
 RULE void read_scoped_identity(__u64 task, const struct thread* thread, struct identity* identity) {
   *identity = thread->identity;
-  read_identity(task, identity);
-  if (settings.command_pid && !thread->in_command) identity->in_scope = false;
-  if (settings.command_pid && identity->in_scope) identity->process.tgid |= HOLDER_IN_COMMAND;
+  read_identity(task, identity, thread->in_family);
   // Writing out our own calls would make more of them, without end.
   identity->calls_in_scope = identity->in_scope && identity->pid != settings.own_pid;
 }
@@ -163,13 +176,60 @@ RULE bool same_identity(const struct identity* a, const struct identity* b) {
   return difference == 0;
 }
 
+/// How many generations above a task's process the nearest one of the scope's pids is, or -1.
+CHECKED_ONCE int distance_to_named(__u64 address) {
+  struct task_struct* process = BPF_CORE_READ((struct task_struct*)address, group_leader);
+  const int reach = settings.with_children ? MAX_ANCESTORS : 1;
+  for (int distance = 0; distance <= reach && BPF_CORE_READ(process, pid); distance++) {
+    if (scope_names(SCOPE_PID, shown_tid((__u64)process), process)) return distance;
+    process = BPF_CORE_READ(process, real_parent, group_leader);
+  }
+  return -1;
+}
+
+RULE __u32 new_task_id(void) { return __sync_fetch_and_add(&counters.last_task_id, 1) + 1; }
+
+RULE __u64 outsider_key(struct task_struct* task) { return (__u64)task ^ BPF_CORE_READ(task, start_time); }
+
+/// Gives a thread what a visit learned of it before it had storage. Returns whether one did.
+RULE bool adopt_outsider(struct task_struct* task, struct thread* thread) {
+  const __u64 key = outsider_key(task);
+  const struct outsider* found = bpf_map_lookup_elem(&outsiders, &key);
+  if (!found) return false;
+  thread->identity.id = found->id;
+  thread->found_state = (__u8)found->state;
+  thread->found = true;
+  return true;
+}
+
+/// For a task that has no id yet.
+CHECKED_ONCE int meet(__u64 address, struct thread* thread) {
+  struct task_struct* task = (struct task_struct*)address;
+  if (!thread || (settings.pid_namespace && adopt_outsider(task, thread))) return 0;
+  const int distance = settings.by_pids ? distance_to_named(address) : -1;
+  if (settings.with_children && distance >= 0) thread->in_family = true;
+  // A waker and the thread itself can get here at once.
+  if (__sync_val_compare_and_swap(&thread->identity.id, 0, new_task_id()) != 0) return 0;
+  if (!settings.with_children && distance == 1 && BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid)) {
+    __sync_fetch_and_add(&counters.outside_children, 1);
+  }
+  return 0;
+}
+
+/// Takes the process that is to become CMD into the scope at its exec. Returns whether that is still to come.
+RULE bool awaits_command(struct task_struct* task, struct thread* thread) {
+  if (!settings.command_pid || thread->in_family) return false;
+  if (shown_tid((__u64)task) != settings.command_pid || !is_old_enough_to_be_named(task)) return false;
+  thread->in_family = BPF_CORE_READ(task, self_exec_id) != BPF_CORE_READ(task, parent_exec_id);
+  return !thread->in_family;
+}
+
+/// A waker and the thread itself can get here at once. They write the same values.
 CHECKED_ONCE int describe(__u64 address, struct thread* thread) {
   struct task_struct* task = (struct task_struct*)address;
   if (!thread) return 0;
-  // A waker and the thread itself can get here at once. They write the same values, except for a new id.
-  if (!thread->identity.id) {
-    __sync_val_compare_and_swap(&thread->identity.id, 0, __sync_fetch_and_add(&counters.last_task_id, 1) + 1);
-  }
+  if (!thread->identity.id) meet(address, thread);
+  const bool is_settled = !awaits_command(task, thread);
   thread->css_set = (__u64)BPF_CORE_READ(task, cgroups);
   thread->kernel_tid = BPF_CORE_READ(task, pid);
   thread->normal_prio = BPF_CORE_READ(task, normal_prio);
@@ -183,7 +243,7 @@ CHECKED_ONCE int describe(__u64 address, struct thread* thread) {
   thread->call_hash = hash_key(&identity, settings.call_key, ROW_CALLS);
   thread->row_cpu = NO_CACHED_ROW;
   if (changed) thread->announced = false;
-  thread->described = true;
+  thread->described = is_settled;
   return 0;
 }
 

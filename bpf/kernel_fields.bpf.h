@@ -9,6 +9,15 @@ RULE __u32 task_cpu(struct task_struct* task) {
   return ((struct task_struct___old*)task)->cpu;
 }
 
+// These two are for a pointer that the verifier has not followed.
+
+RULE __u32 task_cpu_at(struct task_struct* task) {
+  if (bpf_core_field_exists(task->thread_info.cpu)) return BPF_CORE_READ(task, thread_info.cpu);
+  return BPF_CORE_READ((struct task_struct___old*)task, cpu);
+}
+
+RULE bool is_on_cpu_at(struct task_struct* task) { return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0; }
+
 /// Null without CONFIG_FAIR_GROUP_SCHED. Tasks of every scheduling class have one.
 RULE struct cfs_rq* task_queue(struct task_struct* task) {
   return bpf_core_field_exists(task->se.cfs_rq) ? task->se.cfs_rq : 0;
@@ -22,15 +31,19 @@ RULE void read_raw_comm(struct task_struct* task, union comm* comm) {
   comm->words[1] = words[1];
 }
 
-/// Encodes a task's state as the sched_switch tracepoint does. A thread that is exiting can still sleep, so it is
-/// dead only once it says so itself.
-RULE __u32 encode_state(struct task_struct* task, __u32 state) {
+/// Encodes a task's state as the sched_switch tracepoint does, but takes a dead task for one that sleeps.
+RULE __u32 encode_live_state(__u32 state) {
   if (LIKELY(state <= SWITCH_SLEEPING)) return state;
-  if (state & TASK_DEAD) return task->exit_state == EXIT_ZOMBIE ? SWITCH_ZOMBIE : SWITCH_DEAD;
   if (state & (TASK_RTLOCK_WAIT | TASK_FROZEN)) return SWITCH_UNINTERRUPTIBLE;
   if ((state & TASK_UNINTERRUPTIBLE) && (state & TASK_NOLOAD)) return SWITCH_IDLE;
   state &= TASK_REPORTED;
   return state ? state & -state : SWITCH_SLEEPING;
+}
+
+/// A thread that is exiting can still sleep, so it is dead only once it says so itself.
+RULE __u32 encode_state(struct task_struct* task, __u32 state) {
+  if (UNLIKELY(state & TASK_DEAD)) return task->exit_state == EXIT_ZOMBIE ? SWITCH_ZOMBIE : SWITCH_DEAD;
+  return encode_live_state(state);
 }
 
 /// Linux 5.18 added the argument, since a waker on another CPU may already have overwritten the task's own field.

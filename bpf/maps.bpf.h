@@ -47,13 +47,14 @@ struct thread {
   struct leg leg;
   struct identity identity;
   struct call_clock call;
-  bool in_command;
+  bool in_family;  // it is CMD or a process of `-p --children`, or descends from one
   bool found;
   __u8 found_state;
   bool unsent_gap;
   bool unsent_call_gap;
   __u8 padding[3];
-  __u64 stack;  // the id of the one that it last left a CPU with
+  __u64 stack;    // the id of the one that it last left a CPU with
+  __u64 row_key;  // in place of `row_slot`, if the row has spilled
   struct thread_clock clock_at_flip;
   struct wait_breakdown breakdown;
 };
@@ -76,8 +77,6 @@ struct {
 
 ARRAY_MAP(cpus, struct cpu_state, BPF_F_MMAPABLE);
 ARRAY_MAP(histories, struct cpu_history, 0);
-ARRAY_MAP(rows, struct row, BPF_F_MMAPABLE);
-ARRAY_MAP(blames, struct blame, BPF_F_MMAPABLE);
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -92,6 +91,19 @@ struct {
   __type(key, __u64);
   __type(value, struct cgroup_note);
 } cgroup_notes SEC(".maps");
+
+/// A thread outside the loader's pid namespace, as it was found at the start.
+struct outsider {
+  __u32 id;
+  __u32 state;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1);
+  __type(key, __u64);
+  __type(value, struct outsider);
+} outsiders SEC(".maps");
 
 struct ring {
   __uint(type, BPF_MAP_TYPE_RINGBUF);

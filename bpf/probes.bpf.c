@@ -1,8 +1,8 @@
 // All probes make one object, since they share their state. The loader picks those that a command needs.
 #include "bpf/calls.bpf.h"
+#include "bpf/outsiders.bpf.h"
 #include "bpf/preemptible_calls.bpf.h"
 #include "bpf/sched.bpf.h"
-#include "bpf/tasks.bpf.h"
 #include "bpf/tracepoints.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

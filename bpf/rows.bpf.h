@@ -1,69 +1,49 @@
-// The tables of aggregates, each in two banks.
-//
-// Rows are handed out in order, so the loader reads only those in use. An index finds a row from its fingerprint, a
-// 64-bit keyed hash of the row's key and the epoch. It is just a cache, without locks or deletion: if an entry is
-// lost, the key gets a second row, and the loader adds the two.
+// The tables of waits and calls, and of who or what is to blame for the waits.
 #pragma once
 
 #include "bpf/identity.bpf.h"
+#include "bpf/tables.bpf.h"
 
-#define INDEX_SIZE (1U << INDEX_BITS)
-#define INDEX_PROBES 4
-#define NO_SLOT (-1)
-#define FRESH_SLOT 0x10000
+TABLE_MAPS(rows, spilled_rows, struct row);
+TABLE_MAPS(blames, spilled_blames, struct blame);
 
-/// An entry is the low half of an epoch above a slot. Rows and blames share it: a wrong slot's fingerprint differs.
-__u32 slot_index[INDEX_SIZE];
+/// For each bank, the groups of keys that have had something put in an overflow row.
+struct key_groups overflowed[2];
 
-RULE __u32* index_entry(__u64 fingerprint, __u64 probe) {
-  return &slot_index[((fingerprint >> (64 - INDEX_BITS)) + probe) % INDEX_SIZE];
+RULE struct table row_table(__u32 epoch) {
+  return (struct table){&rows, &spilled_rows, &counters.rows_used[epoch & 1], settings.max_rows};
 }
 
-RULE __u64 fingerprint_of(__u64 hash, __u64 detail, __u32 epoch) {
-  return (hash ^ detail) * 0x9e3779b97f4a7c15ULL + epoch * 0xd6e8feb86659fd93ULL;
+RULE struct table blame_table(__u32 epoch) {
+  return (struct table){&blames, &spilled_blames, &counters.blames_used[epoch & 1], settings.max_blames};
 }
 
-/// Both kinds of table entry start with their fingerprint.
-RULE void* entry_with(void* table, __u32 slot, __u64 fingerprint) {
-  __u64* entry = bpf_map_lookup_elem(table, &slot);
-  return entry && *entry == fingerprint ? entry : 0;
-}
+/// Returns the slot of the overflow row that takes what a thread's own row has no room for.
+RULE __u32 overflow(const struct thread* thread, const struct row_label* label, __u32 epoch) {
+  const __u8 fields = label->kind == ROW_WAITS ? settings.wait_key : settings.call_key;
+  const __s32 id = (fields & KEY_TID) ? thread->identity.tid : (fields & KEY_PID) ? thread->identity.pid : 0;
+  const __u32 group = key_group(id < FIRST_OUTSIDE_TID ? id : 0);
+  __sync_fetch_and_or(&overflowed[epoch & 1].words[group / 64], 1ULL << (group % 64));
 
-/// Returns a slot, with FRESH_SLOT set if the caller must label it, or NO_SLOT if the bank is full.
-RULE int find_or_claim(void* table, __u32* used, __u32 capacity, __u64 fingerprint, __u32 epoch) {
-  __u32* vacancy = 0;
-  for (__u64 probe = 0; probe < INDEX_PROBES; probe++) {
-    vacancy = index_entry(fingerprint, probe);
-    const __u32 entry = READ_ONCE(*vacancy);
-    if (entry_with(table, entry & 0xffff, fingerprint)) return (int)(entry & 0xffff);
-    if (entry >> 16 != (epoch & 0xffff)) break;
-  }
-  if (READ_ONCE(*used) >= capacity) return NO_SLOT;
-  const __u32 claimed = __sync_fetch_and_add(used, 1);
-  if (claimed >= capacity) return NO_SLOT;
-  const __u32 slot = (epoch & 1) * capacity + claimed;
-  __u64* fresh = bpf_map_lookup_elem(table, &slot);
-  if (!fresh) return NO_SLOT;
-  *fresh = fingerprint;
-  *vacancy = epoch << 16 | slot;
-  return (int)(slot | FRESH_SLOT);
+  __u32 kind = label->kind;
+  if (label->error_code) kind = is_restart_code(label->error_code) ? ROW_RESTARTED_CALLS : ROW_FAILED_CALLS;
+  const __u32 slot = (epoch & 1) * settings.max_rows + (label->cpu & settings.shard_mask) * ROW_KINDS + kind;
+  struct row* row = bpf_map_lookup_elem(&rows, &slot);
+  if (row) row->fingerprint = slot + 1;
+  return slot;
 }
 
 CHECKED_ONCE int claim_row(__u64 fingerprint, __u32 epoch, const struct thread* thread, const struct row_label* label) {
   if (!thread || !label) return 0;
-  const int found = find_or_claim(&rows, &counters.rows_used[epoch & 1], settings.max_rows, fingerprint, epoch);
-  if (found == NO_SLOT) {
-    __u32 kind = label->kind;
-    if (label->error_code) kind = is_restart_code(label->error_code) ? ROW_RESTARTED_CALLS : ROW_FAILED_CALLS;
-    return (int)((epoch & 1) * settings.max_rows + (label->cpu & settings.shard_mask) * ROW_KINDS + kind);
-  }
-  const __u32 slot = (__u32)found & 0xffff;
-  struct row* row = bpf_map_lookup_elem(&rows, &slot);
-  if (row && (found & FRESH_SLOT)) {
+  const int found = find_or_claim(row_table(epoch), fingerprint, epoch);
+  if (found == NO_SLOT) return (int)overflow(thread, label, epoch);
+  const int slot = found & ~FRESH_SLOT;
+  struct row* row = (found & FRESH_SLOT) ? entry_at(row_table(epoch), (__u32)slot, fingerprint, epoch) : 0;
+  if (row) {
     row->label = *label;
     row->identity = thread->identity;
   }
-  return (int)slot;
+  return slot;
 }
 
 /// A thread's own rows need no shards: it is on one CPU at a time.
@@ -72,7 +52,7 @@ RULE __u64 place_detail(__u8 fields, __u32 cpu) {
   return (fields & KEY_TID) ? 0 : cpu & settings.shard_mask;
 }
 
-/// Never null, except to the verifier: a full bank gives an overflow row.
+/// Never null, except to the verifier: a full table gives an overflow row.
 RULE struct row* find_row(const struct thread* thread, struct row_label label, __u32 epoch, __u32* slot) {
   const bool waits = label.kind == ROW_WAITS;
   __u64 detail = place_detail(waits ? settings.wait_key : settings.call_key, label.cpu) | (__u64)label.error_code << 16;
@@ -84,22 +64,24 @@ RULE struct row* find_row(const struct thread* thread, struct row_label label, _
   const struct row_label in_memory = label;
   const __u32 claimed = (__u32)claim_row(fingerprint, epoch, thread, &in_memory);
   *slot = claimed;
-  return bpf_map_lookup_elem(&rows, &claimed);
+  return entry_at(row_table(epoch), claimed, fingerprint, epoch);
 }
 
 CHECKED_ONCE int cache_wait_row(struct thread* thread, __u32 cpu, __u32 epoch) {
   if (!thread) return 0;
-  find_row(thread, (struct row_label){.cpu = cpu, .kind = ROW_WAITS}, epoch, &thread->row_slot);
+  const struct row* row = find_row(thread, (struct row_label){.cpu = cpu, .kind = ROW_WAITS}, epoch, &thread->row_slot);
+  if (row) thread->row_key = spill_key(row->fingerprint, epoch);
   thread->row_cpu = cpu;
   return 0;
 }
 
 RULE struct row* find_wait_row(struct thread* thread, __u32 cpu, __u32 epoch) {
   if (UNLIKELY(thread->row_cpu != cpu)) cache_wait_row(thread, cpu, epoch);
-  return bpf_map_lookup_elem(&rows, &thread->row_slot);
+  struct row* row = bpf_map_lookup_elem(&rows, &thread->row_slot);
+  return LIKELY(row) ? row : bpf_map_lookup_elem(&spilled_rows, &thread->row_key);
 }
 
-// Where each CPU has a shard to itself, plain updates do: the kernel never runs one probe twice at once on a CPU, and
+// Where each CPU has a shard to itself, plain updates do: no probe is preempted or runs twice at once on a CPU, and
 // each kind of row is written by one probe only.
 #define ADD(place, amount)                    \
   do {                                        \
@@ -140,30 +122,30 @@ RULE void row_add_span(struct row* row, struct span span) {
 }
 
 CHECKED_ONCE int claim_blame(__u64 fingerprint, __u32 epoch) {
-  const int found = find_or_claim(&blames, &counters.blames_used[epoch & 1], settings.max_blames, fingerprint, epoch);
+  const int found = find_or_claim(blame_table(epoch), fingerprint, epoch);
   if (found == NO_SLOT) count_loss(LOSS_CULPRITS_FULL);
   return found;
 }
 
 /// Where a wait ended.
 struct wait_place {
+  __u64 row;  // its fingerprint
   __u32 epoch;
-  __u32 row_slot;
   __u32 cpu;  // SEVERAL_CPUS if it began on another
 };
 
-/// If the bank is full, the time still counts in its cause.
+/// If the table is full, the time still counts in its cause.
 RULE void add_blame(struct wait_place place, __u64 hash, const struct holder* holder, const struct limit* limit,
                     __u64 ns) {
-  const __u64 fingerprint = fingerprint_of(hash, place.row_slot, place.epoch);
+  const __u64 fingerprint = fingerprint_of(hash, place.row, place.epoch);
   struct blame* blame = entry_with(&blames, *index_entry(fingerprint, 0) & 0xffff, fingerprint);
   if (UNLIKELY(!blame)) {
     const int found = claim_blame(fingerprint, place.epoch);
-    const __u32 slot = (__u32)found & 0xffff;
-    blame = found == NO_SLOT ? 0 : bpf_map_lookup_elem(&blames, &slot);
+    if (found == NO_SLOT) return;
+    blame = entry_at(blame_table(place.epoch), (__u32)(found & ~FRESH_SLOT), fingerprint, place.epoch);
     if (!blame) return;
     if (found & FRESH_SLOT) {
-      blame->row_slot = place.row_slot;
+      blame->row = place.row;
       blame->cpu = place.cpu;
       if (holder) blame->holder = *holder;
       if (limit) blame->limit = *limit;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/stacks.bpf.h"
+#include "bpf/tasks.bpf.h"
 #include "bpf/waits.bpf.h"
 
 const struct holder idle_holder = {.tgid = HOLDER_IDLE};
@@ -111,7 +112,12 @@ SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64* context) { return wake((struct task_struct*)context[0], RECORD_WAKEUP); }
 
 SEC("tp_btf/sched_wakeup_new")
-int on_wakeup_new(__u64* context) { return wake((struct task_struct*)context[0], RECORD_WAKEUP_NEW); }
+int on_wakeup_new(__u64* context) {
+  struct task_struct* task = (struct task_struct*)context[0];
+  // The kernel skips the probe of a birth while another thread is preempted inside it, but never this one.
+  if (follows_descent()) beget(task);
+  return wake(task, RECORD_WAKEUP_NEW);
+}
 
 /// Returns whether the kernel has switched on this CPU since the probe last ran, and counts those switches.
 RULE bool missed_switches(struct cpu_state* state, struct cfs_rq* queue) {
@@ -216,7 +222,7 @@ RULE void switch_in(struct thread* thread, struct cpu_history* history, const st
   if (!history || !counts_waits_of(thread, wait->cpu)) return;
   struct row* row = find_wait_row(thread, wait->cpu, wait->place.epoch);
   if (!row) return;
-  wait->place.row_slot = thread->row_slot;
+  wait->place.row = row->fingerprint;
   row_add_span(row, arrival.sleep);
   if (UNLIKELY(!arrival.is_whole_wait)) {
     row_add_span(row, arrival.last);
@@ -314,7 +320,7 @@ CHECKED_ONCE int close_leg(__u64 address, struct thread* thread, __u32 cpu, __u6
   if (bpf_core_field_exists(task->se.cfs_rq)) {
     struct task_struct* current = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
     running.process.tgid = HOLDER_IDLE;
-    if (BPF_CORE_READ(current, pid)) read_identity((__u64)current, &running);
+    if (BPF_CORE_READ(current, pid)) read_identity((__u64)current, &running, false);
   }
   history_push(history, &running.process, now_ns);
   if (!thread->migrated) breakdown_clear(&thread->breakdown);

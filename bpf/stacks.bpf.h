@@ -10,7 +10,7 @@ struct known_pair {
   __u64 ids[2];
 };
 ARRAY_MAP(known_stacks, struct known_pair, 0);
-ARRAY_MAP(stack_rows, struct stack_row, BPF_F_MMAPABLE);
+TABLE_MAPS(stack_rows, spilled_stacks, struct stack_row);
 
 /// Stacks take at most half of a ring, so that they never cost an event. Returns whether it was sent.
 RULE bool define_stack(struct stack_draft* draft) {
@@ -74,17 +74,20 @@ RULE bool counts_span(struct span span) {
   return (settings.stack_states >> span.state & 1) && span.ns > settings.stack_slower_ns;
 }
 
+RULE struct table stack_table(__u32 epoch) {
+  return (struct table){&stack_rows, &spilled_stacks, &counters.stack_rows_used[epoch & 1], settings.max_stack_rows};
+}
+
 CHECKED_ONCE int claim_stack_row(const struct thread* thread, __u64 fingerprint, __u32 epoch) {
   if (!thread) return 0;
-  const int found =
-      find_or_claim(&stack_rows, &counters.stack_rows_used[epoch & 1], settings.max_stack_rows, fingerprint, epoch);
+  const int found = find_or_claim(stack_table(epoch), fingerprint, epoch);
   if (found == NO_SLOT) {
     count_loss(LOSS_STACKS_FULL);
     return (int)((epoch & 1) * settings.max_stack_rows);
   }
-  const __u32 slot = (__u32)found & 0xffff;
-  struct stack_row* row = bpf_map_lookup_elem(&stack_rows, &slot);
-  if (row && (found & FRESH_SLOT)) {
+  const __u32 slot = (__u32)(found & ~FRESH_SLOT);
+  struct stack_row* row = (found & FRESH_SLOT) ? entry_at(stack_table(epoch), slot, fingerprint, epoch) : 0;
+  if (row) {
     row->stack = thread->stack;
     row->identity = thread->identity;
   }
@@ -112,8 +115,7 @@ CHECKED_ONCE int count_under_stack(const struct thread* thread, const struct arr
   const __u64 fingerprint = fingerprint_of(hash, thread->stack, epoch);
   struct stack_row* row = entry_with(&stack_rows, *index_entry(fingerprint, 0) & 0xffff, fingerprint);
   if (UNLIKELY(!row)) {
-    const __u32 slot = (__u32)claim_stack_row(thread, fingerprint, epoch);
-    row = bpf_map_lookup_elem(&stack_rows, &slot);
+    row = entry_at(stack_table(epoch), (__u32)claim_stack_row(thread, fingerprint, epoch), fingerprint, epoch);
     if (!row) return 0;
   }
   add_to_stack_row(row, arrival->sleep);

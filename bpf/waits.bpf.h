@@ -85,6 +85,7 @@ struct ended_wait {
   struct limit limit;
   struct wait_place place;
   __u32 cpu;
+  __u32 padding;
 };
 
 RULE void report_slow_wait(const struct thread* thread, const struct ended_wait* wait) {

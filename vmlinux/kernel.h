@@ -104,7 +104,43 @@ struct ns_common {
   unsigned int inum;
 };
 
+struct hlist_node {
+  struct hlist_node* next;
+};
+
+struct hlist_head {
+  struct hlist_node* first;
+};
+
+struct xa_node {
+  unsigned char shift;
+  void* slots[1];
+};
+
+struct xarray {
+  void* xa_head;
+};
+
+struct idr {
+  struct xarray idr_rt;
+};
+
+struct bpf_local_storage_data {
+  void* smap;
+  __u8 data[1];
+};
+
+struct bpf_local_storage_elem {
+  struct hlist_node snode;
+  struct bpf_local_storage_data sdata;
+};
+
+struct bpf_local_storage {
+  struct hlist_head list;
+};
+
 struct pid_namespace {
+  struct idr idr;
   struct ns_common ns;
 };
 
@@ -115,6 +151,7 @@ struct upid {
 
 struct pid {
   unsigned int level;
+  struct hlist_head tasks[1];
   struct upid numbers[1];
 };
 
@@ -168,6 +205,9 @@ struct task_struct {
   struct sigpending pending;
   __u64 start_time;
   __u64 self_exec_id;
+  __u64 parent_exec_id;
+  struct hlist_node pid_links[1];
+  struct bpf_local_storage* bpf_storage;
   struct thread_struct thread;
 };
 
@@ -183,6 +223,10 @@ struct pt_regs {
 #else
   unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ax, orig_ax;
 #endif
+};
+
+struct bpf_mem_alloc {
+  void* cache;
 };
 
 struct bpf_prog_stats {

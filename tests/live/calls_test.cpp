@@ -236,6 +236,7 @@ TEST(Calls, ShortIntervalsAddUpToTheTotal) {
   }
   EXPECT_GE(trace.intervals.size(), 3U);
   EXPECT_EQ(count + trace.summary.lost_to("probe_skipped"), calls);
+  EXPECT_LE(trace.summary.lost_to("probe_skipped"), calls / 10'000);
   EXPECT_EQ(count, trace.summary.total().count);
   EXPECT_EQ(sum_ns, trace.summary.total().sum_ns);
 }

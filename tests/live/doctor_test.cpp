@@ -38,6 +38,7 @@ TEST(HostDoctor, AsRootFindsEveryFeature) {
   EXPECT_TRUE(diagnosis.can_trace);
   EXPECT_EQ(diagnosis.states.at("stacks"), "ok");
   diagnosis.states.erase("named_syscalls");  // many kernels are built without what it takes
+  if (!in_guest()) diagnosis.states.erase("exact_syscalls");
   EXPECT_THAT(diagnosis.states, Each(Pair(testing::_, "ok"))) << outcome.out;
 }
 

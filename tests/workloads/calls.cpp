@@ -14,7 +14,6 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <latch>
 #include <thread>
 
 #include "step.hpp"
@@ -32,14 +31,20 @@ void calls(const Operands& operands) { marked_getppid(operands.number(0)); }
 
 /// Runs `body` in threads that are all alive at once.
 void in_team(std::int64_t size, const std::function<void()>& body) {
-  std::latch started(size);
+  // A latch would take time that grows with the square of their number.
+  std::array<int, 2> gate{};
+  checked(pipe(gate.data()), "pipe");
   std::vector<std::jthread> threads;
   for (std::int64_t left = size; left > 0; --left) {
     threads.emplace_back([&] {
-      started.arrive_and_wait();
+      char none = 0;
+      checked(read(gate[0], &none, 1), "read");
       body();
     });
   }
+  close(gate[1]);
+  threads.clear();
+  close(gate[0]);
 }
 
 /// team-calls THREADS COUNT: COUNT getppid in each thread.

@@ -20,6 +20,7 @@ Snapshot blank_snapshot_of(const Timeline& timeline, const AggregatorOptions& op
     if (!(timeline.narrower().*list).empty()) scope.*list = timeline.narrower().*list;
   };
   narrow(&Scope::pids);
+  if (!timeline.narrower().pids.empty()) scope.children = timeline.narrower().children;
   narrow(&Scope::tids);
   narrow(&Scope::comms);
   narrow(&Scope::cgroups);
@@ -224,6 +225,7 @@ class Aggregator::State {
       timeline_.for_each_open_call(
           end_ns, [&](const CutCall& call, const thread_clock& clock) { tally_.add_open_call(call, clock, end_ns); });
     }
+    tally_.current().outside_children = timeline_.outside_children();
     const std::uint64_t duration_ns = elapsed_ns(std::exchange(interval_start_ns_, end_ns), end_ns);
     const Snapshot interval = tally_.end_interval(duration_ns, timeline_.header().unix_ns(end_ns));
     if (options_.interval_ns != 0 && options_.on_interval) options_.on_interval(interval);

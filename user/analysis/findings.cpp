@@ -114,6 +114,9 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
     if (!findings.list.empty()) findings.list.front().text.insert(0, heavy_loss_mark);
     findings.list.push_back(*loss);
   }
+  if (main.outside_children > 0) {
+    findings.summary.push_back("Not judged: " + outside_children_text(main.outside_children) + ".");
+  }
   add_verdict(waits, calls, findings);
   return findings;
 }

@@ -84,7 +84,8 @@ class VerdictWriter {
     const bool has_sleep = !knows_all_sleep() || matters(time_ns_[STATE_ASLEEP]);
     const bool has_unknown = matters(time_ns_[STATE_UNKNOWN]);
     // Calls are only a part of a thread's time, and a source must know of quotas to vouch for a run.
-    findings.is_all_clear = waits_ != nullptr && main_.facts.throttling && !has_sleep && !has_unknown && minor_.empty();
+    findings.is_all_clear = waits_ != nullptr && main_.facts.throttling && !has_sleep && !has_unknown &&
+                            minor_.empty() && main_.outside_children == 0;
     std::vector<std::string>& sentences = findings.summary;
     if (has_sleep) sentences.push_back(sleep_sentence());
     if (main_.inherited_calls.most_blocked) {

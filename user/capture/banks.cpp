@@ -1,8 +1,9 @@
 #include "capture/banks.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <numeric>
+#include <set>
+#include <unordered_map>
 
 namespace waitscope {
 namespace {
@@ -25,64 +26,72 @@ Row complete_row(const row& counted, std::uint32_t kind) {
   return result;
 }
 
-/// Returns where each slot went.
-std::vector<Row*> add_rows(std::span<const row> rows, std::uint32_t reserved, Namer& namer, Snapshot* waits,
-                           Snapshot* calls) {
-  std::vector<Row*> destinations(rows.size());
-  for (std::uint32_t slot = 0; slot < rows.size(); ++slot) {
-    const row& counted = rows[slot];
-    const bool is_overflow = slot < reserved;
-    const std::uint32_t kind = is_overflow ? slot % ROW_KINDS : counted.label.kind;
-    Snapshot* snapshot = kind == ROW_WAITS ? waits : calls;
-    Row addition = complete_row(counted, kind);
-    if (snapshot == nullptr || (addition.histogram.count() == 0 && addition.time_ns == StateTimes{})) continue;
-    const Syscall call{static_cast<Abi>(counted.label.abi), counted.label.number};
-    const Task task = namer.task(counted.identity);
-    const RowKey key = is_overflow ? RowKey{.overflow = true} : make_key(snapshot->by, task, counted.label.cpu, call);
-    if (kind == ROW_WAITS && !is_overflow) addition.waiter = waiter_of(task, counted.sum_ns);
-    destinations[slot] = &(snapshot->row(key) += addition);
-  }
-  return destinations;
-}
+/// Moves one bank's entries into the snapshots.
+class BankReader {
+ public:
+  BankReader(const Probes& probes, std::uint32_t epoch, Namer& namer, Snapshot* waits, Snapshot* calls)
+      : probes_(probes), epoch_(epoch), namer_(namer), waits_(waits), calls_(calls) {}
 
-void add_blames(std::span<const blame> blames, std::uint32_t first_slot, const std::vector<Row*>& rows, Namer& namer) {
-  for (const blame& entry : blames) {
-    const std::uint32_t slot = entry.row_slot - first_slot;
-    if (slot >= rows.size() || rows[slot] == nullptr) continue;
-    if (entry.limit.cgroup != 0) {
-      rows[slot]->add_limit({namer.limit(entry.limit), entry.ns});
-    } else {
-      const auto cpu = entry.cpu == SEVERAL_CPUS ? std::nullopt : std::optional(entry.cpu);
-      rows[slot]->add_culprit(namer.culprit(entry.holder, cpu, entry.ns));
+  void read() {
+    probes_.rows().empty(
+        epoch_, [&](const void* entry, std::uint32_t slot) { add_row(*static_cast<const row*>(entry), slot); });
+    probes_.blames().empty(
+        epoch_, [&](const void* entry, std::uint32_t /*slot*/) { add_blame(*static_cast<const blame*>(entry)); });
+    for (Snapshot* snapshot : overflowed_) snapshot->mark_partial(KeySketch(probes_.overflowed(epoch_)));
+    if (!overflowed_.empty()) probes_.overflowed(epoch_) = {};
+    for (Snapshot* snapshot : {waits_, calls_}) {
+      if (snapshot != nullptr) snapshot->trim();
     }
   }
-}
+
+ private:
+  void add_row(const row& counted, std::uint32_t slot) {
+    const bool is_overflow = slot < probes_.plan().reserved_rows();
+    const std::uint32_t kind = is_overflow ? slot % ROW_KINDS : counted.label.kind;
+    Snapshot* snapshot = kind == ROW_WAITS ? waits_ : calls_;
+    Row addition = complete_row(counted, kind);
+    if (snapshot == nullptr || (addition.histogram.count() == 0 && addition.time_ns == StateTimes{})) return;
+    RowKey key{.overflow = true};
+    if (is_overflow) {
+      overflowed_.insert(snapshot);
+    } else {
+      const Task task = namer_.task(counted.identity);
+      key = make_key(snapshot->by, task, counted.label.cpu,
+                     Syscall{static_cast<Abi>(counted.label.abi), counted.label.number});
+      if (kind == ROW_WAITS) addition.waiter = waiter_of(task, counted.sum_ns);
+    }
+    Row& sum = snapshot->row(key) += addition;
+    if (kind == ROW_WAITS) wait_rows_[counted.fingerprint] = &sum;
+  }
+
+  void add_blame(const blame& entry) {
+    const auto found = wait_rows_.find(entry.row);
+    if (found == wait_rows_.end()) return;
+    if (entry.limit.cgroup != 0) {
+      found->second->add_limit({namer_.limit(entry.limit), entry.ns});
+    } else {
+      const auto cpu = entry.cpu == SEVERAL_CPUS ? std::nullopt : std::optional(entry.cpu);
+      found->second->add_culprit(namer_.culprit(entry.holder, cpu, entry.ns));
+    }
+  }
+
+  const Probes& probes_;
+  std::uint32_t epoch_;
+  Namer& namer_;
+  Snapshot* waits_;
+  Snapshot* calls_;
+  std::unordered_map<std::uint64_t, Row*> wait_rows_;  // by fingerprint
+  std::set<Snapshot*> overflowed_;
+};
 
 }  // namespace
 
 bool bank_is_filling(const Probes& probes, std::uint32_t epoch) {
-  counters& shared = probes.shared_counters();
-  const settings& values = probes.plan().values;
-  return std::atomic_ref(shared.rows_used[epoch & 1]).load() > (values.max_rows + probes.plan().reserved_rows()) / 2 ||
-         std::atomic_ref(shared.blames_used[epoch & 1]).load() > values.max_blames / 2;
+  return probes.rows().is_past(epoch, 2) || probes.blames().is_past(epoch, 2);
 }
 
 void empty_bank(const Probes& probes, std::uint32_t epoch, Namer& namer, Snapshot* waits, Snapshot* calls) {
-  counters& shared = probes.shared_counters();
-  const settings& values = probes.plan().values;
-  const std::uint32_t bank = epoch & 1;
-  const std::uint32_t first_slot = bank * values.max_rows;
-  // Only the part in use is mapped, and only for now, so that the tables do not weigh on our resident memory.
-  const Mapping rows(probes.rows_fd(), first_slot * sizeof(row),
-                     std::min(shared.rows_used[bank], values.max_rows) * sizeof(row), true);
-  const Mapping blames(probes.blames_fd(), std::size_t{bank} * values.max_blames * sizeof(blame),
-                       std::min(shared.blames_used[bank], values.max_blames) * sizeof(blame), true);
-  const std::uint32_t reserved = probes.plan().reserved_rows();
-  add_blames(blames.as<blame>(), first_slot, add_rows(rows.as<row>(), reserved, namer, waits, calls), namer);
-  std::ranges::fill(rows.as<std::byte>(), std::byte{});
-  std::ranges::fill(blames.as<std::byte>(), std::byte{});
-  shared.rows_used[bank] = reserved;
-  shared.blames_used[bank] = 0;
+  BankReader(probes, epoch, namer, waits, calls).read();
 }
 
 }  // namespace waitscope

@@ -96,7 +96,6 @@ class Capture::State {
   void start(EventSink* events, std::function<void(const SlowSpan&)> on_slow) {
     sink_ = events;
     on_slow_ = std::move(on_slow);
-    for (__u32& used : probes_.shared_counters().rows_used) used = probes_.plan().reserved_rows();
     if (stacks_) find_stacks();
     // Whatever was missed before the start is no loss.
     for (std::uint32_t cpu = 0; cpu < reported_.size(); ++cpu) reported_[cpu] = probes_.lost_on(cpu);
@@ -135,7 +134,8 @@ class Capture::State {
     if (stacks_) stacks_->symbols().poll();
     drain(time_ns);
     if (stacks_) forget_old_stacks(time_ns);
-    if (decoder_ && time_ns - losses_checked_ns_ >= loss_check_period_ns) collect_losses();
+    // A viewer's waits end where the stream tells of a full ring, so that must not be late.
+    if (decoder_) time_ns - losses_checked_ns_ >= loss_check_period_ns ? collect_losses() : collect_counted_losses();
     const bool is_filling = ((waits_ || calls_) && bank_is_filling(probes_, epoch_)) ||
                             (stack_tally_ && stack_tally_->bank_is_filling(epoch_));
     if (is_filling || ((waits_ || calls_) && time_ns - epoch_start_ns_ >= max_epoch_ns)) {
@@ -174,6 +174,8 @@ class Capture::State {
     return stacks_ ? stacks_->symbols().warnings() : std::vector<std::string>{};
   }
 
+  std::uint64_t outside_children() const { return std::atomic_ref(probes_.shared_counters().outside_children).load(); }
+  bool may_skip_calls() const { return probes_.call_route() == CallRoute::shielded; }
   const std::string& named_calls_obstacle() const { return probes_.named_calls_obstacle(); }
 
   StreamHeader header;
@@ -229,7 +231,6 @@ class Capture::State {
     if (!options.stacks) return;
     profile = {.scope = header.scope, .facts = header.facts, .filter = *options.stacks};
     stack_tally_.emplace(probes_, namer_, *stacks_, profile);
-    for (__u32& used : probes_.shared_counters().stack_rows_used) used = RESERVED_STACK_ROWS;
   }
 
   /// Gives a stack to every thread that will be off the CPU at the start, however long that takes.
@@ -294,14 +295,19 @@ class Capture::State {
     if (decoder_) decoder_->report(cpu, {reason, count});
   }
 
-  void collect_losses() {
-    losses_checked_ns_ = now_ns();
+  /// Those that the probes count, which takes no system call.
+  void collect_counted_losses() {
     for (std::uint32_t cpu = 0; cpu < reported_.size(); ++cpu) {
       const Losses before = std::exchange(reported_[cpu], probes_.lost_on(cpu));
       for (std::size_t reason = 0; reason < before.counts.size(); ++reason) {
         add_loss(cpu, static_cast<LossReason>(reason), reported_[cpu].counts[reason] - before.counts[reason]);
       }
     }
+  }
+
+  void collect_losses() {
+    losses_checked_ns_ = now_ns();
+    collect_counted_losses();
     const std::uint64_t skipped_before = std::exchange(skipped_runs_, probes_.skipped_runs());
     add_loss(no_cpu, LossReason::probe_skipped, skipped_runs_ - skipped_before);
     if (decoder_) add_loss(no_cpu, LossReason::bad_record, decoder_->take_bad_records());
@@ -371,6 +377,8 @@ class Capture::State {
   Snapshots end_interval(std::uint64_t end_ns) {
     follow_wall_clock();
     collect_losses();
+    if (waits_) waits_->current().outside_children = outside_children();
+    if (calls_) calls_->current().outside_children = outside_children();
     if (waits_) add_open_spans(end_ns);
     if (calls_ && !endless_) add_open_calls(end_ns);
     const std::uint64_t duration_ns = end_ns - std::exchange(interval_start_ns_, end_ns);
@@ -440,6 +448,10 @@ StackProfile Capture::take_stack_profile() { return std::move(state_->profile); 
 std::vector<std::string> Capture::stack_warnings() const { return state_->stack_warnings(); }
 
 std::map<TaskId, bool> Capture::waiting_since(std::uint64_t time_ns) { return state_->waiting_since(time_ns); }
+
+std::uint64_t Capture::outside_children() const { return state_->outside_children(); }
+
+bool Capture::may_skip_calls() const { return state_->may_skip_calls(); }
 
 Losses Capture::lost() const { return state_->lost; }
 

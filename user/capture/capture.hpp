@@ -41,6 +41,8 @@ class Capture {
   const StreamHeader& header() const;
   /// Why calls that the scope does not name still run the probes, as a phrase; empty if they do not.
   std::string named_calls_obstacle() const;
+  /// Whether the syscall probes are where the kernel skips them while a thread is preempted inside.
+  bool may_skip_calls() const;
 
   /// Readable when `service` has work: a ring is filling, or holds a slow span.
   int poll_fd() const;
@@ -59,8 +61,10 @@ class Capture {
   /// What has cost the stacks their names so far, a sentence each with its remedy.
   std::vector<std::string> stack_warnings() const;
   /// The threads in scope that have been waiting since before this time, by the kernel's own word, and whether a quota
-  /// is throttling each. It visits every task of our pid namespace, and may be called from the sink until `stop`.
+  /// is throttling each. It visits every task, and may be called from the sink until `stop`.
   std::map<TaskId, bool> waiting_since(std::uint64_t time_ns);
+  /// How many children of the scope's `pids` it has left out so far.
+  std::uint64_t outside_children() const;
   /// Everything lost so far.
   Losses lost() const;
 

@@ -40,7 +40,7 @@ struct CaptureOptions {
   std::vector<TracepointFormat> tracepoints;  // as this machine's tracefs describes them, in the order of their indices
 
   std::uint64_t ring_bytes = 0;    // per CPU, rounded up to a power of two; 0 picks a size
-  std::uint32_t max_rows = 0;      // per bank; 0 picks a number
+  std::uint32_t max_rows = 0;      // per bank, with no room beyond it; 0 picks a number
   bool may_hook_dispatch = true;   // see CallRoute
   TaskId task_id_limit = no_task;  // the ids of dead tasks are used again, to stay below it
 };

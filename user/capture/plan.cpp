@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <random>
 
 #include "base/error.hpp"
@@ -18,6 +19,8 @@ namespace waitscope {
 namespace {
 
 constexpr std::uint64_t machine_pid_namespace = 0xeffffffc;  // the kernel's PROC_PID_INIT_INO
+constexpr std::uint32_t most_spilled = 1 << 14;
+constexpr std::uint32_t most_spilled_by_task = 1 << 17;
 constexpr std::uint32_t max_rings = 32;
 constexpr std::uint64_t default_ring_bytes = 4 << 20;
 constexpr std::uint64_t default_bytes_in_all_rings = 64 << 20;
@@ -65,6 +68,9 @@ void plan_scope(const Scope& scope, const CpuCgroups& cgroups, ProbePlan& plan) 
   }
   plan_comms(scope.comms, values);
   values.by_pids = !scope.pids.empty();
+  values.with_children = scope.children;
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  values.named_ns = static_cast<__u64>(now.count() - monotonic_offset_ns());
   values.by_tids = !scope.tids.empty();
   values.by_cgroups = !scope.cgroups.empty();
   values.by_cpus = !scope.cpus.empty();
@@ -79,6 +85,10 @@ void plan_tables(const CaptureOptions& options, std::uint32_t online_cpus, Probe
   const std::uint32_t wanted = options.max_rows != 0 ? options.max_rows : std::max(online_cpus, 2U) * 1024;
   const bool counts = values.count_waits || values.count_calls;
   values.max_rows = std::min<std::uint32_t>(plan.reserved_rows() + (counts ? wanted : 0), MAX_ROWS);
+  values.spills = options.max_rows == 0;
+  // Each costs 16 bytes even while it is not in use.
+  const bool is_by_task = ((values.wait_key | values.call_key) & (KEY_TID | KEY_PID)) != 0 || options.stacks;
+  plan.max_spilled = is_by_task ? most_spilled_by_task : most_spilled;
   values.max_blames = values.count_waits ? std::min<std::uint32_t>(std::max(wanted, 4096U) * 2, MAX_ROWS) : 1;
 }
 

@@ -21,7 +21,8 @@ struct ProbePlan {
   bool takes_stacks = false;
   bool may_hook_dispatch = true;
   std::uint32_t possible_cpus = 0;
-  std::uint32_t ring_bytes = 0;  // of each ring of events
+  std::uint32_t max_spilled = 1;  // entries of a table beyond its banks
+  std::uint32_t ring_bytes = 0;   // of each ring of events
 
   bool records() const { return values.record_sched || values.record_calls || values.record_tracepoints; }
   bool has_rings() const { return records() || takes_stacks; }

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -24,6 +25,7 @@ namespace waitscope {
 namespace {
 
 constexpr std::uint32_t cgroup_note_capacity = 8192;
+constexpr std::uint32_t outsider_capacity = 16384;  // of threads that are not asleep at the start
 constexpr std::uint32_t slow_ring_capacity = 256 << 10;
 
 int print_libbpf_message(libbpf_print_level level, const char* format, va_list arguments) {
@@ -45,6 +47,15 @@ std::uint64_t skipped_runs_of(int program_fd) {
   bpf_prog_info info{};
   std::uint32_t bytes = sizeof(info);
   return bpf_obj_get_info_by_fd(program_fd, &info, &bytes) == 0 ? info.recursion_misses : 0;
+}
+
+Table table_of(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used) {
+  return {.banks_fd = bpf_map__fd(banks),
+          .spill_fd = bpf_map__fd(spill),
+          .entry_bytes = bpf_map__value_size(banks),
+          .capacity = bpf_map__max_entries(banks) / 2,
+          .reserved = reserved,
+          .used = used};
 }
 
 template <typename Record>
@@ -153,28 +164,32 @@ void Probes::configure() {
   choose_call_probes();
   bpf_program__set_autoload(programs.on_waking, values.record_sched);
   bpf_program__set_autoload(programs.on_wakeup, states);
-  bpf_program__set_autoload(programs.on_wakeup_new, states);
+  bpf_program__set_autoload(programs.on_wakeup_new, states || values.command_pid != 0 || values.with_children);
   bpf_program__set_autoload(programs.on_switch, states && !plan_.takes_stacks);
   bpf_program__set_autoload(programs.on_switch_with_stacks, plan_.takes_stacks);
   bpf_program__set_autoload(programs.visit_stack, plan_.takes_stacks);
   bpf_program__set_autoload(programs.on_migrate, waits);
   bpf_program__set_autoload(programs.on_tracepoint, values.record_tracepoints);
-  bpf_program__set_autoload(programs.on_exec, values.command_pid != 0);
+  bpf_program__set_autoload(programs.visit_outsiders, values.pid_namespace != 0);
 
   const auto& maps = skeleton_->maps;
   bpf_map__set_max_entries(maps.cpus, plan_.possible_cpus);
   bpf_map__set_max_entries(maps.histories, values.count_waits ? plan_.possible_cpus : 1);
   bpf_map__set_max_entries(maps.rows, 2 * values.max_rows);
   bpf_map__set_max_entries(maps.blames, 2 * values.max_blames);
+  bpf_map__set_max_entries(maps.spilled_rows, values.count_waits || values.count_calls ? plan_.max_spilled : 1);
+  bpf_map__set_max_entries(maps.spilled_blames, values.count_waits ? plan_.max_spilled : 1);
   bpf_map__set_max_entries(maps.scope_members,
                            static_cast<std::uint32_t>(plan_.scope_members.size() + plan_.scope_cgroups.size()) + 1);
+  bpf_map__set_max_entries(maps.outsiders, values.pid_namespace != 0 ? outsider_capacity : 1);
   bpf_map__set_max_entries(maps.cgroup_notes, values.watch_identity ? cgroup_note_capacity : 1);
   bpf_map__set_max_entries(maps.described_files, values.record_calls ? DESCRIBED_FILES : 1);
   bpf_map__set_autocreate(maps.drafts, plan_.details_calls());
   for (const auto& [map, entries] : {std::pair{maps.stack_drafts, plan_.possible_cpus + 1},
                                      {maps.frame_rules, 1U << RULE_BUCKET_BITS},
                                      {maps.known_stacks, KNOWN_STACK_BUCKETS},
-                                     {maps.stack_rows, 2 * values.max_stack_rows}}) {
+                                     {maps.stack_rows, 2 * values.max_stack_rows},
+                                     {maps.spilled_stacks, values.stack_states != 0 ? plan_.max_spilled : 1}}) {
     bpf_map__set_autocreate(map, plan_.takes_stacks);
     bpf_map__set_max_entries(map, entries);
   }
@@ -197,6 +212,8 @@ void Probes::replace_scope_cgroup(std::uint64_t old_id, std::uint64_t new_id) {
 }
 
 void Probes::fill_maps() {
+  rows().prepare();
+  stack_rows().prepare();
   for (const scope_key& member : plan_.scope_members) add_to_scope(member);
   for (const auto& [path, id] : plan_.scope_cgroups) add_to_scope({SCOPE_CGROUP, id});
   if (!plan_.has_rings()) return;
@@ -221,11 +238,21 @@ const std::string& Probes::named_calls_obstacle() const { return named_calls_->o
 
 counters& Probes::shared_counters() const { return skeleton_->bss->counters; }
 
-int Probes::rows_fd() const { return bpf_map__fd(skeleton_->maps.rows); }
+Table Probes::rows() const {
+  return table_of(skeleton_->maps.rows, skeleton_->maps.spilled_rows, plan_.reserved_rows(),
+                  shared_counters().rows_used);
+}
 
-int Probes::blames_fd() const { return bpf_map__fd(skeleton_->maps.blames); }
+Table Probes::blames() const {
+  return table_of(skeleton_->maps.blames, skeleton_->maps.spilled_blames, 0, shared_counters().blames_used);
+}
 
-int Probes::stack_rows_fd() const { return bpf_map__fd(skeleton_->maps.stack_rows); }
+Table Probes::stack_rows() const {
+  return table_of(skeleton_->maps.stack_rows, skeleton_->maps.spilled_stacks, RESERVED_STACK_ROWS,
+                  shared_counters().stack_rows_used);
+}
+
+key_groups& Probes::overflowed(std::uint32_t epoch) const { return skeleton_->bss->overflowed[epoch & 1]; }
 
 int Probes::frame_rules_fd() const { return bpf_map__fd(skeleton_->maps.frame_rules); }
 
@@ -259,6 +286,15 @@ void Probes::detach() {
 void Probes::visit_tasks(visit_purpose purpose, const std::function<void(const visit&)>& on_visit) {
   skeleton_->bss->control.visit_purpose = purpose;
   iterate_tasks(skeleton_->links.visit_task, on_visit);
+  // Those two only change task storage, which takes the iterator.
+  if (plan_.values.pid_namespace == 0 || purpose == VISIT_PREPARE || purpose == VISIT_RESCOPE) return;
+  outside_walk& walk = skeleton_->bss->outside_walk;
+  for (walk.next_pid = 1; walk.next_pid < FIRST_OUTSIDE_TID;) {
+    bpf_test_run_opts run{.sz = sizeof(run)};
+    check_step(bpf_prog_test_run_opts(bpf_program__fd(skeleton_->progs.visit_outsiders), &run),
+               "cannot list the tasks");
+    std::for_each_n(std::begin(walk.visits), walk.count, on_visit);
+  }
 }
 
 void Probes::visit_stacks(const std::function<void(const stack_record&)>& on_stack) {

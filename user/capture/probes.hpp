@@ -11,6 +11,7 @@
 #include "capture/call_route.hpp"
 #include "capture/mapping.hpp"
 #include "capture/plan.hpp"
+#include "capture/table.hpp"
 #include "model/loss.hpp"
 
 struct probes_bpf;
@@ -30,9 +31,11 @@ class Probes {
   const std::string& named_calls_obstacle() const;
   CallRoute call_route() const { return call_route_; }
   counters& shared_counters() const;
-  int rows_fd() const;
-  int blames_fd() const;
-  int stack_rows_fd() const;
+  Table rows() const;
+  Table blames() const;
+  Table stack_rows() const;
+  /// The keys that have had a share in the overflow rows of an epoch's bank.
+  key_groups& overflowed(std::uint32_t epoch) const;
   int frame_rules_fd() const;
   int slow_ring_fd() const;
   std::uint32_t slow_ring_bytes() const;

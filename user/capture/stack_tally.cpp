@@ -1,31 +1,19 @@
 #include "capture/stack_tally.hpp"
 
-#include <algorithm>
-#include <atomic>
-
 namespace waitscope {
 
-bool StackTally::bank_is_filling(std::uint32_t epoch) const {
-  return std::atomic_ref(probes_.shared_counters().stack_rows_used[epoch & 1]).load() >
-         probes_.plan().values.max_stack_rows / 4;
-}
+bool StackTally::bank_is_filling(std::uint32_t epoch) const { return probes_.stack_rows().is_past(epoch, 4); }
 
 void StackTally::empty_bank(std::uint32_t epoch) {
-  const std::uint32_t capacity = probes_.plan().values.max_stack_rows;
-  __u32& used = probes_.shared_counters().stack_rows_used[epoch & 1];
-  const Mapping bank(probes_.stack_rows_fd(), std::size_t{epoch & 1} * capacity * sizeof(stack_row),
-                     std::min(used, capacity) * sizeof(stack_row), true);
-  const std::span<const stack_row> rows = bank.as<stack_row>();
-  for (const stack_row& row : rows) {
+  probes_.stack_rows().empty(epoch, [&](const void* entry, std::uint32_t slot) {
+    const stack_row& row = *static_cast<const stack_row*>(entry);
     const Task task = namer_.task(row.identity);
     std::uint32_t state = STATE_WAITING;
     for (const auto& spans : row.spans) {
-      if (spans.count > 0) add(&row == rows.data() ? nullptr : &task, state, row.stack, spans.ns, spans.count);
+      if (spans.count > 0) add(slot < RESERVED_STACK_ROWS ? nullptr : &task, state, row.stack, spans.ns, spans.count);
       ++state;
     }
-  }
-  std::ranges::fill(bank.as<std::byte>(), std::byte{});
-  used = RESERVED_STACK_ROWS;
+  });
 }
 
 void StackTally::add_open_spans(std::uint64_t end_ns) {

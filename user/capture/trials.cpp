@@ -110,6 +110,14 @@ Check try_syscalls(const Check& check, const Subject& subject) {
   return judged(check, capture.totals().syscalls->total().histogram.count() > 0, "timed its calls");
 }
 
+Check try_exact_syscalls(const Check& check, const Subject& subject) {
+  if (!Capture({.scope = subject.scope(), .syscalls_by = Grouping{}}).may_skip_calls()) {
+    return check.ok("no thread can be preempted inside the syscall probes");
+  }
+  return check.lacking("if this kernel preempts a thread inside a probe, other calls on its CPU count as probe_skipped",
+                       "use a kernel built with CONFIG_FPROBE=y");
+}
+
 Check try_named_syscalls(const Check& check, const Subject& subject) {
   Scope scope = subject.scope();
   scope.syscalls = select_syscalls({"getppid"});
@@ -190,6 +198,7 @@ Checkup examine_machine() {
   checks.push_back(scheduler);
   const Check syscalls = feature("syscall_probes", {scheduler}, try_syscalls);
   checks.push_back(syscalls);
+  checks.push_back(feature("exact_syscalls", {syscalls}, try_exact_syscalls));
   checks.push_back(feature("named_syscalls", {syscalls}, try_named_syscalls));
   checks.push_back(attempt({.name = "throttled_time"}, {scheduler},
                            [&](const Check& check) { return judge_throttling(check, facts); }));

@@ -118,6 +118,7 @@ std::string capture_events(const LiveOptions& options, bool to_stdout, Superviso
   if (live.capture().lost()[LossReason::ring_full] > 0) {
     text += "  to lose less, raise --buffer-size or narrow the scope\n";
   }
+  if (const std::uint64_t count = live.capture().outside_children()) text += "  " + outside_children_text(count) + "\n";
   for (const std::string& warning : live.capture().stack_warnings()) text += "  " + terminal_safe(warning) + "\n";
   return text;
 }

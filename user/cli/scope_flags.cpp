@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "cli/diagnostics.hpp"
 #include "cli/flag_values.hpp"
 #include "host/cgroup_spelling.hpp"
 #include "host/cgroups.hpp"
@@ -64,6 +65,7 @@ FlagGroup scope_flags(bool with_syscalls, ScopeSource source) {
               : "Scope (lists and repeats add up, different flags narrow)",
       {{'p', "pid", "LIST",
         std::string("these processes, such as 812,977") + (is_live ? "; the run ends when they have exited" : "")},
+       {0, "children", "", "with -p, also the processes that descend from those"},
        {'t', "tid", "LIST", "these threads"},
        {0, "comm", "LIST", "threads with these names; 'java*' matches a prefix"},
        {0, "cgroup", "LIST", "these cgroups and all below them, with or without the mount point"},
@@ -80,14 +82,24 @@ Scope read_scope(const Arguments& arguments, ScopeSource source) {
               .cgroups = read_cgroups(arguments, source),
               .cpus = read_numbers<std::uint32_t>(arguments, "cpu", max_cpus - 1),
               .command = arguments.command,
+              .children = arguments.has("children"),
               .all = !arguments.command.empty() && arguments.has("all")};
   const auto select_calls = source == ScopeSource::recording ? select_recorded_syscalls : select_syscalls;
   if (arguments.has("syscall")) scope.syscalls = select_calls(list_items(arguments, "syscall"));
+  if (scope.children && scope.pids.empty()) {
+    throw UsageError("--children needs -p", scope.command.empty()
+                                                ? "give the parent's pid, as in -p \"$(pgrep -o nginx)\""
+                                                : "leave it out: a command's children are always in scope");
+  }
   if (!scope.command.empty() && !scope.all && !(scope.pids.empty() && scope.tids.empty())) {
     throw UsageError("-p and -t select nothing within a command that has yet to start",
                      "add -a to watch those tasks for as long as the command runs");
   }
   return scope;
+}
+
+void print_outside_children(std::uint64_t count) {
+  if (count > 0) print_notes({outside_children_text(count)});
 }
 
 }  // namespace waitscope

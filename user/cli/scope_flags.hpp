@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "cli/command.hpp"
 #include "model/scope.hpp"
 
@@ -12,5 +14,8 @@ FlagGroup scope_flags(bool with_syscalls, ScopeSource source = ScopeSource::this
 
 /// This machine's cgroups are looked up; a recording's are taken as typed. Throws for a bad value.
 Scope read_scope(const Arguments& arguments, ScopeSource source = ScopeSource::this_machine);
+
+/// For a command that has no verdict to say it in.
+void print_outside_children(std::uint64_t count);
 
 }  // namespace waitscope

@@ -6,6 +6,7 @@
 #include "base/signals.hpp"
 #include "cli/command.hpp"
 #include "cli/diagnostics.hpp"
+#include "cli/scope_flags.hpp"
 #include "cli/serve_flags.hpp"
 #include "serve/capabilities.hpp"
 #include "serve/exporter.hpp"
@@ -104,6 +105,7 @@ void run_serve(const Arguments& arguments, Supervisor& supervisor) {
   if (flight && notifier.has_manager()) warn_of_private_folder(options.flight->dir);
 
   LiveRun live(options.live, supervisor);
+  print_outside_children(live.capture().outside_children());
   drop_spare_capabilities(options.flight ? std::optional(options.flight->dir) : std::nullopt);
   // Loading took megabytes for the kernel's types.
   malloc_trim(0);

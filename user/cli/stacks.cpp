@@ -39,6 +39,7 @@ StackProfile trace_stacks(const LiveOptions& options, Supervisor& supervisor) {
   announce_tracing("time off the CPU", options);
   live.run();
   print_notes(live.capture().stack_warnings());
+  print_outside_children(live.capture().outside_children());
   return live.capture().take_stack_profile();
 }
 
@@ -61,6 +62,7 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
   Timeline timeline(input->scope);
   timeline.add_observer(profiler);
   play_recording(*input, {.switches = true, .stacks = true}, timeline, supervisor, Progress::shown);
+  print_outside_children(timeline.outside_children());
   outputs.write(profiler.profile());
 }
 

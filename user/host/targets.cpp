@@ -48,7 +48,7 @@ Targets::Targets(const Scope& scope) {
   const auto has_a_thread = [&](std::int32_t pid) {
     return std::ranges::any_of(scope.tids, [&](std::int32_t tid) { return is_thread_of(pid, tid); });
   };
-  if (!scope.pids.empty() && !scope.tids.empty() && std::ranges::none_of(scope.pids, has_a_thread)) {
+  if (!scope.pids.empty() && !scope.tids.empty() && !scope.children && std::ranges::none_of(scope.pids, has_a_thread)) {
     throw Error("no thread given to -t belongs to a process given to -p",
                 "different flags narrow each other, so use only one of them");
   }

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <iterator>
 #include <string>
 
 namespace waitscope {
@@ -26,6 +28,11 @@ SketchMark mark_of(const RowKey& key) {
   return {hash % sketch_words, bit(32) | bit(40) | bit(48)};
 }
 
+void add_words(std::vector<std::uint64_t>& sum, const auto& words) {
+  sum.resize(std::max(sum.size(), std::size(words)));
+  for (std::size_t word = 0; word < std::size(words); ++word) sum[word] |= words[word];
+}
+
 }  // namespace
 
 void KeySketch::add(const RowKey& key) {
@@ -34,15 +41,19 @@ void KeySketch::add(const RowKey& key) {
   words_[mark.word] |= mark.bits;
 }
 
+KeySketch::KeySketch(const key_groups& groups) { add_words(groups_, groups.words); }
+
 bool KeySketch::may_hold(const RowKey& key) const {
-  if (empty()) return false;
+  const std::uint32_t group = key_group(key.tid.value_or(key.pid.value_or(0)));
+  if (!groups_.empty() && (groups_[group / 64] >> (group % 64) & 1U) != 0) return true;
+  if (words_.empty()) return false;
   const SketchMark mark = mark_of(key);
   return (words_[mark.word] & mark.bits) == mark.bits;
 }
 
 KeySketch& KeySketch::operator+=(const KeySketch& other) {
-  if (!other.empty()) words_.resize(sketch_words);
-  for (std::size_t word = 0; word < other.words_.size(); ++word) words_[word] |= other.words_[word];
+  add_words(words_, other.words_);
+  add_words(groups_, other.groups_);
   return *this;
 }
 

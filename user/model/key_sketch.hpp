@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "bpf/rules/key_groups.h"
 #include "model/row.hpp"
 
 namespace waitscope {
@@ -11,13 +12,18 @@ namespace waitscope {
 /// wrongly claims about one in a hundred others.
 class KeySketch {
  public:
-  bool empty() const { return words_.empty(); }
+  KeySketch() = default;
+  /// Holds every key of these groups.
+  explicit KeySketch(const key_groups& groups);
+
+  bool empty() const { return words_.empty() && groups_.empty(); }
   void add(const RowKey& key);
   bool may_hold(const RowKey& key) const;
   KeySketch& operator+=(const KeySketch& other);
 
  private:
   std::vector<std::uint64_t> words_;
+  std::vector<std::uint64_t> groups_;
 };
 
 }  // namespace waitscope

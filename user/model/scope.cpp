@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
 #include "bpf/rules/types.h"
 
 namespace waitscope {
@@ -29,10 +30,17 @@ CommPattern parse_comm_pattern(const std::string& typed) {
   return {typed.substr(0, std::min<std::size_t>(typed.size() - (is_prefix ? 1 : 0), COMM_BYTES - 1)), is_prefix};
 }
 
+std::string outside_children_text(std::uint64_t count) {
+  return "-p leaves out " + format_count(count) +
+         (count == 1 ? " child process; trace with --children to include it"
+                     : " child processes; trace with --children to include them");
+}
+
 bool Scope::has_task(const Task& task) const {
   const auto by_comm = [&](const std::string& typed) { return comm_matches(typed, task.comm); };
   const auto by_cgroup = [&](const std::string& top) { return in_subtree(top, task.cgroup); };
-  return selects(pids, task.pid) && selects(tids, task.tid) && (comms.empty() || std::ranges::any_of(comms, by_comm)) &&
+  return (children || selects(pids, task.pid)) && selects(tids, task.tid) &&
+         (comms.empty() || std::ranges::any_of(comms, by_comm)) &&
          (cgroups.empty() || std::ranges::any_of(cgroups, by_cgroup));
 }
 

@@ -18,10 +18,11 @@ struct Scope {
   std::vector<std::uint32_t> cpus;
   std::vector<Syscall> syscalls;
   std::vector<std::string> command;  // CMD, if there is one
+  bool children = false;             // `pids` stands for their descendants too
   bool all = false;                  // CMD does not narrow the scope
   bool may_be_part = false;          // a recording need not cover all of CMD's run
 
-  /// By the lists alone: only the capture knows who descends from CMD, and says so in Task::in_scope.
+  /// By the task alone. Who descends from CMD, or with `children` from `pids`, takes other tasks to tell, so any may.
   bool has_task(const Task& task) const;
   bool has_cpu(std::uint32_t cpu) const;
   bool has_syscall(Syscall call) const;
@@ -30,6 +31,9 @@ struct Scope {
 
   bool operator==(const Scope&) const = default;
 };
+
+/// What to say of the children that `-p` leaves out, without a full stop.
+std::string outside_children_text(std::uint64_t count);
 
 struct CommPattern {
   std::string text;  // at most 15 bytes

@@ -58,6 +58,12 @@ void Snapshot::trim() {
   overflow.partial = false;
 }
 
+void Snapshot::mark_partial(const KeySketch& keys) {
+  if (keys.empty()) return;
+  for (auto& [key, own_row] : rows) own_row.partial |= !key.overflow && keys.may_hold(key);
+  folded += keys;
+}
+
 Row Snapshot::total() const {
   Row sum;
   for (const auto& [key, row] : rows) sum += row;
@@ -66,14 +72,12 @@ Row Snapshot::total() const {
 
 void Snapshot::append(const Snapshot& later) {
   for (const auto& [key, later_row] : later.rows) row(key) += later_row;
-  if (!later.folded.empty()) {
-    for (auto& [key, earlier_row] : rows) earlier_row.partial |= !key.overflow && later.folded.may_hold(key);
-    folded += later.folded;
-  }
+  mark_partial(later.folded);
   trim();
   end_unix_ns = later.end_unix_ns;
   duration_ns += later.duration_ns;
   lost += later.lost;
+  outside_children = later.outside_children;
   pending = later.pending;
   open_calls = later.open_calls;
   inherited_calls += later.inherited_calls;

@@ -52,18 +52,21 @@ struct Snapshot {
   std::optional<std::int64_t> end_unix_ns;
   std::uint64_t duration_ns = 0;
   Losses lost;
-  Pending pending;           // at its end; only for waits
+  std::uint64_t outside_children = 0;  // of the scope's `pids`, from the start of the run
+  Pending pending;                     // at its end; only for waits
   Pending inherited;         // waits that were under way as tracing began, and have ended; only a recording lists them
   CutCalls open_calls;       // at its end; only for calls
   CutCalls inherited_calls;  // calls that were under way as tracing began, and have returned
   std::map<RowKey, Row> rows;
-  KeySketch folded;  // the keys whose rows `trim` has taken
+  KeySketch folded;  // the keys that have a share in the overflow row
 
   /// Finds or adds the row. References stay valid up to a `trim` or an `append`.
   Row& row(const RowKey& key);
   bool is_crowded() const { return rows.size() > max_rows; }
   /// Whoever adds rows calls this now and then. If it is crowded, the rows that matter least make room.
   void trim();
+  /// These keys have a share in the overflow row, whether they have a row of their own yet or not.
+  void mark_partial(const KeySketch& keys);
   /// All rows in one.
   Row total() const;
   /// Extends this snapshot by the one that follows it.

@@ -1,5 +1,7 @@
 #include "timeline/thread_table.hpp"
 
+#include <utility>
+
 #include "model/comm.hpp"
 #include "timeline/thread_limit.hpp"
 
@@ -52,7 +54,35 @@ void FollowedThreads::update(const Task& task) {
   if (task.id == idle_task) return;
   FollowedThread& thread = (*this)[task.id];
   thread.task = task;
-  thread.task.in_scope = task.in_scope && narrower_.has_task(task);
+  thread.was_in_scope = task.in_scope;
+  if (!descent_) descent_.emplace(naming_scope().pids);
+  if (descent_->note(task, !std::exchange(thread.is_introduced, true)) && narrower_.children) adopt_descendants();
+  apply_scope(thread);
+}
+
+void FollowedThreads::adopt_descendants() {
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (const auto& [id, thread] : threads_) has_grown |= descent_ && descent_->note(thread.task, false);
+  }
+  for (auto& [id, thread] : threads_) {
+    if (thread.is_introduced) apply_scope(thread);
+  }
+}
+
+bool FollowedThreads::narrower_has(const Task& task) const {
+  return narrower_.has_task(task) && (!narrower_.children || (descent_ && descent_->has(task.pid)));
+}
+
+std::uint64_t FollowedThreads::outside_children() const {
+  const Scope& recorded = header_.scope;
+  const bool has_them = naming_scope().children && (recorded.pids.empty() || recorded.children);
+  return has_them || !descent_ ? 0 : descent_->child_count();
+}
+
+void FollowedThreads::apply_scope(FollowedThread& thread) {
+  Task& task = thread.task;
+  task.in_scope = thread.was_in_scope && narrower_has(task);
   // A source that knows only some threads' processes has no `own` to count their time in.
   const auto tgid = static_cast<std::uint32_t>(header_.facts.pids && task.pid > 0 ? task.pid : task.tid);
   const auto names_members = [](const Scope& scope) {

@@ -12,6 +12,7 @@
 #include "model/row.hpp"
 #include "model/stack.hpp"
 #include "model/stream.hpp"
+#include "timeline/descent.hpp"
 
 namespace waitscope {
 
@@ -25,6 +26,8 @@ struct FollowedThread {
   bool inherits_call = false;  // `call` runs from the stream's start, where the thread was found in it
   bool knows_call = true;      // or else it was found off the CPU, as it would be in a call
   bool awaits_exit = true;     // or else the call is taken to end when the thread next runs
+  bool is_introduced = false;
+  bool was_in_scope = false;  // before narrowing
   Task task;
   CallEnter entry;
   CallDetail detail;    // of that entry
@@ -59,6 +62,8 @@ class FollowedThreads {
   }
   void update(const Task& task);
   void remove(TaskId id);
+  bool narrower_has(const Task& task) const;
+  std::uint64_t outside_children() const;
 
   auto begin() { return threads_.begin(); }
   auto end() { return threads_.end(); }
@@ -67,10 +72,15 @@ class FollowedThreads {
 
  private:
   FollowedThread& find_or_add(TaskId id);
+  /// The one whose `pids` count.
+  const Scope& naming_scope() const { return narrower_.pids.empty() ? header_.scope : narrower_; }
+  void apply_scope(FollowedThread& thread);
+  void adopt_descendants();
   std::uint64_t cgroup_number(const std::string& path);
 
   const StreamHeader& header_;
   const Scope& narrower_;
+  std::optional<Descent> descent_;  // once the header is known
   std::unordered_map<TaskId, FollowedThread> threads_;
   std::array<FollowedThread*, 4096> recent_{};
   std::unordered_map<std::string, std::uint64_t> cgroup_numbers_;

@@ -414,6 +414,10 @@ const Scope& Timeline::narrower() const { return state_->narrower; }
 
 const Task& Timeline::task(TaskId id) const { return state_->threads[id].task; }
 
+bool Timeline::narrower_has(TaskId id) const { return state_->threads.narrower_has(task(id)); }
+
+std::uint64_t Timeline::outside_children() const { return state_->threads.outside_children(); }
+
 TaskId Timeline::current(std::uint32_t cpu) const {
   return cpu < state_->cpus.size() ? state_->cpus[cpu].current : no_task;
 }

@@ -40,6 +40,10 @@ class Timeline : public EventSink {
   const Scope& narrower() const;
   /// A live task, with `in_scope` narrowed. The idle task, "swapper", has tid and pid 0.
   const Task& task(TaskId id) const;
+  /// Whether the narrower scope alone has a live task, whatever the stream was recorded with.
+  bool narrower_has(TaskId id) const;
+  /// How many children of the processes that `-p` names, now or for the recording, the scope has left out so far.
+  std::uint64_t outside_children() const;
   /// Who holds a CPU, bridges included; no_task before anything has shown it.
   TaskId current(std::uint32_t cpu) const;
   /// Visits every live thread that is in scope.

@@ -96,7 +96,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
 
   bool selects(const Event& event) const {
     const Scope& scope = timeline_.narrower();
-    const auto has = [&](TaskId id) { return id != no_task && scope.has_task(timeline_.task(id)); };
+    const auto has = [&](TaskId id) { return id != no_task && timeline_.narrower_has(id); };
     return scope.has_cpu(event.cpu) && (!scope.names_tasks() || has(event.task) || has(subject_of(event)));
   }
 

@@ -40,6 +40,7 @@ void encode_scope(protozero::pbf_writer message, const Scope& scope) {
   for (const std::string& word : scope.command) message.add_string(7, word);
   message.add_bool(8, scope.all);
   if (scope.may_be_part) message.add_bool(9, true);
+  if (scope.children) message.add_bool(10, true);
 }
 
 std::uint32_t cpu_number(Fields& field) {
@@ -85,6 +86,7 @@ Scope decode_scope(std::string_view bytes) {
     if (field.is(7)) scope.command.emplace_back(field.bytes());
     if (field.is(8)) scope.all = field.flag();
     if (field.is(9)) scope.may_be_part = field.flag();
+    if (field.is(10)) scope.children = field.flag();
   }
   return scope;
 }

@@ -14,7 +14,10 @@ constexpr std::uint64_t flush_after_ns = 700'000'000;
 
 /// Task::in_scope and the choice of calls already carry the narrower scope. Only its CPUs must be applied on reading.
 Scope narrowed_scope(Scope scope, const Scope& narrower) {
-  if (!narrower.pids.empty()) scope.pids = narrower.pids;
+  if (!narrower.pids.empty()) {
+    scope.pids = narrower.pids;
+    scope.children = narrower.children;
+  }
   if (!narrower.tids.empty()) scope.tids = narrower.tids;
   if (!narrower.comms.empty()) scope.comms = narrower.comms;
   if (!narrower.cgroups.empty()) scope.cgroups = narrower.cgroups;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace waitscope {
+
+/// Our side of one of the probes' tables of aggregates, which bpf/tables.bpf.h describes.
+struct Table {
+  int banks_fd;
+  int spill_fd;
+  std::size_t entry_bytes;
+  std::uint32_t capacity;  // of a bank
+  std::uint32_t reserved;  // the entries at the start of a bank, which take what finds no room
+  std::uint32_t* used;     // in each of the two banks
+
+  /// The slot that `empty` gives for an entry from the hash map.
+  static constexpr std::uint32_t spilled = UINT32_MAX;
+
+  /// Makes the banks ready for the probes.
+  void prepare() const { used[0] = used[1] = reserved; }
+  /// Whether the epoch has taken more than one of this many parts of its bank.
+  bool is_past(std::uint32_t epoch, std::uint32_t parts) const;
+  /// Visits and removes the entries of an epoch that has ended. Slots count from the start of its bank.
+  void empty(std::uint32_t epoch, const std::function<void(const void* entry, std::uint32_t slot)>& visit) const;
+};
+
+}  // namespace waitscope
