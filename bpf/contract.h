@@ -114,7 +114,6 @@ enum visit_purpose {
   VISIT_CALLS,    // after a flip: tell the calls in scope that are under way
   VISIT_WAITING,  // at any time: tell the waits in scope that are truly under way
   VISIT_LIST,     // at any time: tell who is alive
-  VISIT_RESCOPE,  // after the scope's members change: have each task's identity read again
 };
 
 /// What the loader writes while the probes run. Every event reads it, so it has a cache line to itself.
@@ -123,8 +122,9 @@ struct control {
   __u32 epoch;  // 0 while nothing is counted; its lowest bit picks the bank
   __u32 visit_purpose;
   __u32 stack_generation;   // goes into the ids of stacks, so that the loader can forget old ones
+  __u32 scope_generation;   // rises after the scope's cgroups change, so that every identity is read again
   bool takes_early_stacks;  // while the epoch is 0
-  __u8 padding[43];
+  __u8 padding[39];
 } __attribute__((aligned(64)));
 
 /// What the probes write, other than tables.

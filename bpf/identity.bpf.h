@@ -187,6 +187,8 @@ CHECKED_ONCE int distance_to_named(__u64 address) {
   return -1;
 }
 
+RULE __u64 scope_generation(void) { return settings.by_cgroups ? READ_ONCE(control.scope_generation) : 0; }
+
 RULE __u32 new_task_id(void) { return __sync_fetch_and_add(&counters.last_task_id, 1) + 1; }
 
 RULE __u64 outsider_key(struct task_struct* task) { return (__u64)task ^ BPF_CORE_READ(task, start_time); }
@@ -230,7 +232,7 @@ CHECKED_ONCE int describe(__u64 address, struct thread* thread) {
   if (!thread) return 0;
   if (!thread->identity.id) meet(address, thread);
   const bool is_settled = !awaits_command(task, thread);
-  thread->css_set = (__u64)BPF_CORE_READ(task, cgroups);
+  thread->css_set = (__u64)BPF_CORE_READ(task, cgroups) + scope_generation();
   thread->kernel_tid = BPF_CORE_READ(task, pid);
   thread->normal_prio = BPF_CORE_READ(task, normal_prio);
   if (bpf_core_field_exists(task->sched_task_group)) thread->task_group = (__u64)BPF_CORE_READ(task, sched_task_group);
@@ -257,7 +259,8 @@ RULE bool identity_is_current(struct task_struct* task, const struct thread* thr
   if (!settings.watch_identity) return true;
   union comm comm;
   read_raw_comm(task, &comm);
-  if (!same_comm(&comm, &thread->raw_comm) || (__u64)task->cgroups != thread->css_set) return false;
+  if (!same_comm(&comm, &thread->raw_comm) || (__u64)task->cgroups != thread->css_set - scope_generation())
+    return false;
   if (watches_standing()) {
     if (task->normal_prio != thread->normal_prio) return false;
     if (bpf_core_field_exists(task->sched_task_group) && (__u64)task->sched_task_group != thread->task_group)

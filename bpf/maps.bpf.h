@@ -31,7 +31,7 @@ struct thread {
   struct thread_clock clock;
   __u32 epoch;     // of the last scheduler event; 0 before the first
   __u32 switches;  // the task's own count then
-  __u64 css_set;   // this and the next two are what the identity was read from
+  __u64 css_set;   // plus the scope's generation; this and the next two are what the identity was read from
   union comm raw_comm;
   __s32 kernel_tid;
   bool described;

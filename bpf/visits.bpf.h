@@ -139,10 +139,6 @@ int visit_task(struct bpf_iter__task* context) {
     counters.counts_throttling = kernel_counts_throttling();
     return 0;
   }
-  if (control.visit_purpose == VISIT_RESCOPE) {
-    thread->css_set = 0;  // as if it had changed cgroups
-    return 0;
-  }
   const __u64 address = address_of(task);
   struct sighting seen = {};
   sight(address, &seen);

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <optional>
+
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
 #include "support/tracer.hpp"
@@ -47,6 +49,25 @@ TEST_F(Outsiders, OneThatIsStarvedIsInARecording) {
   ASSERT_EQ(run_inside({"record", "--cgroup", cgroup.path(), "-d", "500ms", "-o", file}).status, 0);
 
   expect_the_wait(run_program(waitscope_command({"sched", "-r", file, "--by", "thread", "-f", "json"})));
+}
+
+TEST(OutsideService, ThatRestartsIsFollowedIntoItsNewCgroup) {
+  const ScratchCgroup top;
+  std::optional<ScratchCgroup> service(std::in_place, top, "service");
+  Workload restarted("nap 1 500000 + calls 100");
+  Child tracer(Args{"unshare", "-pf", "--mount-proc", "--kill-child"} +
+               waitscope_command({"record", "-e", "syscalls", "--cgroup", service->path(), "-a", "-f", "text", "-o",
+                                  "-", "--", "sh", "-c", "echo started >&2; read -r _; :"}));
+  await("the recording to start", [&] { return tracer.errors_so_far().starts_with("started"); });
+  service.emplace(top, "service");
+  service->add(restarted.pid());
+  restarted.run();
+  tracer.close_input();
+  const std::string text = tracer.wait().out;
+  restarted.process().close_input();
+  restarted.process().wait();
+
+  EXPECT_THAT(text, testing::HasSubstr("getppid"));
 }
 
 }  // namespace

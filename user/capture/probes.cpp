@@ -207,8 +207,7 @@ void Probes::replace_scope_cgroup(std::uint64_t old_id, std::uint64_t new_id) {
   const scope_key old_member{SCOPE_CGROUP, old_id};
   bpf_map_delete_elem(bpf_map__fd(skeleton_->maps.scope_members), &old_member);
   add_to_scope({SCOPE_CGROUP, new_id});
-  wait_for_running_probes();
-  visit_tasks(VISIT_RESCOPE, [](const visit& /*none*/) {});
+  ++std::atomic_ref(skeleton_->bss->control.scope_generation);
 }
 
 void Probes::fill_maps() {
@@ -286,8 +285,8 @@ void Probes::detach() {
 void Probes::visit_tasks(visit_purpose purpose, const std::function<void(const visit&)>& on_visit) {
   skeleton_->bss->control.visit_purpose = purpose;
   iterate_tasks(skeleton_->links.visit_task, on_visit);
-  // Those two only change task storage, which takes the iterator.
-  if (plan_.values.pid_namespace == 0 || purpose == VISIT_PREPARE || purpose == VISIT_RESCOPE) return;
+  // Making task storage takes the iterator.
+  if (plan_.values.pid_namespace == 0 || purpose == VISIT_PREPARE) return;
   outside_walk& walk = skeleton_->bss->outside_walk;
   for (walk.next_pid = 1; walk.next_pid < FIRST_OUTSIDE_TID;) {
     bpf_test_run_opts run{.sz = sizeof(run)};

@@ -205,9 +205,7 @@ class FlightRecorder::State {
     for (const auto& [id, thread] : encoder_.threads().threads()) {
       const std::uint64_t since_ns = thread.clock.since_ns;
       if (thread.clock.state != STATE_WAITING || elapsed_ns(since_ns, now_ns) <= trigger_ns) continue;
-      // The kernel cannot be asked about a thread outside our pid namespace.
-      if (is_in_scope(thread) && shown_pid(thread.task.tid) && !triggers_.is_covered(since_ns))
-        waiters.push_back(&thread);
+      if (is_in_scope(thread) && !triggers_.is_covered(since_ns)) waiters.push_back(&thread);
     }
     return waiters;
   }
