@@ -1,6 +1,7 @@
 // One probe for any tracepoint: it copies the record that the kernel has built for it.
 #pragma once
 
+#include "bpf/preemptible_calls.bpf.h"
 #include "bpf/rings.bpf.h"
 
 /// Dynamic values follow the fixed fields in order, so the last one ends the record.
@@ -64,5 +65,14 @@ SEC("tracepoint")
 int on_tracepoint(void* context) {
   record_tracepoint(context);
   // Returning 0 would hide the event from everyone who is running perf.
+  return 1;
+}
+
+/// For those of `syscalls`, where the kernel leaves preemption on.
+SEC("tracepoint")
+int on_shielded_tracepoint(void* context) {
+  bpf_preempt_disable();
+  record_tracepoint(context);
+  allow_preemption_later();
   return 1;
 }

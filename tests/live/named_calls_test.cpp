@@ -19,12 +19,15 @@
 namespace waitscope::test {
 namespace {
 
+/// Of the guests' kernels, only the ordinary builds of Debian 12 are not.
+bool is_preemptible_guest() { return is_realtime_kernel() || !(is_kernel("6.1") || is_kernel("6.12")); }
+
 /// Debian's 6.1 for arm64 refuses `fentry`.
 bool must_fall_back() {
 #ifdef __aarch64__
   if (is_kernel("6.1")) return true;
 #endif
-  return is_realtime_kernel();
+  return is_preemptible_guest();
 }
 
 /// By the kernel's own description of the process's links.
@@ -99,7 +102,7 @@ TEST(GuestNamedCalls, OneWhoseExitIsDroppedCountsAsLost) {
   }
   const Report report = tracer.stop().summary;
 
-  const int lost = is_realtime_kernel() ? 0 : 1;
+  const int lost = is_preemptible_guest() ? 0 : 1;
   EXPECT_EQ(report.lost_to("probe_skipped"), lost);
   EXPECT_EQ(report.call("read").count, 3 - lost);
 }
@@ -131,7 +134,7 @@ TEST(GuestNamedCalls, RecordTheSameArgumentsAndResults) {
                   });
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, testing::HasSubstr("hooking every call: WAITSCOPE_HOOK_ALL_CALLS is set"));
-  EXPECT_THAT(outcome.err, testing::HasSubstr(is_realtime_kernel() ? "is preemptible" : "hooking only the named"));
+  EXPECT_THAT(outcome.err, testing::HasSubstr(is_preemptible_guest() ? "is preemptible" : "hooking only the named"));
 
   const std::vector<std::string> named = recorded_calls(folder / "named.txt");
 

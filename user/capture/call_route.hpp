@@ -15,6 +15,9 @@ enum class CallRoute : std::uint8_t {
 /// The entry's, then the exit's.
 inline constexpr std::array<const char*, 2> dispatch_functions = {"trace_syscall_enter", "trace_syscall_exit"};
 
+/// Whether the kernel can preempt a program on a syscall tracepoint, or may for all that can be told.
+bool preempts_call_probes();
+
 /// The best that the kernel's types and preemption mode allow. It may yet refuse `dispatch`.
 CallRoute choose_call_route(bool may_hook_dispatch);
 

@@ -49,6 +49,8 @@ std::uint64_t skipped_runs_of(int program_fd) {
   return bpf_obj_get_info_by_fd(program_fd, &info, &bytes) == 0 ? info.recursion_misses : 0;
 }
 
+bool is_of_a_call(const TracepointFormat& format) { return format.system == "syscalls"; }
+
 Table table_of(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used) {
   return {.banks_fd = bpf_map__fd(banks),
           .spill_fd = bpf_map__fd(spill),
@@ -99,7 +101,10 @@ Probes::Probes(ProbePlan plan) : plan_(std::move(plan)) {
   if (is_debugging && !plan_.named_calls.empty()) named_calls_->describe(stderr);
   visit_tasks(VISIT_PREPARE, {});
   for (const TracepointFormat& format : plan_.tracepoints) {
-    tracepoint_links_.push_back(attach_tracepoint(bpf_program__fd(skeleton_->progs.on_tracepoint), format));
+    const bpf_program* shielded = skeleton_->progs.on_shielded_tracepoint;
+    const bool is_shielded = is_of_a_call(format) && bpf_program__autoload(shielded);
+    const int program_fd = bpf_program__fd(is_shielded ? shielded : skeleton_->progs.on_tracepoint);
+    tracepoint_links_.push_back(attach_tracepoint(program_fd, format));
   }
 }
 
@@ -170,6 +175,8 @@ void Probes::configure() {
   bpf_program__set_autoload(programs.visit_stack, plan_.takes_stacks);
   bpf_program__set_autoload(programs.on_migrate, waits);
   bpf_program__set_autoload(programs.on_tracepoint, values.record_tracepoints);
+  bpf_program__set_autoload(programs.on_shielded_tracepoint,
+                            std::ranges::any_of(plan_.tracepoints, is_of_a_call) && preempts_call_probes());
   bpf_program__set_autoload(programs.visit_outsiders, values.pid_namespace != 0);
 
   const auto& maps = skeleton_->maps;
