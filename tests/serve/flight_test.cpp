@@ -226,10 +226,11 @@ TEST_F(Flight, AnOutageIsKeptAfterStallsHaveUsedUpTheAllowance) {
   stall(170s, 500ms);
   fly(180s);
 
-  ASSERT_THAT(news, SizeIs(9));
+  ASSERT_THAT(news, SizeIs(10));
   EXPECT_THAT(news[5], testing::StartsWith("no flight recording of 1 long wait"));
   EXPECT_THAT(news[7], testing::ContainsRegex("^saved .*-pending.wscope"));
-  EXPECT_THAT(news[8], testing::ContainsRegex("^saved .* waited 500 ms"));
+  EXPECT_THAT(news[8], testing::ContainsRegex("^saved .* waited 4 s"));
+  EXPECT_THAT(news[9], testing::ContainsRegex("^saved .* waited 500 ms"));
 }
 
 TEST_F(Flight, AnOutageThatBeginsAsAStallsRecordingEndsGetsItsOwn) {
@@ -237,7 +238,7 @@ TEST_F(Flight, AnOutageThatBeginsAsAStallsRecordingEndsGetsItsOwn) {
   stall(2s, 4s);
   fly(10s);
 
-  ASSERT_THAT(files(), SizeIs(2));
+  ASSERT_THAT(files(), SizeIs(3));
   EXPECT_GT(SavedFlight(files()[1]).snapshot.pending.oldest.at(0).ns, flight_ns(1s));
 }
 

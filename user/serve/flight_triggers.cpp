@@ -62,7 +62,10 @@ std::optional<SkippedWaits> FlightTriggers::take_skipped(std::uint64_t before_ns
 
 void FlightTriggers::notice(const LongWait& wait) {
   // When it passed the trigger tells whether a scan or a recording has met it before, so no thread is remembered.
-  if (is_covered(wait.start_ns)) return;
+  // A file is ranked by its wait as it was saved, so one that turns out far longer gets another as it ends.
+  const bool has_outgrown =
+      wait.is_over && is_clearly_worse(static_cast<double>(wait.ns()), static_cast<double>(last_worst_ns_));
+  if (is_covered(wait.start_ns) && !has_outgrown) return;
   if (!incident_) {
     if (!admit(wait.ns(), wait.until_ns)) return skip(wait);
     incident_ = Incident{.time_ns = wait.until_ns};
