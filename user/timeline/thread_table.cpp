@@ -1,5 +1,6 @@
 #include "timeline/thread_table.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/comm.hpp"
@@ -71,7 +72,9 @@ void FollowedThreads::adopt_descendants() {
 }
 
 bool FollowedThreads::narrower_has(const Task& task) const {
-  return narrower_.has_task(task) && (!narrower_.children || (descent_ && descent_->has(task.pid)));
+  if (!narrower_.has_task(task) || exited_tids_.contains(task.tid)) return false;
+  return narrower_.pids.empty() ||
+         (descent_ && (narrower_.children ? descent_->has(task.pid) : descent_->names(task.pid)));
 }
 
 std::uint64_t FollowedThreads::outside_children() const {
@@ -98,6 +101,14 @@ void FollowedThreads::apply_scope(FollowedThread& thread) {
 }
 
 void FollowedThreads::remove(TaskId id) {
+  const Task& task = (*this)[id].task;
+  if (descent_) descent_->note_exit(task);
+  // As a second thread execs, the main one exits, and its tid lives on.
+  const auto is_sibling = [&](const auto& entry) { return entry.first != id && entry.second.task.pid == task.pid; };
+  if (std::ranges::count(narrower_.tids, task.tid) > 0 &&
+      (task.tid != task.pid || std::ranges::none_of(threads_, is_sibling))) {
+    exited_tids_.insert(task.tid);
+  }
   recent_[id % recent_.size()] = nullptr;
   threads_.erase(id);
 }

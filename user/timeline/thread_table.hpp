@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "bpf/rules/call_clock.h"
@@ -80,7 +81,8 @@ class FollowedThreads {
 
   const StreamHeader& header_;
   const Scope& narrower_;
-  std::optional<Descent> descent_;  // once the header is known
+  std::optional<Descent> descent_;                // once the header is known
+  std::unordered_set<std::int32_t> exited_tids_;  // of the narrower scope's
   std::unordered_map<TaskId, FollowedThread> threads_;
   std::array<FollowedThread*, 4096> recent_{};
   std::unordered_map<std::string, std::uint64_t> cgroup_numbers_;
