@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "analysis/compare.hpp"
 #include "analysis/findings.hpp"
@@ -59,6 +60,27 @@ TEST(Verdict, SleepIsNotJudgedAndComesFirst) {
     EXPECT_FALSE(findings.is_all_clear);
   }
   EXPECT_THAT(report.findings.summary.at(0), HasSubstr("mostly in flock"));
+}
+
+TEST(Verdict, WhatAFilterLeavesOutIsNotJudged) {
+  TraceBuilder by_call = traced_api().enter(7, 1ms, "getpid").leave(7, 2ms);
+  TraceBuilder by_cpu = by_call;
+  by_call.header().scope.syscalls = select_syscalls({"getpid"});
+  by_cpu.header().scope.cpus = {0};
+  const auto rest = StartsWith("Ruled out for the rest: ");
+
+  EXPECT_THAT(diagnose(report_on(by_call, 1s).calls).summary, ElementsAre(HasSubstr("--syscall leaves out"), rest));
+  EXPECT_THAT(report_on(by_cpu, 1s).findings.summary, ElementsAre(HasSubstr("-C leaves out"), rest));
+}
+
+TEST(Verdict, ASliceOfAThrottledWaitBlamesNoBystander) {
+  TraceBuilder trace = traced_api();
+  trace.thread(8, "bystander").thread(7, "api", 0, "/shop").wake(8, 9ms).run(8, 10ms);
+  trace.run(7, 100ms, SWITCH_SLEEPING, 90'000'000);
+
+  for (const auto& [from, to] : {std::pair(20ms, 80ms), std::pair(20ms, 110ms)}) {
+    EXPECT_THAT(all_said(report_on(trace, to, from).findings), AllOf(HasSubstr("quota"), Not(HasSubstr("bystander"))));
+  }
 }
 
 TEST(Verdict, OnlyThreadsThatNeverSleptAreHealthy) {

@@ -198,7 +198,8 @@ class Aggregator::State {
     tally_.current().inherited.add({.task = span.task,
                                     .cpu = span.cpu,
                                     .ns = span.ns,
-                                    .holder = timeline_.main_holder_of(span.cpu, {start_ns, start_ns + span.ns})});
+                                    .holder = timeline_.main_holder_of(span.cpu, {start_ns, start_ns + span.ns}),
+                                    .throttled = span.was_throttled ? std::optional(true) : std::nullopt});
   }
 
   void add_open(const LiveThread& thread, std::uint64_t end_ns) {

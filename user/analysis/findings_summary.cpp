@@ -85,7 +85,7 @@ class VerdictWriter {
     const bool has_unknown = matters(time_ns_[STATE_UNKNOWN]);
     // Calls are only a part of a thread's time, and a source must know of quotas to vouch for a run.
     findings.is_all_clear = waits_ != nullptr && main_.facts.throttling && !has_sleep && !has_unknown &&
-                            minor_.empty() && main_.outside_children == 0;
+                            minor_.empty() && main_.outside_children == 0 && main_.scope.cpus.empty();
     std::vector<std::string>& sentences = findings.summary;
     if (has_sleep) sentences.push_back(sleep_sentence());
     if (main_.inherited_calls.most_blocked) {
@@ -95,13 +95,18 @@ class VerdictWriter {
       sentences.push_back(
           fmt::format("Not judged: {} in a state that is unknown.", format_duration(time_ns_[STATE_UNKNOWN])));
     }
+    if (!main_.scope.cpus.empty()) sentences.emplace_back("Not judged: the CPUs that -C leaves out.");
+    if (leaves_out_calls()) sentences.emplace_back("Not judged: the calls that --syscall leaves out.");
     if (waits_ == nullptr && total_.histogram.count() == 0) {
       sentences.push_back(fmt::format("No call both began and returned in {}.", format_duration(main_.duration_ns)));
     }
     if (!minor_.empty()) sentences.push_back(fmt::format("Too little for a finding: {}.", fmt::join(minor_, ", ")));
     if (!ruled_out_.empty()) {
-      sentences.push_back(fmt::format(
-          "{} {}.", findings.is_all_clear ? "Healthy: ruled out" : "Ruled out:", fmt::join(ruled_out_, ", ")));
+      const bool is_partly_seen = has_unknown || !main_.scope.cpus.empty() || (waits_ == nullptr && leaves_out_calls());
+      const std::string_view opening = findings.is_all_clear ? "Healthy: ruled out"
+                                       : is_partly_seen      ? "Ruled out for the rest:"
+                                                             : "Ruled out:";
+      sentences.push_back(fmt::format("{} {}.", opening, fmt::join(ruled_out_, ", ")));
     }
     if (has_sleep) sentences.push_back(fmt::format("Try: {}", sleep_advice(main_.facts)));
   }
@@ -120,6 +125,8 @@ class VerdictWriter {
  private:
   /// On a whole machine, threads that sleep throughout are in no figure. Nor is all of a call whose entry was missed.
   bool knows_all_sleep() const { return main_.scope.names_tasks() && main_.inherited_calls.count == 0; }
+
+  bool leaves_out_calls() const { return calls_ != nullptr && !calls_->scope.syscalls.empty(); }
 
   bool matters(std::uint64_t ns) const {
     return ns >= threshold::least_ns ||
@@ -187,8 +194,10 @@ std::string command_summary(const Snapshot& snapshot, bool command_running) {
   const StateTimes time_ns = times_of(snapshot, snapshot.total());
   const auto time = [&](thread_state state) { return format_duration(time_ns[state]); };
   return fmt::format("{} Its {} ran {}, waited {} for a CPU, were blocked {} and slept {}.", text,
-                     snapshot.kind == SnapshotKind::sched ? "threads" : "calls", time(STATE_RUNNING),
-                     time(STATE_WAITING), time(STATE_BLOCKED), time(STATE_ASLEEP));
+                     snapshot.kind == SnapshotKind::sched ? "threads"
+                     : scope.syscalls.empty()             ? "calls"
+                                                          : "selected calls",
+                     time(STATE_RUNNING), time(STATE_WAITING), time(STATE_BLOCKED), time(STATE_ASLEEP));
 }
 
 void add_verdict(const Snapshot* waits, const Snapshot* calls, Findings& findings) {

@@ -96,7 +96,7 @@ Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& p
   std::string root = "partial";
   const std::string quota = partial.longest != nullptr ? likely_quota_of(*partial.longest, snapshot) : "";
   if (partial.longest != nullptr && partial.longest->throttled.value_or(false)) {
-    finding.text += " A CPU quota is throttling it.";
+    finding.text += " A CPU quota throttled it.";
   } else if (!quota.empty()) {
     finding.text += " " + quota;
   } else if (partial.longest != nullptr && partial.longest->holder) {

@@ -20,6 +20,7 @@ struct StateSpan {
   std::uint64_t ns;
   const Stack* stack = nullptr;  // of a span off the CPU; null if unknown
   bool is_inherited = false;     // a wait that was under way as the stream began
+  bool was_throttled = false;    // for most of such a wait
 };
 
 /// A wait whose start and end were both seen.

@@ -28,7 +28,11 @@ class Slice::State {
     if (at_ns < from_ns_) return follow(event);
     if (!is_open_) open();
     if (at_ns >= to_ns_) return look_past_the_end(event);
-    if (std::holds_alternative<CallEnter>(event.payload)) {
+    if (std::holds_alternative<TaskUpdate>(event.payload)) {
+      present_.insert(event.task);
+    } else if (const auto* change = std::get_if<Switch>(&event.payload)) {
+      if (switch_is_exit(change->prev_state)) present_.erase(event.task);
+    } else if (std::holds_alternative<CallEnter>(event.payload)) {
       without_entry_.erase(event.task);
     } else if (std::holds_alternative<CallExit>(event.payload) && without_entry_.contains(event.task)) {
       return leave_out_call(event);
@@ -81,8 +85,21 @@ class Slice::State {
     sink_.event(exit);
   }
 
+  /// Throttling is told as a wait ends. If it took most of the time from our end to then, it was under way at our end.
+  void tell_if_throttled(const Event& event, TaskId waiter, std::uint64_t throttled_ns) {
+    if (present_.erase(waiter) == 0 || throttled_ns <= (since_start(event.time_ns) - to_ns_) / 2) return;
+    const Limit unknown;
+    sink_.event({header_.start_ns + to_ns_ - 1, no_cpu, waiter, Throttle{&unknown}});
+  }
+
   /// A loss is told after the time that it covers. If its CPU has had no event since our end, some of that is ours.
   void look_past_the_end(Event event) {
+    if (const auto* change = std::get_if<Switch>(&event.payload)) {
+      present_.erase(event.task);
+      tell_if_throttled(event, change->next, change->throttled_ns);
+    } else if (const auto* migrate = std::get_if<Migrate>(&event.payload)) {
+      tell_if_throttled(event, migrate->target, migrate->throttled_ns);
+    }
     const bool is_gap = std::holds_alternative<Gap>(event.payload);
     if (!is_gap && !std::holds_alternative<Loss>(event.payload)) {
       if (event.cpu < max_cpus) has_resumed_.set(event.cpu);
@@ -111,6 +128,7 @@ class Slice::State {
       found.state = before_.state_of(*thread);
       sink_.event({sliced.start_ns, thread->cpu, id, found, false, thread->stack.get()});
       without_entry_.insert(id);
+      present_.insert(id);
     }
   }
 
@@ -122,6 +140,7 @@ class Slice::State {
   std::unordered_map<TaskId, TaskFound> calls_;  // under way before the slice
   bool is_open_ = false;
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
+  std::unordered_set<TaskId> present_;        // in the slice, and not on a CPU since its end
   std::bitset<max_cpus> has_resumed_;
   std::uint64_t left_out_calls_ = 0;
   Syscall last_left_out_;

@@ -333,11 +333,12 @@ class Timeline::State {
     if (current != no_task && current != prev.task.id) bridge(event.time_ns, event.cpu, prev);
   }
 
-  void report_span(FollowedThread& thread, std::uint32_t cpu, span ended, bool is_inherited = false) {
+  void report_span(FollowedThread& thread, std::uint32_t cpu, span ended, bool is_inherited = false,
+                   std::uint64_t throttled_ns = 0) {
     call_add_span(&thread.call, ended);
     if (ended.ns == 0 || !thread.task.in_scope || !cpus[cpu].in_scope) return;
     notify(&TimelineObserver::on_span, StateSpan{thread.task, cpu, static_cast<thread_state>(ended.state), ended.ns,
-                                                 thread.stack.get(), is_inherited});
+                                                 thread.stack.get(), is_inherited, throttled_ns > ended.ns / 2});
   }
 
   /// Returns who held the CPU until now.
@@ -360,7 +361,8 @@ class Timeline::State {
     const stretch leg{leg_start_ns(thread), event.time_ns};
     const arrival ended = clock_switch_in(&thread.clock, event.time_ns);
     report_span(thread, event.cpu, ended.sleep);
-    report_span(thread, event.cpu, ended.last, ended.last.state == STATE_WAITING && !ended.is_whole_wait);
+    report_span(thread, event.cpu, ended.last, ended.last.state == STATE_WAITING && !ended.is_whole_wait,
+                change.throttled_ns);
     if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
     const StackRef stack = std::move(thread.stack);
     if (stack && ended.sleep.ns + ended.last.ns > thread.call_stack_ns) {

@@ -86,7 +86,7 @@ class ReportText {
     lines_.emplace_back();
     for (const StackCut cut : cuts_) add_sentence(cut_note(cut));
     append_lines(lines_, pending_lines(report_.programs.pending, page_.width));
-    append_lines(lines_, open_call_lines(report_.calls.open_calls, page_.width));
+    if (report_.header.facts.calls) append_lines(lines_, open_call_lines(report_.calls.open_calls, page_.width));
     add_sentence(source_line(), Tone::faint);
     append_lines(lines_, note_lines(report_.notes, page_.width));
     add_sentence(losses_text(report_.lost));
