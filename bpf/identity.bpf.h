@@ -90,15 +90,25 @@ RULE void read_comm(struct task_struct* task, union comm* comm) {
   bpf_core_read_str(comm->text, sizeof(comm->text), &task->comm);
 }
 
+RULE __u64 mix(__u64 hash, __u64 value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+  return hash ^ (hash >> 32);
+}
+
 RULE bool watches_standing(void) { return settings.count_waits || settings.record_sched; }
 
 RULE void read_standing(struct task_struct* task, struct standing* standing) {
   *standing = (struct standing){.prio = (__s16)BPF_CORE_READ(task, normal_prio)};
   standing->flags = STANDING_HAS_PRIO | STANDING_HAS_GROUPS;
   if (BPF_CORE_READ(task, flags) & PF_KTHREAD) standing->flags |= STANDING_KERNEL_THREAD;
+  if (BPF_CORE_READ(task, policy) == SCHED_IDLE) standing->flags |= STANDING_IDLE_POLICY;
+  // Each exec puts the stack in a new place, and a fork keeps it there. During an exec this is 0.
+  const __u64 stack = BPF_CORE_READ(task, mm, env_end);
+  if (stack) standing->lineage = (__u16)mix(settings.seed, stack);
   if (!bpf_core_field_exists(task->sched_task_group)) return;
   struct task_group* group = BPF_CORE_READ(task, sched_task_group);
-  if (bpf_core_field_exists(group->autogroup)) standing->autogroup = (__u32)BPF_CORE_READ(group, autogroup, id);
+  const __u32 autogroup = bpf_core_field_exists(group->autogroup) ? (__u32)BPF_CORE_READ(group, autogroup, id) : 0;
+  if (autogroup) standing->autogroup = (__u16)(1 + autogroup % 0xffff);
   // An autogroup has no cgroup, so its level reads as the root's.
   struct cgroup* cgroup = task_cgroup(task);
   const int levels = BPF_CORE_READ(cgroup, level) - BPF_CORE_READ(group, css.cgroup, level);
@@ -145,11 +155,6 @@ RULE void read_scoped_identity(__u64 task, const struct thread* thread, struct i
   read_identity(task, identity, thread->in_family);
   // Writing out our own calls would make more of them, without end.
   identity->calls_in_scope = identity->in_scope && identity->pid != settings.own_pid;
-}
-
-RULE __u64 mix(__u64 hash, __u64 value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-  return hash ^ (hash >> 32);
 }
 
 RULE __u64 mix_comm(__u64 hash, const union comm* comm) { return mix(mix(hash, comm->words[0]), comm->words[1]); }

@@ -14,6 +14,7 @@
 #define EXIT_ZOMBIE 0x20
 #define PF_KTHREAD 0x200000
 #define MAX_RT_PRIO 100
+#define SCHED_IDLE 5
 #define MAX_PID_NS_LEVEL 32
 #define RUNTIME_INF (~0ULL)
 #define X86_TS_COMPAT 0x2
@@ -185,6 +186,7 @@ struct task_struct {
   unsigned int on_cpu;  // this and the next are single bytes in Linux 7.3; libbpf resizes only unsigned loads
   unsigned int on_rq;
   int prio;
+  unsigned int policy;
   int normal_prio;
   struct sched_entity se;
   struct sched_dl_entity dl;

@@ -10,13 +10,15 @@ enum standing_flag {
   STANDING_HAS_PRIO = 1,
   STANDING_HAS_GROUPS = 2,  // `autogroup` and `unweighted_levels` are known
   STANDING_KERNEL_THREAD = 4,
+  STANDING_IDLE_POLICY = 8,  // SCHED_IDLE, under which nice has no effect
 };
 
 struct standing {
-  __u32 autogroup;         // 0 if it is in none; only a task that the CPU controller has at its root can be
+  __u16 autogroup;         // 0 if it is in none; only a task that the CPU controller has at its root can be
   __s16 prio;              // as the kernel counts it
   __u8 unweighted_levels;  // at the end of its cgroup's path: on v2, those that lack the CPU controller
   __u8 flags;
+  __u16 lineage;  // shared by the processes that were forked from one exec, and seldom by others; 0 if unknown
 #ifndef __bpf__
   bool operator==(const standing&) const = default;
 #endif

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-standing placed(std::uint32_t autogroup = 0, std::uint8_t unweighted_levels = 0, std::int16_t prio = 120) {
+standing placed(std::uint16_t autogroup = 0, std::uint8_t unweighted_levels = 0, std::int16_t prio = 120) {
   return {autogroup, prio, unweighted_levels, STANDING_HAS_PRIO | STANDING_HAS_GROUPS};
 }
 

@@ -131,6 +131,21 @@ TEST_F(HostRemedy, RenicesWithinACgroupWhateverTheSessions) {
   expect_relief({"api", &shop}, {"gzip", &shop, {"setsid", "-w"}}, "renice gzip");
 }
 
+TEST_F(HostRemedy, RenicesAnUnrelatedProgramOfTheSameName) {
+  expect_relief({"python3", &shop}, {"python3", &shop}, "renice python3");
+}
+
+TEST_F(HostRemedy, MakesAVictimThatYieldsToAllOrdinary) {
+  const Spinner victim("api", &shop, {"chrt", "-i", "0"});
+  const Spinner hog("gzip", &shop);
+  hog.start();
+  victim.start();
+  const std::string remedy = finding_on(victim, "3s").remedy;
+  ASSERT_THAT(remedy, StartsWith("make api an ordinary task (chrt -a -o -p 0 " + victim.pid_text() + ")"));
+  carry_out(remedy);
+  EXPECT_LT(waiting_behind(hog, victim), 0.7);
+}
+
 // Only cgroup v1 lets a task stand beside cgroups.
 TEST_F(HostRemedy, RenicesATaskInAnAncestor) {
   const ScratchCgroup api(shop, "api");

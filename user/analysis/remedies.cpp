@@ -67,6 +67,8 @@ Contenders contenders_of(const Culprit& culprit, const Waiter& victim) {
   return {*their, *our};
 }
 
+bool has_idle_policy(const standing& place) { return (place.flags & STANDING_IDLE_POLICY) != 0; }
+
 std::string pid_or_blank(std::optional<std::int32_t> pid) { return pid ? std::to_string(*pid) : "PID"; }
 
 /// Empty if the contender is not known.
@@ -118,7 +120,9 @@ std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Scope& 
   if (follows_command(scope)) return culprit.scope_ns;
   const std::string& cgroup = victim.waiter.cgroup;
   const bool is_beside = culprit.cgroup.value_or(cgroup) == cgroup;
-  const bool is_own = (culprit.comm == victim.waiter.program && (is_beside || cgroup.empty())) ||
+  const std::uint16_t lineage = victim.waiter.standing.lineage;
+  const bool is_kin = lineage == 0 || culprit.standing.lineage == 0 || culprit.standing.lineage == lineage;
+  const bool is_own = (culprit.comm == victim.waiter.program && is_kin && (is_beside || cgroup.empty())) ||
                       (victim.pid && culprit.pid == victim.pid) ||
                       (is_beside && cgroup != "/" && std::ranges::count(scope.cgroups, cgroup) > 0) ||
                       (culprit.cgroup && share_a_service(*culprit.cgroup, cgroup));
@@ -146,7 +150,12 @@ std::string remedy_against(const Culprit& culprit, const Victim& victim, std::ui
                        name_of(victim));
   }
   const auto [theirs, ours] = contenders_of(culprit, victim.waiter);
-  const bool is_at_weakest = theirs.kind == Contender::Kind::task && culprit.standing.prio == WEAKEST_PRIO;
+  if (ours.kind == Contender::Kind::task && has_idle_policy(victim.waiter.standing)) {
+    return fmt::format("make {} an ordinary task (chrt -a -o -p 0 {}), or {}; SCHED_IDLE yields to every other task.",
+                       name_of(victim), pid_or_blank(victim.pid), move(name));
+  }
+  const bool is_at_weakest = theirs.kind == Contender::Kind::task &&
+                             (culprit.standing.prio == WEAKEST_PRIO || has_idle_policy(culprit.standing));
   const bool raises = is_at_weakest || theirs.kind == Contender::Kind::unknown;
   const std::string setting =
       raises ? reweigh(ours, name_of(victim), victim.pid, false) : reweigh(theirs, name, culprit.pid, true);

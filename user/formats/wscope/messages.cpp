@@ -74,6 +74,7 @@ void encode_task(std::string& out, const Task& task) {
   message.add_sint32(13, task.standing.prio);
   if (task.standing.autogroup != 0) message.add_uint32(14, task.standing.autogroup);
   if (task.standing.unweighted_levels != 0) message.add_uint32(15, task.standing.unweighted_levels);
+  if (task.standing.lineage != 0) message.add_uint32(16, task.standing.lineage);
 }
 
 void encode_task_state(std::string& out, thread_state state, std::uint32_t cpu, std::uint32_t stack) {
@@ -107,7 +108,7 @@ Thread decode_thread(std::string_view bytes) {
     if (field.is(11)) thread.stack = field.number();
     if (field.is(12)) task.standing.flags = static_cast<std::uint8_t>(field.number());
     if (field.is(13)) task.standing.prio = static_cast<std::int16_t>(field.signed32());
-    if (field.is(14)) task.standing.autogroup = field.number32();
+    if (field.is(14)) task.standing.autogroup = narrowed<std::uint16_t>(field.number());
     if (field.is(15)) task.standing.unweighted_levels = narrowed<std::uint8_t>(field.number());
     thread.is_named |= field.is(2);
   }
@@ -134,6 +135,7 @@ TracepointFormat decode_format(std::string_view bytes) {
     if (field.is(4)) format.text = field.bytes();
     if (field.is(5)) format.big_endian = field.flag();
     if (field.is(6)) format.long_bytes = narrowed<std::uint8_t>(field.number());
+    if (field.is(16)) task.standing.lineage = narrowed<std::uint16_t>(field.number());
   }
   require(format.index < max_tracepoint_formats && (format.long_bytes == 4 || format.long_bytes == 8));
   return format;
