@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "analysis/aggregator.hpp"
 #include "base/error.hpp"
 #include "base/file_io.hpp"
+#include "formats/readers.hpp"
 #include "formats/write_trace.hpp"
 
 namespace waitscope::test {
@@ -150,6 +152,21 @@ TEST(SchedvizArchive, ASourceWithOnlyWakingsStillShowsWakeups) {
   const Archive archive = valid_archive_of(trace);
   EXPECT_EQ(archive.count("sched_wakeup"), 1U);
   EXPECT_FALSE(archive.files.contains("formats/raw_syscalls/sys_enter/format"));
+}
+
+TEST(SchedvizArchive, ThoseWakeupsHideNoWaitWhoseWakingCameEarly) {
+  TraceBuilder trace(2);
+  trace.header().facts = {.switches = true, .wakings = true};
+  trace.on(0).run(7, 1us).on(1).run(8, 2us).wake(7, 10us, WakeKind::waking, 0);
+  trace.on(0).run(9, 12us, SWITCH_SLEEPING).run(7, 62us, SWITCH_SLEEPING);
+  const ScratchDir folder;
+  write_trace(trace, folder / "a.tar.gz");
+
+  Timeline timeline;
+  Aggregator waits({});
+  timeline.add_observer(waits);
+  read_recording(folder / "a.tar.gz", timeline);
+  EXPECT_EQ(waits.total().total().histogram.sum_ns(), 50'000U);
 }
 
 TEST(SchedvizArchive, TopologyCoversHolesAndCpusThatComeLater) {

@@ -246,6 +246,8 @@ TEST(TextReader, LeavesOutOnlyTheLinesWhoseTimeIsTooHigh) {
     EXPECT_EQ(log.switches.size(), 3);
     EXPECT_EQ(log.end_ns, 7'000'035'000);
   }
+  const auto noise_at = [](std::string_view time) { return fmt::format("a-9 [000] {}: softirq_entry: vec=1\n", time); };
+  EXPECT_EQ(log_of_bytes(wait_at(5) + noise_at("5.100000") + stray + noise_at("5.100001")).end_ns, 5'100'001'000);
   EXPECT_EQ(log_of_bytes(wait_at(5) + wait_at(65) + wait_at(66)).switches.size(), 3);
 }
 

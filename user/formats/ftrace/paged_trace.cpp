@@ -117,7 +117,8 @@ class CpuMerge {
       if (reader.gap()) report_gap(importer, head);
       const import::Origin at{
           .time_ns = trace_.scale.ns(head.time), .cpu = head.cpu, .is_aside = instance_of(head).is_aside};
-      if (!is_repeat(head, at) && !decoder_.decode(importer, at, reader.record())) {
+      const bool is_copy = trace_.has_copied_wakeups && decoder_.role_of(reader.record()) == RecordRole::wakeup;
+      if (!is_copy && !is_repeat(head, at) && !decoder_.decode(importer, at, reader.record())) {
         importer.note_damage(LossReason::bad_record, 1, head.cpu);
         ++unread_records_;
       }
@@ -279,6 +280,7 @@ std::vector<std::string> import_pages(PagedTrace trace, const ByteStore& store, 
   StreamHeader& header = trace.preamble.header;
   // Our own files list just what was traced, whether or not it happened.
   set_facts(header.facts, roles | (trace.preamble.is_ours ? decoder.listed_roles() : 0));
+  if (trace.has_copied_wakeups) header.facts.wakeups = false;
   trace.preamble.has_facts = true;
   costs.expanded_bytes = 0;
   progress_weight = 1;

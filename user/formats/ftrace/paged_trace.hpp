@@ -42,7 +42,8 @@ struct PagedTrace {
   std::vector<Instance> instances;  // all on one clock
   /// The container is cut short, so any CPU that it does not list may have had events.
   bool may_lack_cpus = false;
-  std::string saved_comms;  // "PID COMM" lines
+  bool has_copied_wakeups = false;  // from its wakings, for a viewer; they start no wait
+  std::string saved_comms;          // "PID COMM" lines
   TimeScale scale;
   std::optional<std::uint64_t> unix_offset_ns;  // from an event's time to the wall clock, modulo 2^64
 

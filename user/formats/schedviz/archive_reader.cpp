@@ -100,6 +100,7 @@ class ArchiveContents {
     for (const std::string_view line : split(text, "\n")) {
       const std::string_view value = line.substr(line.rfind(' ') + 1);
       if (line.starts_with("# arch: ")) trace_.preamble.header.machine.arch = value;
+      if (line.starts_with("# wakeups: copied")) trace_.has_copied_wakeups = true;
       if (line.starts_with("# call: ")) unnumbered_call(Abi::unknown, value);
     }
   }

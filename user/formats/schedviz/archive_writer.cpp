@@ -131,6 +131,7 @@ class SchedvizWriter final : public TraceWriter {
     text += fmt::format("# start_ns: {}\n# end_ns: {}\n", header_.start_ns, end_ns_);
     if (header_.start_unix_ns) text += fmt::format("# start_unix_ns: {}\n", *header_.start_unix_ns);
     if (abi_ != Abi::unknown) text += fmt::format("# arch: {}\n", abi_name(abi_));
+    if (!header_.facts.wakeups) text += "# wakeups: copied from wakings\n";
     for (const std::string_view name : call_names_) text += fmt::format("# call: {}\n", name);
     return text + fmt::format("# bridges: {}\n", bridges) + ftrace::loss_lines("# ", lost_);
   }

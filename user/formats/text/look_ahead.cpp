@@ -175,7 +175,7 @@ std::optional<std::uint64_t> median_time_ns(std::string_view text) {
     if (parse_event_line(lines.line(), event) && event.is_time) times.push_back(event.time_ns);
   }
   if (times.empty()) return std::nullopt;
-  const auto middle = times.begin() + std::ssize(times) / 2;
+  const auto middle = times.begin() + (std::ssize(times) - 1) / 2;  // of two, the higher may be a stray
   std::ranges::nth_element(times, middle);
   return *middle;
 }
