@@ -16,6 +16,7 @@
 #include "stream_log.hpp"
 #include "support/child.hpp"
 #include "support/error_of.hpp"
+#include "timeline/slice.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope::test {
@@ -445,8 +446,19 @@ TEST(Slicing, StartsFromAKnownStateAndHasNoExitWithoutItsEntry) {
   trace.enter(7, 21us, "read").leave(7, 22us).run(8, 30us);
   const std::string bytes = encode_blocks(trace).bytes;
   const StreamLog slice = log_of_bytes(bytes, {.from_ns = 10'000, .to_ns = 30'000});
-  EXPECT_THAT(slice.lines, ElementsAre(HasSubstr("t7"), "1000010000 cpu 0 task 2 found 0 ", HasSubstr("t8"),
-                                       "1000010000 cpu 0 task 3 found 1 ", HasSubstr("enter"), HasSubstr("exit")));
+  EXPECT_THAT(slice.lines, ElementsAre(HasSubstr("t7"), "1000010000 cpu 0 task 2 found 0  in read", HasSubstr("t8"),
+                                       "1000010000 cpu 0 task 3 found 1 ", HasSubstr("20000 cpu 0 task 2 exit"),
+                                       HasSubstr("enter"), HasSubstr("exit")));
+  // The first exit only ends the call that its thread was found in, and reaches no writer.
+  struct Exits : TimelineObserver {
+    void on_event(const Event& event) override { count += std::holds_alternative<CallExit>(event.payload) ? 1 : 0; }
+    int count = 0;
+  } exits;
+  Timeline timeline;
+  timeline.add_observer(exits);
+  Slice sliced(timeline, 10'000, 30'000);
+  trace.play(sliced);
+  EXPECT_EQ(exits.count, 1);
   EXPECT_EQ(slice.header.start_ns, trace_start_ns + 10'000);
   EXPECT_EQ(slice.end_ns, trace_start_ns + 30'000);
   EXPECT_THAT(error_of([&] { log_of_bytes(bytes, {.from_ns = 40'000}); }), HasSubstr("which lasts 30 us"));

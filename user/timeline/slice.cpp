@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bitset>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "base/error.hpp"
@@ -25,7 +24,7 @@ class Slice::State {
 
   void event(const Event& event) {
     const std::uint64_t at_ns = since_start(event.time_ns);
-    if (at_ns < from_ns_) return follow(event);
+    if (at_ns < from_ns_) return before_.apply(event);
     if (!is_open_) open();
     if (at_ns >= to_ns_) return look_past_the_end(event);
     if (std::holds_alternative<TaskUpdate>(event.payload)) {
@@ -58,24 +57,6 @@ class Slice::State {
   }
 
  private:
-  void follow(const Event& event) {
-    before_.apply(event);
-    if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
-      calls_[event.task] = {.call = entry->call, .has_exit = true};
-    } else if (std::holds_alternative<CallExit>(event.payload)) {
-      calls_.erase(event.task);
-    } else if (const auto* found = std::get_if<TaskFound>(&event.payload); found != nullptr && found->call) {
-      if (before_[event.task].clock.presumed != 0) calls_.emplace(event.task, *found);
-    } else if (const auto* change = std::get_if<Switch>(&event.payload)) {
-      if (switch_is_exit(change->prev_state)) calls_.erase(event.task);
-      if (const auto call = calls_.find(change->next); call != calls_.end() && !call->second.has_exit)
-        calls_.erase(call);
-    } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->calls) {
-      if (event.task == no_task) calls_.clear();
-      calls_.erase(event.task);
-    }
-  }
-
   /// It is passed on as made up: a file must not hold it, but it ends the call in which its thread was found.
   void leave_out_call(Event exit) {
     ++left_out_calls_;
@@ -123,10 +104,7 @@ class Slice::State {
     for (const KnownThread* thread : before_.named_threads()) {
       const TaskId id = thread->task.id;
       sink_.event({sliced.start_ns, no_cpu, id, TaskUpdate{&thread->task}});
-      const auto call = calls_.find(id);
-      TaskFound found = call != calls_.end() ? call->second : TaskFound{};
-      found.state = before_.state_of(*thread);
-      sink_.event({sliced.start_ns, thread->cpu, id, found, false, thread->stack.get()});
+      sink_.event({sliced.start_ns, thread->cpu, id, before_.as_found(*thread), false, thread->stack.get()});
       without_entry_.insert(id);
       present_.insert(id);
     }
@@ -137,7 +115,6 @@ class Slice::State {
   std::uint64_t to_ns_;
   StreamHeader header_;
   StreamState before_;
-  std::unordered_map<TaskId, TaskFound> calls_;  // under way before the slice
   bool is_open_ = false;
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
   std::unordered_set<TaskId> present_;        // in the slice, and not on a CPU since its end

@@ -1,6 +1,7 @@
 #include "timeline/stream_state.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "timeline/thread_limit.hpp"
 
@@ -46,8 +47,15 @@ void StreamState::apply(const Event& event) {
     clock_presume(&thread.clock, static_cast<std::uint8_t>(found->state), event.time_ns);
     if (event.cpu != no_cpu) thread.cpu = event.cpu;
     thread.stack = keep(event.stack);
-  } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->scheduler) {
-    apply_gap(event);
+    if (!thread.call) std::tie(thread.call, thread.has_exit) = std::tie(found->call, found->has_exit);
+  } else if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
+    KnownThread& thread = (*this)[event.task];
+    thread.call = entry->call;
+    thread.has_exit = true;
+  } else if (std::holds_alternative<CallExit>(event.payload)) {
+    (*this)[event.task].call.reset();
+  } else if (const auto* gap = std::get_if<Gap>(&event.payload)) {
+    apply_gap(event, *gap);
   }
 }
 
@@ -60,6 +68,7 @@ void StreamState::apply_switch(const Event& event, const Switch& change) {
   const span last = clock_switch_in(&next.clock, event.time_ns).last;
   next.cpu = event.cpu;
   next.stack.reset();
+  if (!next.has_exit) next.call.reset();
   if (last.ns > wait_limit_ns_ && last.state == STATE_WAITING && change.next != idle_task) {
     wait_watcher_(next, event.time_ns - last.ns, event.time_ns);
   }
@@ -78,12 +87,14 @@ void StreamState::apply_wake(const Event& event, const Wake& wake) {
   thread.cpu = wake.target_cpu;
 }
 
-void StreamState::apply_gap(const Event& event) {
-  const auto lose = [](KnownThread& thread) {
+void StreamState::apply_gap(const Event& event, const Gap& gap) {
+  const auto lose = [&](KnownThread& thread) {
+    if (gap.calls) thread.call.reset();
+    if (!gap.scheduler) return;
     clock_lose_track(&thread.clock);
     thread.stack.reset();
   };
-  if (event.task != no_task && std::get<Gap>(event.payload).ends_task) return forget(event.task);
+  if (event.task != no_task && gap.ends_task) return forget(event.task);
   if (event.task != no_task) return lose((*this)[event.task]);
   for (auto& [id, thread] : threads_) lose(thread);
 }
@@ -98,11 +109,12 @@ std::vector<const KnownThread*> StreamState::named_threads() const {
   return named;
 }
 
-thread_state StreamState::state_of(const KnownThread& thread) const {
+TaskFound StreamState::as_found(const KnownThread& thread) const {
   // If another has taken its CPU, the switch that took it off was missed.
   const TaskId holder = thread.cpu < max_cpus ? holders_[thread.cpu] : no_task;
-  if (thread.clock.state == STATE_RUNNING && holder != no_task && holder != thread.task.id) return STATE_UNKNOWN;
-  return static_cast<thread_state>(thread.clock.state);
+  const bool is_ousted = thread.clock.state == STATE_RUNNING && holder != no_task && holder != thread.task.id;
+  return {is_ousted ? STATE_UNKNOWN : static_cast<thread_state>(thread.clock.state), thread.call,
+          thread.call && thread.has_exit};
 }
 
 }  // namespace waitscope

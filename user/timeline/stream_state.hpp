@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -17,10 +18,12 @@ struct KnownThread {
   bool is_named = false;       // an update has introduced it; otherwise `task` holds only its id
   std::uint64_t mark = 0;      // for the owner of the table
   Task task;
-  StackRef stack;  // while it is off the CPU
+  StackRef stack;               // while it is off the CPU
+  std::optional<Syscall> call;  // under way
+  bool has_exit = false;        // the stream will tell when that returns; otherwise it ends as the thread gets a CPU
 };
 
-/// What it takes to start a stream anew between two events: the live tasks, and the state, CPU and stack of each.
+/// What it takes to start a stream anew between two events: the live tasks, and the state, CPU, stack and call of each.
 class StreamState {
  public:
   void begin(const StreamHeader& header) { has_wakeups_ = header.facts.wakeups; }
@@ -39,13 +42,13 @@ class StreamState {
   const std::unordered_map<TaskId, KnownThread>& threads() const { return threads_; }
   /// In the order of their ids.
   std::vector<const KnownThread*> named_threads() const;
-  thread_state state_of(const KnownThread& thread) const;
+  TaskFound as_found(const KnownThread& thread) const;
 
  private:
   KnownThread& find_or_add(TaskId id);
   void apply_switch(const Event& event, const Switch& change);
   void apply_wake(const Event& event, const Wake& wake);
-  void apply_gap(const Event& event);
+  void apply_gap(const Event& event, const Gap& gap);
 
   bool has_wakeups_ = false;
   std::uint64_t wait_limit_ns_ = UINT64_MAX;

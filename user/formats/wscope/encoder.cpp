@@ -114,7 +114,7 @@ class Encoder::State {
       }
       entry.clear();
       encode_task(entry, thread->task);
-      encode_task_state(entry, threads_.state_of(*thread), thread->cpu, stacks_.number_of(thread->stack.get()));
+      encode_task_state(entry, threads_.as_found(*thread), thread->cpu, stacks_.number_of(thread->stack.get()));
       protozero::pbf_writer(message_).add_message(static_cast<std::uint32_t>(CheckpointField::threads), entry);
     }
     pack_checkpoint(part, true);

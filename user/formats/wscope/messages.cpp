@@ -77,11 +77,14 @@ void encode_task(std::string& out, const Task& task) {
   if (task.standing.lineage != 0) message.add_uint32(16, task.standing.lineage);
 }
 
-void encode_task_state(std::string& out, thread_state state, std::uint32_t cpu, std::uint32_t stack) {
+void encode_task_state(std::string& out, const TaskFound& found, std::uint32_t cpu, std::uint32_t stack) {
   protozero::pbf_writer message(out);
-  message.add_uint32(9, state);
+  message.add_uint32(9, found.state);
   if (cpu < max_cpus) message.add_uint32(10, cpu);
   if (stack != 0) message.add_uint32(11, stack);
+  if (!found.call || is_unnumbered(*found.call)) return;
+  message.add_uint64(17, pack_syscall(*found.call));
+  message.add_bool(18, found.has_exit);
 }
 
 TaskId decode_task_id(std::string_view bytes) {
@@ -103,13 +106,15 @@ Thread decode_thread(std::string_view bytes) {
     if (field.is(6)) task.process_comm = field.bytes(max_comm_bytes);
     if (field.is(7)) task.cgroup = field.bytes(max_cgroup_bytes);
     if (field.is(8)) task.in_scope = field.flag();
-    if (field.is(9)) thread.state = known_state(field.number());
+    if (field.is(9)) thread.found.state = known_state(field.number());
     if (field.is(10)) thread.cpu = field.number32();
     if (field.is(11)) thread.stack = field.number();
     if (field.is(12)) task.standing.flags = static_cast<std::uint8_t>(field.number());
     if (field.is(13)) task.standing.prio = static_cast<std::int16_t>(field.signed32());
     if (field.is(14)) task.standing.autogroup = narrowed<std::uint16_t>(field.number());
     if (field.is(15)) task.standing.unweighted_levels = narrowed<std::uint8_t>(field.number());
+    if (field.is(17)) thread.found.call = unpack_syscall(field.number());
+    if (field.is(18)) thread.found.has_exit = field.flag();
     thread.is_named |= field.is(2);
   }
   require(task.id != no_task && (thread.cpu < max_cpus || thread.cpu == no_cpu));

@@ -86,7 +86,7 @@ struct Header {
 struct Thread {
   Task task;
   bool is_named = false;
-  thread_state state = STATE_UNKNOWN;
+  TaskFound found;
   std::uint32_t cpu = no_cpu;
   std::uint64_t stack = 0;  // its number in the table
 };
@@ -96,7 +96,7 @@ void encode_header(std::string& out, const Header& header);
 void encode_task_id(std::string& out, TaskId id);
 void encode_task(std::string& out, const Task& task);
 /// After `encode_task`, in the same message.
-void encode_task_state(std::string& out, thread_state state, std::uint32_t cpu, std::uint32_t stack);
+void encode_task_state(std::string& out, const TaskFound& found, std::uint32_t cpu, std::uint32_t stack);
 void encode_format(std::string& out, const TracepointFormat& format);
 void encode_detail(std::string& out, const CallDetail& detail);
 void encode_extra(std::string& out, const TaskFound& found);

@@ -171,9 +171,8 @@ class Reader {
     const TaskId id = thread.task.id;
     if (!restated_.insert(id).second || !thread.is_named) return;
     sink_.event({time_ns_, no_cpu, id, TaskUpdate{&thread.task}});
-    sink_.event(with_state
-                    ? Event{time_ns_, thread.cpu, id, TaskFound{thread.state}, false, stacks_.stack(thread.stack)}
-                    : Event{time_ns_, no_cpu, id, Gap{}});
+    sink_.event(with_state ? Event{time_ns_, thread.cpu, id, thread.found, false, stacks_.stack(thread.stack)}
+                           : Event{time_ns_, no_cpu, id, Gap{}});
   }
 
   /// Later blocks rest on them, whether or not the checkpoint is played.
