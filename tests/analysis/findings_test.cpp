@@ -205,7 +205,7 @@ TEST(Findings, WaitingOutsideTheHistogramIsToldOnce) {
   threads_named(run, "api").spends(STATE_RUNNING, 9s).spends(STATE_WAITING, 150ms);
   EXPECT_THAT(finding_causes(run), ElementsAre("partial"));
   run.pending.add({.task = {.comm = "api"}, .ns = 150'000'000, .throttled = true});
-  EXPECT_THAT(first_finding(run).text, EndsWith("start or end. A CPU quota is throttling it."));
+  EXPECT_THAT(first_finding(run).text, EndsWith("start or end. A CPU quota throttled it."));
   run.final = false;
   expect_no_finding(run);
 

@@ -95,9 +95,9 @@ TEST_F(FlightRecording, AThreadThatStillWaitsTriggersOne) {
   await("the victim to run", [&] { return SchedStat::of(victim.pid()).running_ns > 50 * ms; });
   hog.start();
   await_recordings(served, "", 1);
+  EXPECT_THAT(only_file().string(), testing::EndsWith("-pending.wscope"));
   hog.process().signal(SIGKILL);
 
-  EXPECT_THAT(only_file().string(), testing::EndsWith("-pending.wscope"));
   EXPECT_THAT(served.stop().err, testing::ContainsRegex("saved .*-pending.wscope .*has been waiting .* hog "));
 }
 

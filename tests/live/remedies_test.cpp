@@ -176,12 +176,11 @@ TEST_F(HostRemedy, MakesARealTimeHogOrdinary) {
   EXPECT_LT(waiting_behind(hog, victim), 0.6);
 }
 
-TEST_F(HostRemedy, TakesAnotherProcessOfTheProgramForItsOwn) {
-  const Spinner victim("postgres", &shop);
-  const Spinner backend("postgres", &shop, {"setsid", "-w"});
-  victim.start();
-  backend.start();
-  EXPECT_EQ(finding_on(victim).cause, "own");
+TEST_F(HostRemedy, TakesAForkedWorkerForItsOwn) {
+  Child server({"taskset", "-c", std::to_string(last_cpu()), "sh", "-c",
+                "spin() { while :; do :; done; }; spin & echo $!; spin"},
+               [&] { shop.add(0); });
+  EXPECT_EQ(first_finding_of({"-p", server.read_line(), "-d", "600ms"}).cause, "own");
 }
 
 TEST_F(HostRemedy, RaisesASpentDeadlineBudget) {

@@ -137,13 +137,14 @@ TEST_F(Flight, AWaitAtTheTriggerOrOutOfScopeSavesNothing) {
   EXPECT_THAT(files(), IsEmpty());
 }
 
-TEST_F(Flight, AThreadThatStarvesForAnHourLeavesOneRecording) {
+TEST_F(Flight, AThreadThatStarvesForAnHourLeavesARecordingOfEachEnd) {
   stall(1s, 1h);
   fly(1h + 5s);
 
-  EXPECT_THAT(files(), ElementsAre(EndsWith("-pending.wscope")));
+  EXPECT_THAT(files(), ElementsAre(EndsWith("-pending.wscope"), EndsWith("-wait.wscope")));
   EXPECT_THAT(counts.rate_limited, ElementsAre(0, 0, 0));
-  EXPECT_THAT(news, ElementsAre(HasSubstr("has been waiting 2 s for a CPU. backup (/backup) held the CPU for 100%")));
+  EXPECT_THAT(news, ElementsAre(HasSubstr("has been waiting 2 s for a CPU. backup (/backup) held the CPU for 100%"),
+                                HasSubstr("waited 60 min for a CPU. backup")));
 }
 
 TEST_F(Flight, AWaitThatGoesOnIsNotBlamedOnTheHolderWhereAQuotaCausedTheEarlierOnes) {

@@ -45,7 +45,7 @@ TEST(NamedTasks, DescendantsAreFoundInWhateverOrderTheyCome) {
   for (const Task& task : tasks) trace.add(0ms, task.id, TaskUpdate{&task});
   for (const Task& task : tasks) {
     const std::chrono::milliseconds at(10 * task.id);
-    trace.add(at, idle_task, Wake{.kind = WakeKind::wakeup_new, .target = task.id, .target_cpu = 0});
+    trace.add(at, idle_task, Wake{.target = task.id, .kind = WakeKind::wakeup_new});
     trace.add(at + 1ms, idle_task, Switch{.next = task.id})
         .add(at + 2ms, task.id, Switch{.prev_state = SWITCH_SLEEPING});
   }

@@ -113,6 +113,7 @@ Thread decode_thread(std::string_view bytes) {
     if (field.is(13)) task.standing.prio = static_cast<std::int16_t>(field.signed32());
     if (field.is(14)) task.standing.autogroup = narrowed<std::uint16_t>(field.number());
     if (field.is(15)) task.standing.unweighted_levels = narrowed<std::uint8_t>(field.number());
+    if (field.is(16)) task.standing.lineage = narrowed<std::uint16_t>(field.number());
     if (field.is(17)) thread.found.call = unpack_syscall(field.number());
     if (field.is(18)) thread.found.has_exit = field.flag();
     thread.is_named |= field.is(2);
@@ -140,7 +141,6 @@ TracepointFormat decode_format(std::string_view bytes) {
     if (field.is(4)) format.text = field.bytes();
     if (field.is(5)) format.big_endian = field.flag();
     if (field.is(6)) format.long_bytes = narrowed<std::uint8_t>(field.number());
-    if (field.is(16)) task.standing.lineage = narrowed<std::uint16_t>(field.number());
   }
   require(format.index < max_tracepoint_formats && (format.long_bytes == 4 || format.long_bytes == 8));
   return format;
