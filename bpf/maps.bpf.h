@@ -66,24 +66,21 @@ struct {
   __type(value, struct thread);
 } threads SEC(".maps");
 
-#define ARRAY_MAP(name, value_type, flags) \
-  struct {                                 \
-    __uint(type, BPF_MAP_TYPE_ARRAY);      \
-    __uint(map_flags, flags);              \
-    __uint(max_entries, 1);                \
-    __type(key, __u32);                    \
-    __type(value, value_type);             \
+#define SIZED_MAP(name, map_type, key_type, value_type, flags) \
+  struct {                                                     \
+    __uint(type, map_type);                                    \
+    __uint(map_flags, flags);                                  \
+    __uint(max_entries, 1);                                    \
+    __type(key, key_type);                                     \
+    __type(value, value_type);                                 \
   } name SEC(".maps")
+#define ARRAY_MAP(name, value_type, flags) SIZED_MAP(name, BPF_MAP_TYPE_ARRAY, __u32, value_type, flags)
+#define HASH_MAP(name, key_type, value_type, flags) SIZED_MAP(name, BPF_MAP_TYPE_HASH, key_type, value_type, flags)
 
 ARRAY_MAP(cpus, struct cpu_state, BPF_F_MMAPABLE);
 ARRAY_MAP(histories, struct cpu_history, 0);
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1);
-  __type(key, struct scope_key);
-  __type(value, __u8);
-} scope_members SEC(".maps");
+HASH_MAP(scope_members, struct scope_key, __u8, 0);
 
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -98,12 +95,7 @@ struct outsider {
   __u32 state;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 1);
-  __type(key, __u64);
-  __type(value, struct outsider);
-} outsiders SEC(".maps");
+HASH_MAP(outsiders, __u64, struct outsider, 0);
 
 struct ring {
   __uint(type, BPF_MAP_TYPE_RINGBUF);

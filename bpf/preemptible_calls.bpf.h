@@ -9,7 +9,7 @@
 
 RULE bool details_calls(void) { return settings.record_calls || settings.report_slow; }
 
-/// Goes on the two functions that fire the tracepoints, where the kernel runs it with preemption off.
+/// Goes on two functions beside the tracepoints, where the kernel runs it with preemption off.
 SEC("kprobe.multi")
 int on_dispatch(void* context) {
   const struct pt_regs* regs = (const struct pt_regs*)bpf_task_pt_regs(bpf_get_current_task_btf());

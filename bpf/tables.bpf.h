@@ -24,13 +24,7 @@ struct table {
 
 #define TABLE_MAPS(name, spill_name, value_type) \
   ARRAY_MAP(name, value_type, BPF_F_MMAPABLE);   \
-  struct {                                       \
-    __uint(type, BPF_MAP_TYPE_HASH);             \
-    __uint(map_flags, BPF_F_NO_PREALLOC);        \
-    __uint(max_entries, 1);                      \
-    __type(key, __u64);                          \
-    __type(value, value_type);                   \
-  } spill_name SEC(".maps")
+  HASH_MAP(spill_name, __u64, value_type, BPF_F_NO_PREALLOC)
 
 /// No entry is larger than a row.
 const struct row blank_entry = {};
