@@ -23,6 +23,8 @@ waitscope_library(formats USES waitscope_timeline PRIVATE PkgConfig::libtraceeve
                   PkgConfig::libarchive PkgConfig::libzstd PkgConfig::zlib)
 waitscope_library(analysis USES waitscope_timeline)
 waitscope_library(capture USES waitscope_host PRIVATE probes_skeleton preemption_skeleton)
+# See capture/module_types.cpp.
+target_link_options(waitscope_capture INTERFACE -Wl,--wrap=bpf_btf_get_next_id,--undefined=__wrap_bpf_btf_get_next_id)
 waitscope_library(serve USES waitscope_analysis waitscope_formats waitscope_views PRIVATE PkgConfig::libcap)
 waitscope_library(cli USES waitscope_analysis waitscope_capture waitscope_formats waitscope_serve waitscope_views)
 include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)

@@ -2,9 +2,12 @@
 #include <gtest/gtest.h>
 #include <sys/syscall.h>
 
+#include <csignal>
+
 #include "capture/capture.hpp"
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
+#include "support/stranger.hpp"
 #include "support/tracer.hpp"
 
 namespace waitscope::test {
@@ -32,6 +35,16 @@ void expect_every_pair(const Report& report) {
 
 TEST(Preemption, CostsNoCallInATable) {
   expect_every_pair(trace_command({"syscalls"}, on_one_cpu(sharing_steps())).summary);
+}
+
+TEST(Preemption, CostsNoCallWithOnlyTwoCapabilities) {
+  Workload workload(sharing_steps(), {.cpu = last_cpu()});
+  Child tracer(stranger_command({"syscalls", "-p", workload.pid_text(), "-i", "100ms", "-f", "json"}), lend_program);
+  tracer.read_line();
+  workload.run();
+  tracer.signal(SIGINT);
+
+  expect_every_pair(parse_trace(tracer.wait().out).summary);
 }
 
 TEST(Preemption, CostsNoCallInARecording) {
