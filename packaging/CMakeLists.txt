@@ -9,7 +9,7 @@ install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/trace.sh DESTINATION ${share}/scr
 install(FILES ${PROJECT_SOURCE_DIR}/scripts/lib/common.sh DESTINATION ${share}/scripts/lib)
 install(FILES prometheus/alerts.yml prometheus/prometheus.yml DESTINATION ${share}/prometheus)
 install(FILES grafana/waitscope.json DESTINATION ${share}/grafana)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${doc})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${doc})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${doc})
 install(FILES ${PROJECT_BINARY_DIR}/notices.txt DESTINATION ${doc} RENAME copyright)
 install(CODE "set(program \"${CMAKE_CROSSCOMPILING_EMULATOR}\" \"$<TARGET_FILE:waitscope>\")")
