@@ -165,7 +165,8 @@ TEST_F(HostRecording, StopsCleanlyAtItsMaximumSize) {
 TEST_F(HostRecording, OnAFullDiskKeepsWhatFitsAndTheOtherOutputs) {
   const ScratchDir small;
   enter_private_mounts();
-  checked(mount("none", small.path().c_str(), "tmpfs", 0, "size=512k"), "mount a small disk");
+  // The steadier a machine, the better its times compress: all these calls can take as little as 500 kB.
+  checked(mount("none", small.path().c_str(), "tmpfs", 0, "size=64k"), "mount a small disk");
   const auto own = small / "a.wscope";
   const Outcome outcome = run_program(
       waitscope_command({"record", "-e", "syscalls", "-b", "128M", "-o", own, "-o", folder / "b.wscope", "--"}) +
