@@ -24,9 +24,9 @@ namespace {
 /// Busy processes on one CPU, each in a cgroup of its own, so that no nice value of ours counts against them.
 class BusyCgroups {
  public:
-  BusyCgroups(int count, int cpu) {
+  BusyCgroups(int count, int cpu, int weight = 100) {
     for (int index = 0; index < count; ++index) {
-      cgroups_.emplace_back().set_weight(100);
+      cgroups_.emplace_back().set_weight(weight);
       hogs_.emplace_back("spin 60000", Placement{.cpu = cpu, .cgroup = &cgroups_.back()});
     }
     for (Workload& hog : hogs_) hog.start();
@@ -44,7 +44,8 @@ bool is_real_time() { return (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == S
 
 /// Runs `then` on a thread that has been starved until it became real-time.
 void once_real_time(const std::function<void(Precedence&)>& then) {
-  const BusyCgroups crowd(4, last_cpu());
+  // Together they weigh as much as nice -20, which in the root cgroup would get it nearly all of the CPU.
+  const BusyCgroups crowd(4, last_cpu(), 2000);
   std::jthread([&] {
     pin(0, last_cpu());
     Precedence precedence;
