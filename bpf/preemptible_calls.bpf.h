@@ -33,28 +33,41 @@ extern void bpf_preempt_enable(void) __ksym __weak;
 extern void bpf_local_irq_save(unsigned long* flags) __ksym __weak;
 extern void bpf_local_irq_restore(unsigned long* flags) __ksym __weak;
 
-/// With interrupts on, a switch that has fallen due would happen right here, while the program still counts as
-/// running. This way it waits for the kernel's next chance, just after the program.
-RULE int allow_preemption_later(void) {
-  unsigned long flags;
-  bpf_local_irq_save(&flags);
+RULE unsigned long thread_flags(void) { return READ_ONCE(bpf_get_current_task_btf()->thread_info.flags); }
+
+/// Returns what `allow_preemption` needs.
+RULE unsigned long forbid_preemption(void) {
+  const unsigned long flags = thread_flags();
+  bpf_preempt_disable();
+  return flags;
+}
+
+/// A switch that has fallen due meanwhile changes the thread's flags. With interrupts on, it would happen right here,
+/// while the program still counts as running. With them off, it waits for the kernel's next chance, just after.
+RULE int allow_preemption(unsigned long flags_before) {
+  if (LIKELY(thread_flags() == flags_before)) {
+    bpf_preempt_enable();
+    return 0;
+  }
+  unsigned long interrupts;
+  bpf_local_irq_save(&interrupts);
   bpf_preempt_enable();
-  bpf_local_irq_restore(&flags);
+  bpf_local_irq_restore(&interrupts);
   return 0;
 }
 
 SEC("tp_btf/sys_enter")
 int on_shielded_enter(__u64* context) {
-  bpf_preempt_disable();
+  const unsigned long flags = forbid_preemption();
   enter_call((struct pt_regs*)context[0], &context[1], details_calls());
-  return allow_preemption_later();
+  return allow_preemption(flags);
 }
 
 SEC("tp_btf/sys_exit")
 int on_shielded_exit(__u64* context) {
-  bpf_preempt_disable();
+  const unsigned long flags = forbid_preemption();
   exit_call(context[1], details_calls());
-  return allow_preemption_later();
+  return allow_preemption(flags);
 }
 
 // Either way the kernel may still skip a probe: those on functions, while a thread is preempted in the middle of using

@@ -71,8 +71,8 @@ int on_tracepoint(void* context) {
 /// For those of `syscalls`, where the kernel leaves preemption on.
 SEC("tracepoint")
 int on_shielded_tracepoint(void* context) {
-  bpf_preempt_disable();
+  const unsigned long flags = forbid_preemption();
   record_tracepoint(context);
-  allow_preemption_later();
+  allow_preemption(flags);
   return 1;
 }
