@@ -58,11 +58,12 @@ void once_real_time(const std::function<void(Precedence&)>& then) {
 
 TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
   const ScratchDir folder;
+  // Draining these takes several times the share of a CPU that the crowd leaves.
   std::string bursts = "nap 1 600000";
-  for (int burst = 0; burst < 60; ++burst) bursts += " + calls 3000 + nap 1 20000";
+  for (int burst = 0; burst < 40; ++burst) bursts += " + calls 30000 + nap 1 20000";
   Workload caller(bursts, {.name = "caller", .cpu = first_cpu()});
   // The shell tells when the probes count, and ends the recording when it is told to.
-  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", caller.pid_text(), "-b", "2M", "-o",
+  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", caller.pid_text(), "-b", "16M", "-o",
                                   folder / "a.wscope", "--", "sh", "-c", "echo ready; read -r line"}),
                [] { pin(0, last_cpu()); });
   record.read_line();
@@ -76,7 +77,7 @@ TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
   std::smatch lost;
   std::string digits = std::regex_search(summary, lost, std::regex("([0-9,]+) ring_full")) ? lost.str(1) : "0";
   std::erase(digits, ',');
-  EXPECT_LT(std::stoll(digits), 60 * 3000 * 2 / 100) << summary;
+  EXPECT_LT(std::stoll(digits), 40 * 30000 * 2 / 100) << summary;
 }
 
 TEST(HostPrecedence, ThreadThatNamesStacksIsNeverRealTime) {
