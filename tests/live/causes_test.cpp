@@ -1,15 +1,14 @@
 // Why threads waited, in scenarios whose answer is known.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
 #include "support/tracer.hpp"
+#include "support/tyrant.hpp"
 
 namespace waitscope::test {
 namespace {
@@ -21,11 +20,6 @@ using testing::HasSubstr;
 double ratio(std::int64_t part, std::int64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
 double share_of(const ReportRow& row, const std::string& cause) { return ratio(row.causes_ns.at(cause), row.sum_ns); }
-
-/// A real-time kernel does in threads what others do in interrupts.
-bool is_housekeeping(const std::string& name) {
-  return name.starts_with("ktimers/") || name.starts_with("rcu") || name.starts_with("irq_work/");
-}
 
 /// A culprit's share of the wait. A real-time kernel's own threads rightly get some blame, the more the slower the
 /// machine: 3 to 7% under emulation. That is left out of the whole.
@@ -225,30 +219,6 @@ TEST_F(Causes, AThreadsStatesAddUpToItsLifetime) {
   EXPECT_GE(ratio(sum_of(row.time_ns), life.at("inside_ns")), 0.99);
   EXPECT_LE(ratio(sum_of(row.time_ns), life.at("outside_ns")), 1.01);
   for (const char* state : {"running", "waiting", "asleep"}) EXPECT_GT(row.time_ns.at(state), 50 * ms) << state;
-}
-
-void make_realtime(pid_t pid, int priority) {
-  const sched_param parameters{priority};
-  checked(sched_setscheduler(pid, SCHED_FIFO, &parameters), "make " + std::to_string(pid) + " real-time");
-}
-
-/// A real-time kernel runs timers and RCU in threads of the lowest real-time priority. Unless they outrank a hog, as
-/// on a tuned machine, a thread that has set a timer on the hog's CPU never wakes, and the test may be one.
-void raise_kernel_housekeeping() {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    std::string name;
-    std::ifstream(entry.path() / "comm") >> name;
-    if (is_housekeeping(name)) make_realtime(std::stoi(entry.path().filename()), 2);
-  }
-}
-
-/// Makes it a real-time hog, which leaves other threads nothing for most of each second.
-void start_tyrant(Workload& tyrant) {
-  if (is_realtime_kernel()) raise_kernel_housekeeping();
-  make_realtime(tyrant.pid(), 1);
-  const SchedStat asleep = SchedStat::of(tyrant.pid());
-  tyrant.start();
-  await("the hog to run", [&] { return SchedStat::of(tyrant.pid()).waits > asleep.waits; });
 }
 
 std::string starvation_in(const Report& report) {

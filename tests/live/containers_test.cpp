@@ -91,7 +91,10 @@ TEST_F(Containers, InAPidNamespacePidsAreItsOwnAndOutsidersHaveNone) {
   Workload outsider("spin", {.name = "outsider", .cpu = last_cpu(), .cgroup = &jobs});
   outsider.start();
   // The shell has pid 1 there, and then becomes the tracer.
-  const std::string script = R"(taskset -c "$1" "$2" spin </dev/null >/dev/null & echo $!; shift 2; exec "$@" -p $!)";
+  const std::string script = R"(
+    taskset -c "$1" "$2" spin </dev/null >/dev/null & echo $!
+    until grep -qx spin /proc/$!/comm; do sleep 0.01; done
+    shift 2; exec "$@" -p $!)";
   const Args shell = {"sh", "-c", script, "sh", std::to_string(last_cpu()), workload_command("").front()};
   Child inside(Args{"unshare", "-pf", "--mount-proc", "--kill-child"} + shell +
                    waitscope_command({"sched", "--by", "thread", "-d", "500ms", "-i", "0", "-f", "json"}),

@@ -12,6 +12,7 @@
 #include "support/served.hpp"
 #include "support/trace_processor.hpp"
 #include "support/tracer.hpp"
+#include "support/tyrant.hpp"
 
 namespace waitscope::test {
 namespace {
@@ -84,16 +85,13 @@ TEST_F(HostFlightRecording, OpensInTheReportAndInEveryViewer) {
 }
 
 TEST_F(FlightRecording, AThreadThatStillWaitsTriggersOne) {
-  const ScratchCgroup starved(cgroup, "api");
-  const ScratchCgroup greedy(cgroup, "backup");
-  starved.set_weight(1);
-  greedy.set_weight(10'000);
-  Workload victim("spin", {.name = "api", .cpu = last_cpu(), .cgroup = &starved});
-  Workload hog("spin", {.name = "hog", .cpu = last_cpu(), .cgroup = &greedy});
-  Served served({"-p", victim.pid_text(), "--flight-dir", flights.path(), "--trigger", "500ms"});
+  Workload victim("nap 1 1", {.name = "api", .cpu = last_cpu()});
+  Workload hog("spin 20000", {.name = "hog", .cpu = last_cpu()});
+  Served served({"-p", victim.pid_text(), "--flight-dir", flights.path(), "--trigger", "500ms"},
+                [] { pin(0, first_cpu()); });
+  make_realtime(victim.pid(), 1);
+  start_tyrant(hog);
   victim.start();
-  await("the victim to run", [&] { return SchedStat::of(victim.pid()).running_ns > 50 * ms; });
-  hog.start();
   await_recordings(served, "", 1);
   EXPECT_THAT(only_file().string(), testing::EndsWith("-pending.wscope"));
   hog.process().signal(SIGKILL);

@@ -92,19 +92,27 @@ struct Neighbours {
     backup.set_weight(10'000);
   }
 
-  /// Returns once the victim has waited some 200 ms, and run again.
+  /// Returns once the victim has waited for 200 ms on end, and run again.
   void stall() {
     victim.start();
     await("the victim to run", [&] { return (SchedStat::of(victim.pid()) - asleep).running_ns > 5 * ms; });
-    hog.run();
-    await("the stall to end", [&] { return (SchedStat::of(victim.pid()) - asleep).waiting_ns > 125 * ms; });
+    hog.start();
+    // Weights do not rule out an early turn, which starts the wait anew.
+    SchedStat stalled;
+    await("200 ms without a turn", [&] {
+      stalled = SchedStat::of(victim.pid());
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      return SchedStat::of(victim.pid()).running_ns == stalled.running_ns;
+    });
+    hog.process().signal(SIGKILL);
+    await("the stall to end", [&] { return SchedStat::of(victim.pid()).waits > stalled.waits; });
     victim.process().signal(SIGKILL);
   }
 
   ScratchCgroup api;
   ScratchCgroup backup;
   Workload victim{"spin", {.name = "api", .cpu = last_cpu(), .cgroup = &api}};
-  Workload hog{"spin 200", {.name = "nightly-backup", .cpu = last_cpu(), .cgroup = &backup}};
+  Workload hog{"spin 20000", {.name = "nightly-backup", .cpu = last_cpu(), .cgroup = &backup}};
   SchedStat asleep = SchedStat::of(victim.pid());
 };
 
