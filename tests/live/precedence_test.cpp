@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <list>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <regex>
 #include <thread>
@@ -24,9 +25,9 @@ namespace {
 /// Busy processes on one CPU, each in a cgroup of its own, so that no nice value of ours counts against them.
 class BusyCgroups {
  public:
-  BusyCgroups(int count, int cpu, int weight = 100) {
+  BusyCgroups(int count, int cpu) {
     for (int index = 0; index < count; ++index) {
-      cgroups_.emplace_back().set_weight(weight);
+      cgroups_.emplace_back().set_weight(100);
       hogs_.emplace_back("spin 60000", Placement{.cpu = cpu, .cgroup = &cgroups_.back()});
     }
     for (Workload& hog : hogs_) hog.start();
@@ -44,8 +45,7 @@ bool is_real_time() { return (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == S
 
 /// Runs `then` on a thread that has been starved until it became real-time.
 void once_real_time(const std::function<void(Precedence&)>& then) {
-  // Together they weigh as much as nice -20, which in the root cgroup would get it nearly all of the CPU.
-  const BusyCgroups crowd(4, last_cpu(), 2000);
+  const BusyCgroups crowd(4, last_cpu());
   std::jthread([&] {
     pin(0, last_cpu());
     Precedence precedence;
@@ -82,10 +82,64 @@ TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
 
 TEST(HostPrecedence, ThreadThatNamesStacksIsNeverRealTime) {
   const BusyCgroups crowd(4, last_cpu());
-  const Args show = {"sh", "-c", "for i in 1 2 3 4 5; do cut -d' ' -f19,41 /proc/$PPID/stat; done"};
+  const Args show = {"sh", "-c", "for i in 1 2 3 4 5; do cut -d' ' -f41 /proc/$PPID/stat; done"};
   const Outcome traced = run_program(waitscope_command({"stacks", "-o", "/dev/null", "-f", "folded", "--"}) + show,
                                      [] { pin(0, last_cpu()); });
-  EXPECT_EQ(traced.out, "-20 0\n-20 0\n-20 0\n-20 0\n-20 0\n");
+  EXPECT_EQ(traced.out, "0\n0\n0\n0\n0\n");
+}
+
+TEST(HostPrecedence, StacksKeepUpWithACrowdThatTheCommandStarts) {
+  const ScratchDir folder;
+  const std::string script = R"("$0" crowd 64 2000 </dev/null & "$1" 3000; wait)";
+  const Outcome traced =
+      run_program(waitscope_command({"stacks", "-f", "json", "-o", folder / "a.json", "--", "sh", "-c", script,
+                                     workload_command("").front(), build_dir() / "tests/workloads/branching"}));
+  ASSERT_EQ(traced.status, 0) << traced.err;
+
+  EXPECT_LT(nlohmann::json::parse(read_text(folder / "a.json")).at("lost").value("failed_walk", 0), 30);
+}
+
+TEST(HostPrecedence, TakesNoShareFromTheRestOfItsCgroupOnAnotherCpu) {
+  const ScratchCgroup top;
+  const ScratchCgroup ours(top, "ours");
+  const ScratchCgroup theirs(top, "theirs");
+  const ScratchDir folder;
+  Workload victim("calls 100000000", {.cpu = last_cpu(), .cgroup = &ours});
+  Workload hog("spin 60000", {.cpu = last_cpu(), .cgroup = &theirs});
+  Child record(waitscope_command({"record", "-e", "sched,syscalls", "-a", "-p", victim.pid_text(), "-b", "128M", "-o",
+                                  folder / "a.wscope", "--", "sh", "-c", "echo ready; read -r line"}),
+               [&] {
+                 ours.add(0);
+                 pin(0, first_cpu());
+               });
+  record.read_line();
+  hog.start();
+  victim.start();
+  await("a second of the hog", [&] { return SchedStat::of(hog.pid()).running_ns > 1000 * ms; });
+
+  // Untraced it gets as much as the hog, and beside an ordinary thread that is always busy, half as much.
+  EXPECT_GT(SchedStat::of(victim.pid()).running_ns, 350 * ms);
+}
+
+TEST(GuestPrecedence, ThreadIsHeavyOnlyOnceWaitingHasPutItBehindAndUntilTheCrowdGoes) {
+  std::optional<BusyCgroups> crowd(std::in_place, 4, last_cpu());
+  std::jthread([&] {
+    const auto nice = [] { return getpriority(PRIO_PROCESS, 0); };
+    const int first_nice = nice();
+    pin(0, last_cpu());
+    Precedence precedence(false);
+    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(false);
+    EXPECT_EQ(nice(), first_nice);
+    for (const std::int64_t end_ns = now_ns() + 20'000 * ms; nice() != -20 && now_ns() < end_ns;) {
+      precedence.review(true);
+    }
+    EXPECT_EQ(nice(), -20);
+    crowd.reset();
+    await("the first nice value", [&] {
+      precedence.review(true);
+      return nice() == first_nice;
+    });
+  }).join();
 }
 
 TEST(Precedence, CommandInheritsNothing) {
@@ -134,10 +188,14 @@ TEST(Precedence, NewThreadsAreNotRealTime) {
 }
 
 TEST(Precedence, PriorityThatTheUserGaveIsKept) {
+  const BusyCgroups crowd(4, last_cpu());
   std::jthread([] {
     checked(setpriority(PRIO_PROCESS, 0, 5), "setpriority");
-    const Precedence precedence;
+    pin(0, last_cpu());
+    Precedence precedence;
+    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(true);
     EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 5);
+    EXPECT_FALSE(is_real_time());
   }).join();
 }
 

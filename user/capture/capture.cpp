@@ -143,6 +143,8 @@ class Capture::State {
     }
   }
 
+  bool is_behind() const { return merger_.is_behind(); }
+
   Snapshots take_interval() { return end_interval(flip(epoch_after(epoch_))); }
 
   Snapshots stop() {
@@ -235,6 +237,7 @@ class Capture::State {
 
   /// Gives a stack to every thread that will be off the CPU at the start, however long that takes.
   void find_stacks() {
+    stacks_->symbols().read_kernel_names();
     probes_.take_early_stacks(true);
     probes_.wait_for_running_probes();
     probes_.visit_stacks([&](const stack_record& found) {
@@ -434,6 +437,8 @@ std::string Capture::named_calls_obstacle() const { return state_->named_calls_o
 int Capture::poll_fd() const { return state_->poll_fd.get(); }
 
 void Capture::service() { state_->service(); }
+
+bool Capture::is_behind() const { return state_->is_behind(); }
 
 Snapshots Capture::take_interval() { return state_->take_interval(); }
 

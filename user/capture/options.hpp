@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct CaptureOptions {
   /// Set to add up time off the CPU by stack in the kernel.
   std::optional<StackFilter> stacks;
   Unwind unwind = Unwind::frame_pointers;
+  /// Runs before each new stack is named, since one call of Capture::service may name thousands.
+  std::function<void()> before_naming;
 
   bool record_sched = false;
   bool record_stacks = false;  // with the switches of threads in scope

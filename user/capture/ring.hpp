@@ -22,7 +22,9 @@ class Ring {
   Ring(int fd, std::size_t bytes);
 
   /// Makes visible the records that have been reserved so far.
-  void refresh() { end_ = __atomic_load_n(producer_.as<std::uint64_t>().data(), __ATOMIC_ACQUIRE); }
+  void refresh() { end_ = reserved(); }
+  /// Whether unread records take an eighth of it, which is twice what wakes the reader.
+  bool is_backed_up() const { return reserved() - position_ > mask_ / 8; }
   bool at_end() const { return position_ == end_; }
   std::uint64_t position() const { return position_; }
 
@@ -45,6 +47,8 @@ class Ring {
   }
 
  private:
+  std::uint64_t reserved() const { return __atomic_load_n(producer_.as<std::uint64_t>().data(), __ATOMIC_ACQUIRE); }
+
   Mapping consumer_;
   Mapping producer_;  // its page, then the data
   const std::byte* data_;

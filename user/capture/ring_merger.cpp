@@ -39,6 +39,10 @@ void RingMerger::Lane::release() {
   ring.release(position);
 }
 
+bool RingMerger::is_behind() const {
+  return std::ranges::any_of(lanes_, [](const auto& lane) { return lane->ring.is_backed_up(); });
+}
+
 void RingMerger::drain(std::uint64_t now_ns, RecordDecoder& decoder) {
   std::uint64_t horizon_ns = now_ns;
   for (const auto& lane : lanes_) {

@@ -79,7 +79,8 @@ bool is_generated_code(const Frame& frame) { return frame.module == "[jit]" || f
 
 }  // namespace
 
-StackResolver::StackResolver(const CaptureOptions& options, int rules_fd) : symbols_(processes_to_follow(options)) {
+StackResolver::StackResolver(const CaptureOptions& options, int rules_fd)
+    : before_naming_(options.before_naming), symbols_(processes_to_follow(options)) {
   // A file that cannot be opened would look like one without names or unwind tables.
   if (spare_descriptors(least_symbol_descriptors) < least_symbol_descriptors) {
     throw errno_error("cannot read programs for their stacks", EMFILE, "");
@@ -96,6 +97,7 @@ bool StackResolver::define(std::span<const std::byte> record) {
   if (rest.size() != (std::size_t{head.user_frames} + head.copied_words) * sizeof(__u64)) return false;
   if (head.kernel_frames > MAX_KERNEL_FRAMES || head.end > WALK_HANDED_OVER) return false;
   if (stacks_.contains(head.id)) return true;
+  if (before_naming_) before_naming_();
   resolve(head, {reinterpret_cast<const __u64*>(rest.data()), head.user_frames},
           rest.subspan(head.user_frames * sizeof(__u64)));
   return true;

@@ -45,6 +45,7 @@ class StackResolver {
   void teach_rules(const stack_record& record, std::span<const std::byte> copy, std::span<const CodeAddress> addresses);
   void add_kernel_frames(const stack_record& record, std::vector<Frame>& frames);
 
+  std::function<void()> before_naming_;
   Symbols symbols_;
   std::optional<FrameRules> rules_;  // absent if every stack is copied
   StackTable table_;

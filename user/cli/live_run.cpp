@@ -53,6 +53,7 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   // Naming a stack takes many turns with the reader of ELF files. A real-time thread would preempt the traced program
   // at each, and so make another stack to name.
   precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks);
+  options.capture.before_naming = [this] { review_precedence(); };
   capture_.emplace(options.capture);
 }
 
@@ -80,7 +81,7 @@ Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> o
   loop_.every(Capture::service_period, [this] { tick(); });
 
   Child* child = supervisor_.child();
-  precedence_->review();
+  review_precedence();
   capture().start(events, std::move(on_slow));
   // Whoever interrupts while the probes load does not want CMD to start.
   if (!supervisor_.take_signals()) {
@@ -94,8 +95,10 @@ Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> o
   return last;
 }
 
+void LiveRun::review_precedence() { precedence_->review(capture().is_behind()); }
+
 void LiveRun::service() {
-  precedence_->review();
+  review_precedence();
   capture().service();
 }
 

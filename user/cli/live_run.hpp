@@ -49,6 +49,7 @@ class LiveRun {
 
  private:
   void watch_for_the_end();
+  void review_precedence();
   void service();
   void tick();
 

@@ -10,12 +10,14 @@
 #include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <string_view>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace waitscope {
 namespace {
@@ -55,12 +57,12 @@ std::int64_t number_in_column(const Fd& file, int column) {
   return number;
 }
 
-/// So that the priority can still be taken once `serve` has dropped its capabilities.
-void raise_real_time_limit() {
+/// So that a priority can still be taken once `serve` has dropped its capabilities.
+void raise_limit(int resource, rlim_t least) {
   rlimit limit{};
-  if (getrlimit(RLIMIT_RTPRIO, &limit) != 0 || limit.rlim_cur >= lowest_real_time_priority) return;
-  limit = {lowest_real_time_priority, std::max<rlim_t>(limit.rlim_max, lowest_real_time_priority)};
-  setrlimit(RLIMIT_RTPRIO, &limit);
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur >= least) return;
+  limit = {least, std::max(limit.rlim_max, least)};
+  setrlimit(resource, &limit);
 }
 
 }  // namespace
@@ -93,7 +95,11 @@ Precedence::Precedence(bool may_be_real_time) {
   // On Linux these calls are about the thread, not its process.
   const int nice = getpriority(PRIO_PROCESS, 0);
   if (nice > 0 || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER) return;
-  if (setpriority(PRIO_PROCESS, 0, strongest_nice) == 0) first_nice_ = nice;
+  first_nice_ = nice;
+  raise_limit(RLIMIT_NICE, NZERO - strongest_nice);
+  schedstat_ = Fd(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC));
+  loadavg_ = Fd(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
+  reviewed_ = usage();
   if (!may_be_real_time) return;
 
   sigevent expiry{};
@@ -112,20 +118,17 @@ Precedence::Precedence(bool may_be_real_time) {
   sigaddset(&signals, credit_spent_signal);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 
-  raise_real_time_limit();
-  schedstat_ = Fd(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC));
-  loadavg_ = Fd(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
-  reviewed_ = usage();
+  raise_limit(RLIMIT_RTPRIO, lowest_real_time_priority);
   credit_ = max_credit;
 }
 
 Precedence::~Precedence() {
   if (timer_) {
-    if (starved_) set_policy(SCHED_OTHER);
+    if (wants_real_time_) set_policy(SCHED_OTHER);
     timer_delete(*timer_);
     sigaction(credit_spent_signal, &first_action_, nullptr);
   }
-  if (first_nice_) setpriority(PRIO_PROCESS, 0, *first_nice_);
+  set_heavy(false);
 }
 
 Precedence::Usage Precedence::usage() const {
@@ -143,6 +146,11 @@ bool Precedence::is_crowded() const {
   return runnable > cpus;
 }
 
+void Precedence::set_heavy(bool is_heavy) {
+  if (!first_nice_ || std::exchange(is_heavy_, is_heavy) == is_heavy) return;
+  setpriority(PRIO_PROCESS, 0, is_heavy ? strongest_nice : *first_nice_);
+}
+
 bool Precedence::start_rescuer() {
   try {
     if (!rescuer_) rescuer_ = std::make_unique<Rescuer>();
@@ -158,8 +166,8 @@ void Precedence::allow_real_time(std::chrono::nanoseconds cpu_time) {
   set_policy(is_limited ? SCHED_FIFO : SCHED_OTHER);
 }
 
-void Precedence::review() {
-  if (!timer_ || std::chrono::steady_clock::now() - reviewed_.at < review_period) return;
+void Precedence::review(bool is_behind) {
+  if (!first_nice_ || std::chrono::steady_clock::now() - reviewed_.at < review_period) return;
   const Usage now = usage();
   const std::chrono::nanoseconds ran = now.ran - reviewed_.ran;
   const std::chrono::nanoseconds waited = now.waited - reviewed_.waited;
@@ -171,10 +179,12 @@ void Precedence::review() {
     if (rescuer_->take_rescue() && waited > rescue_period / 2) outranked_until_ = now.at + outranked_pause;
   }
 
-  const bool was_starved = starved_;
   const bool is_kept_waiting = waited >= min_starved_wait && waited > ran / 4;
-  starved_ = (starved_ || is_kept_waiting) && now.at >= outranked_until_ && is_crowded() && start_rescuer();
-  if (starved_ || was_starved) allow_real_time(starved_ ? credit_ : std::chrono::nanoseconds());
+  starved_ = (starved_ || is_kept_waiting) && is_crowded();
+  set_heavy(starved_ && (is_heavy_ || (is_kept_waiting && is_behind)));
+  const bool wanted_real_time = wants_real_time_;
+  wants_real_time_ = starved_ && timer_ && now.at >= outranked_until_ && start_rescuer();
+  if (wants_real_time_ || wanted_real_time) allow_real_time(wants_real_time_ ? credit_ : std::chrono::nanoseconds());
 }
 
 }  // namespace waitscope

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -106,6 +107,7 @@ bool ElfReader::start() {
   if (pid < 0) return failed();
   if (pid == 0) serve(theirs.get());
   child_ = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  child_pid_ = pid;
   socket_ = std::move(ours);
   child_is_fresh_ = true;
   return true;
@@ -131,6 +133,8 @@ std::optional<std::string> ElfReader::exchange(const Request& request, int fd) {
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
   if (sendmsg(socket_.get(), &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) return {};
+  // We wait for the child, so it needs whatever priority we have taken.
+  setpriority(PRIO_PROCESS, static_cast<id_t>(child_pid_), getpriority(PRIO_PROCESS, 0));
   if (!readable_within(socket_, answer_timeout_ms)) return {};
   char answer[1 + max_answer_bytes];
   const ssize_t size = recv(socket_.get(), answer, sizeof answer, MSG_DONTWAIT);

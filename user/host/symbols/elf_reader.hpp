@@ -44,6 +44,7 @@ class ElfReader {
   std::string ask(Question question, ElfHandle& file, std::uint64_t address);
 
   Fd socket_;
+  pid_t child_pid_ = 0;
   Fd child_;  // a pidfd
   bool child_is_fresh_ = false;
   std::uint64_t last_key_ = 0;

@@ -10,7 +10,7 @@
 
 namespace waitscope {
 
-/// The functions of the kernel, its modules and BPF programs. They are read at the first lookup.
+/// The functions of the kernel, its modules and BPF programs. They are read at the latest by the first lookup.
 class KernelNames {
  public:
   /// For when they are hidden.
@@ -18,6 +18,7 @@ class KernelNames {
 
   explicit KernelNames(std::string kallsyms = "/proc/kallsyms") : path_(std::move(kallsyms)) {}
 
+  void read();
   /// Without a name or an offset if the address is in no function.
   Frame frame_at(std::uint64_t address);
   /// Whether it was read, and gave no addresses.
@@ -29,7 +30,6 @@ class KernelNames {
     std::uint32_t name;    // in `text_`; an empty one marks the end of the function before
     std::uint32_t module;  // likewise
   };
-  void read();
   void add_line(std::string_view line);
 
   std::string path_;

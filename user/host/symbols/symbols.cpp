@@ -46,6 +46,8 @@ void Symbols::forget_before(std::uint64_t time_ns) { parts_->processes.forget_be
 std::uint64_t Symbols::version(pid_t pid, std::uint64_t time_ns) { return parts_->processes.version(pid, time_ns); }
 std::uint64_t Symbols::renamings() const { return parts_->processes.renamings(); }
 
+void Symbols::read_kernel_names() { parts_->kernel.read(); }
+
 Frame Symbols::kernel_frame(CodeAddress address) {
   Frame frame = parts_->kernel.frame_at(running_at(address));
   if (frame.name.empty()) frame.offset = address.pc;

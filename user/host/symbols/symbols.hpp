@@ -41,6 +41,8 @@ class Symbols {
   /// Grows when a JIT has put other code where a frame was named. `forget_before` looks for that.
   std::uint64_t renamings() const;
 
+  /// Spares the first `kernel_frame` a tenth of a second.
+  void read_kernel_names();
   Frame kernel_frame(CodeAddress address);
   Frame user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address);
   /// Whether the address is in executable memory, as a real return address is.
