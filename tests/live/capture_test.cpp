@@ -194,7 +194,7 @@ TEST(Capturing, EventsOfDifferentCpusComeInTimeOrder) {
 
 TEST(Capturing, ATimerStormDamagesNoRecordAndSkippedProbesAreCounted) {
   const auto calls = static_cast<std::uint64_t>(scaled(200'000, 10'000));
-  Workload workload("timer-storm " + std::to_string(calls) + " " + std::to_string(scaled(50, 1000)),
+  Workload workload("timer-storm " + std::to_string(calls) + " " + std::to_string(scaled(50, 1000)) + " 400",
                     {.cpu = last_cpu()});
   StreamAudit audit;
   Capture capture({.scope = {.pids = {workload.pid()}, .syscalls = {marked_call()}},

@@ -62,25 +62,34 @@ void team_pairs(const Operands& operands) {
   });
 }
 
-/// marked-calls COUNT: process_vm_readv, which fails at once for its flags. Its six arguments differ from call to call,
-/// so they let a test tell a whole record from a damaged one, and take room in a file.
+/// It fails at once for its flags. Its six arguments differ from call to call, so they let a test tell a whole record
+/// from a damaged one, and take room in a file.
+void marked_call(std::int64_t i) { syscall(SYS_process_vm_readv, i, i + 1, i + 2, i + 3, i + 4, i + 5); }
+
+/// marked-calls COUNT: process_vm_readv.
 void marked_calls(const Operands& operands) {
   const std::int64_t count = operands.number(0);
-  for (std::int64_t i = 0; i < count; ++i) syscall(SYS_process_vm_readv, i, i + 1, i + 2, i + 3, i + 4, i + 5);
+  for (std::int64_t i = 0; i < count; ++i) marked_call(i);
 }
 
-/// timer-storm COUNT US: marked calls, while timer interrupts keep waking four other threads.
+/// timer-storm COUNT US NAPS: marked calls, while timer interrupts keep waking four other threads. However fast the
+/// machine is, the calls are spread over at least NAPS of their naps.
 void timer_storm(const Operands& operands) {
   checked(prctl(PR_SET_TIMERSLACK, 1), "prctl");
-  std::atomic<bool> calling = true;
+  const std::int64_t count = operands.number(0);
+  const std::int64_t least_naps = operands.number(2);
+  std::atomic<std::int64_t> naps = 0;
   std::array<std::jthread, 4> sleepers;
   for (std::jthread& sleeper : sleepers) {
-    sleeper = std::jthread([&, nap_ns = operands.number(1) * us] {
-      while (calling) sleep_for(nap_ns);
+    sleeper = std::jthread([&, nap_ns = operands.number(1) * us](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++naps) sleep_for(nap_ns);
     });
   }
-  marked_calls(operands);
-  calling = false;
+  for (std::int64_t i = 0; i < count; ++i) {
+    while (naps * count < (i + 1) * least_naps) {
+    }
+    marked_call(i);
+  }
 }
 
 /// stale-registers: calls that leave "ACME" in each register that they do not use.
