@@ -41,6 +41,14 @@ class BusyCgroups {
   std::list<Workload> hogs_;
 };
 
+/// The number before `word` in a summary, or 0.
+std::int64_t count_of(const std::string& word, const std::string& summary) {
+  std::smatch found;
+  std::string digits = std::regex_search(summary, found, std::regex("([0-9][0-9,]*) " + word)) ? found.str(1) : "0";
+  std::erase(digits, ',');
+  return std::stoll(digits);
+}
+
 bool is_real_time() { return (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_FIFO; }
 
 /// Runs `then` on a thread that has been starved until it became real-time.
@@ -74,10 +82,17 @@ TEST(HostPrecedence, RecordKeepsUpAmongBusyCgroups) {
   const std::string summary = record.wait().err;
 
   ASSERT_THAT(summary, testing::StartsWith("recorded "));
-  std::smatch lost;
-  std::string digits = std::regex_search(summary, lost, std::regex("([0-9,]+) ring_full")) ? lost.str(1) : "0";
-  std::erase(digits, ',');
-  EXPECT_LT(std::stoll(digits), 40 * 30000 * 2 / 100) << summary;
+  EXPECT_LT(count_of("ring_full", summary), 40 * 30000 * 2 / 100) << summary;
+}
+
+TEST(HostPrecedence, RecordKeepsUpWithACrowdThatArrivesWhileItSleeps) {
+  const ScratchDir folder;
+  const std::string crowd = "for i in $(seq 64); do timeout 2 dd if=/dev/zero of=/dev/null bs=1 & done; wait";
+  const Outcome recorded = run_program(
+      waitscope_command({"record", "-e", "sched,syscalls", "-o", folder / "a.wscope", "--", "sh", "-c", crowd}));
+
+  ASSERT_EQ(recorded.status, 0) << recorded.err;
+  EXPECT_LT(count_of("ring_full", recorded.err), count_of("events", recorded.err) / 100) << recorded.err;
 }
 
 TEST(HostPrecedence, ThreadThatNamesStacksIsNeverRealTime) {
@@ -128,15 +143,15 @@ TEST(GuestPrecedence, ThreadIsHeavyOnlyOnceWaitingHasPutItBehindAndUntilTheCrowd
     const int first_nice = nice();
     pin(0, last_cpu());
     Precedence precedence(false);
-    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(false);
+    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(0);
     EXPECT_EQ(nice(), first_nice);
     for (const std::int64_t end_ns = now_ns() + 20'000 * ms; nice() != -20 && now_ns() < end_ns;) {
-      precedence.review(true);
+      precedence.review(0.5);
     }
     EXPECT_EQ(nice(), -20);
     crowd.reset();
     await("the first nice value", [&] {
-      precedence.review(true);
+      precedence.review(0.5);
       return nice() == first_nice;
     });
   }).join();
@@ -193,7 +208,7 @@ TEST(Precedence, PriorityThatTheUserGaveIsKept) {
     checked(setpriority(PRIO_PROCESS, 0, 5), "setpriority");
     pin(0, last_cpu());
     Precedence precedence;
-    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(true);
+    while (SchedStat::of(gettid()).waiting_ns < 200 * ms) precedence.review(0.5);
     EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 5);
     EXPECT_FALSE(is_real_time());
   }).join();

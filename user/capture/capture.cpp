@@ -143,7 +143,7 @@ class Capture::State {
     }
   }
 
-  bool is_behind() const { return merger_.is_behind(); }
+  double backlog() const { return merger_.backlog(); }
 
   Snapshots take_interval() { return end_interval(flip(epoch_after(epoch_))); }
 
@@ -438,7 +438,7 @@ int Capture::poll_fd() const { return state_->poll_fd.get(); }
 
 void Capture::service() { state_->service(); }
 
-bool Capture::is_behind() const { return state_->is_behind(); }
+double Capture::backlog() const { return state_->backlog(); }
 
 Snapshots Capture::take_interval() { return state_->take_interval(); }
 

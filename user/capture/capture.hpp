@@ -48,8 +48,8 @@ class Capture {
   int poll_fd() const;
   /// Passes on what the rings held when it was called, and empties the kernel's tables if they are filling.
   void service();
-  /// Whether `service` is overdue, so that events will be lost if it stays so.
-  bool is_behind() const;
+  /// The share of the fullest ring that is unread. A sixteenth makes `poll_fd` readable.
+  double backlog() const;
 
   /// Everything since the last interval, or the start. Waits for running probes, which takes some milliseconds.
   Snapshots take_interval();

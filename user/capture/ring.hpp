@@ -23,8 +23,7 @@ class Ring {
 
   /// Makes visible the records that have been reserved so far.
   void refresh() { end_ = reserved(); }
-  /// Whether unread records take an eighth of it, which is twice what wakes the reader.
-  bool is_backed_up() const { return reserved() - position_ > mask_ / 8; }
+  double unread_share() const { return static_cast<double>(reserved() - position_) / static_cast<double>(mask_ + 1); }
   bool at_end() const { return position_ == end_; }
   std::uint64_t position() const { return position_; }
 

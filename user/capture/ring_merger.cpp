@@ -39,8 +39,10 @@ void RingMerger::Lane::release() {
   ring.release(position);
 }
 
-bool RingMerger::is_behind() const {
-  return std::ranges::any_of(lanes_, [](const auto& lane) { return lane->ring.is_backed_up(); });
+double RingMerger::backlog() const {
+  double most = 0;
+  for (const auto& lane : lanes_) most = std::max(most, lane->ring.unread_share());
+  return most;
 }
 
 void RingMerger::drain(std::uint64_t now_ns, RecordDecoder& decoder) {

@@ -25,7 +25,7 @@ class RingMerger {
   /// Passes on the records up to `now_ns`, a time that was read before the call. One that is still being written
   /// holds back those behind it, in every ring, until a later call.
   void drain(std::uint64_t now_ns, RecordDecoder& decoder);
-  bool is_behind() const;
+  double backlog() const;
 
  private:
   /// More than the probes that can be writing to one ring at once.

@@ -95,7 +95,7 @@ Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> o
   return last;
 }
 
-void LiveRun::review_precedence() { precedence_->review(capture().is_behind()); }
+void LiveRun::review_precedence() { precedence_->review(capture().backlog()); }
 
 void LiveRun::service() {
   review_precedence();

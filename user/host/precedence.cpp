@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,6 +32,25 @@ constexpr std::chrono::nanoseconds max_credit = std::chrono::milliseconds(100);
 /// Longer than any caller leaves between reviews.
 constexpr std::chrono::milliseconds rescue_period{500};
 constexpr std::chrono::seconds outranked_pause{30};
+/// Below half of the kernel's least default, since a new task's first turn is halved.
+constexpr std::chrono::microseconds short_turn{300};
+constexpr double busy_backlog = 1.0 / 32;
+constexpr double late_backlog = 1.0 / 8;
+
+/// From Linux 6.12 a thread with shorter turns runs sooner, for the same share of the CPU. Zero is the default length.
+void set_turn(std::chrono::nanoseconds length) {
+  // The kernel's sched_attr, whose header cannot be included beside libc's.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER) return;
+  attributes.runtime = static_cast<std::uint64_t>(length.count());
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 void set_policy(int policy, pid_t tid = 0) {
   const int present = sched_getscheduler(tid);
@@ -96,6 +116,7 @@ Precedence::Precedence(bool may_be_real_time) {
   const int nice = getpriority(PRIO_PROCESS, 0);
   if (nice > 0 || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER) return;
   first_nice_ = nice;
+  set_turn(short_turn);
   raise_limit(RLIMIT_NICE, NZERO - strongest_nice);
   schedstat_ = Fd(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC));
   loadavg_ = Fd(open("/proc/loadavg", O_RDONLY | O_CLOEXEC));
@@ -129,6 +150,7 @@ Precedence::~Precedence() {
     sigaction(credit_spent_signal, &first_action_, nullptr);
   }
   set_heavy(false);
+  if (first_nice_) set_turn({});
 }
 
 Precedence::Usage Precedence::usage() const {
@@ -166,8 +188,10 @@ void Precedence::allow_real_time(std::chrono::nanoseconds cpu_time) {
   set_policy(is_limited ? SCHED_FIFO : SCHED_OTHER);
 }
 
-void Precedence::review(bool is_behind) {
-  if (!first_nice_ || std::chrono::steady_clock::now() - reviewed_.at < review_period) return;
+void Precedence::review(double backlog) {
+  // In a crowd, one wait can last longer than the buffer does.
+  const bool is_at_risk = timer_ && !starved_ && backlog >= busy_backlog && is_crowded();
+  if (!first_nice_ || (!is_at_risk && std::chrono::steady_clock::now() - reviewed_.at < review_period)) return;
   const Usage now = usage();
   const std::chrono::nanoseconds ran = now.ran - reviewed_.ran;
   const std::chrono::nanoseconds waited = now.waited - reviewed_.waited;
@@ -180,8 +204,8 @@ void Precedence::review(bool is_behind) {
   }
 
   const bool is_kept_waiting = waited >= min_starved_wait && waited > ran / 4;
-  starved_ = (starved_ || is_kept_waiting) && is_crowded();
-  set_heavy(starved_ && (is_heavy_ || (is_kept_waiting && is_behind)));
+  starved_ = (starved_ || is_at_risk || is_kept_waiting) && is_crowded();
+  set_heavy(starved_ && (is_heavy_ || (is_kept_waiting && backlog > late_backlog)));
   const bool wanted_real_time = wants_real_time_;
   wants_real_time_ = starved_ && timer_ && now.at >= outranked_until_ && start_rescuer();
   if (wants_real_time_ || wanted_real_time) allow_real_time(wants_real_time_ ? credit_ : std::chrono::nanoseconds());

@@ -12,10 +12,11 @@ namespace waitscope {
 
 /// Gets the calling thread the CPU that it needs to keep up with the probes, as far as its privileges allow.
 ///
-/// Once it is kept waiting, it takes the lowest real-time priority, until the machine has a CPU to spare: a real-time
-/// thread would displace what we measure even beside an idle CPU. It is real-time for at most three quarters of the
-/// time and 400 ms on end. A timer in the kernel sees to that, whatever the thread is doing. If other real-time tasks
-/// leave it nothing, it goes back to the share that the kernel keeps for ordinary ones.
+/// It asks for short turns, so that it runs soon after it wakes, also in a crowd that arrived while it slept. Once it
+/// is kept waiting, or has much to do in a crowd, it takes the lowest real-time priority, until the machine has a CPU
+/// to spare: a real-time thread would displace what we measure even beside an idle CPU. It is real-time for at most
+/// three quarters of the time and 400 ms on end. A timer in the kernel sees to that, whatever the thread is doing. If
+/// other real-time tasks leave it nothing, it goes back to the share that the kernel keeps for ordinary ones.
 ///
 /// If the waiting puts it behind, it also takes nice -20 for as long. That is the last resort, since the kernel divides
 /// the weight of a cgroup or autogroup among CPUs by its load on each: at nice -20 we starve the rest of ours on every
@@ -30,8 +31,9 @@ class Precedence {
   Precedence& operator=(const Precedence&) = delete;
   ~Precedence();
 
-  /// Call it, from the same thread, before each piece of work. Most calls only read the clock.
-  void review(bool is_behind = false);
+  /// Call it, from the same thread, before each piece of work, with the share of its buffer that is in use. Most calls
+  /// only read the clock.
+  void review(double backlog = 0);
 
  private:
   class Rescuer;
