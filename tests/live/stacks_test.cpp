@@ -164,7 +164,9 @@ TEST_P(StacksOfNested, AreWholeAndAddUpToTheTimeOffTheCpuBothLiveAndRecorded) {
     EXPECT_THAT(listing, testing::ContainsRegex(";main;raise;[^ ]*;handler;"));
     EXPECT_GT(sum_under(*profile, ";second_thread;").count, 0U);
     EXPECT_GT(sum_under(*profile, ";descend;descend;", StackCut::too_deep).count, 0U);
-    EXPECT_EQ(sum_under(*profile, ";descend;").ns, 0U);
+    EXPECT_EQ(sum_under(*profile, ";descend;").count, 0U);
+    // It can be preempted on the way down, where the whole stack still fits.
+    EXPECT_EQ(sum_under(*profile, ";descend;").ns, sum_under(*profile, ";main;descend;").ns);
     EXPECT_GE(sum_under(*profile, ";do_nanosleep;").count, sum_under(*profile, ";main;g;f;").count);
     EXPECT_THAT(listing, Not(HasSubstr("bpf_")));
   }
