@@ -26,7 +26,7 @@ function(waitscope_test folder)
   set_tests_properties(${folder} PROPERTIES LABELS ${arg_LABEL} ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
-foreach(folder base model host timeline analysis views serve cli)
+foreach(folder base abi model host symbols timeline analysis views serve cli)
   waitscope_test(${folder} LABEL unit USES waitscope_${folder})
 endforeach()
 waitscope_test(formats LABEL unit USES waitscope_formats waitscope_analysis PkgConfig::libarchive PkgConfig::libzstd
@@ -34,7 +34,7 @@ waitscope_test(formats LABEL unit USES waitscope_formats waitscope_analysis PkgC
 waitscope_test(live LABEL live USES waitscope_capture waitscope_serve PkgConfig::libarchive)
 waitscope_test(manual LABEL live)
 
-add_subdirectory(host/specimens)
+add_subdirectory(symbols/specimens)
 add_subdirectory(workloads)
 
 if(WAITSCOPE_SANITIZE)

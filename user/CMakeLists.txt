@@ -10,8 +10,11 @@ function(waitscope_library folder)
 endfunction()
 
 waitscope_library(base USES Threads::Threads PRIVATE PkgConfig::zlib)
-waitscope_library(model USES waitscope_base waitscope_rules)
-waitscope_library(host USES waitscope_model
+waitscope_library(usage USES waitscope_base)
+waitscope_library(abi USES waitscope_base waitscope_rules)
+waitscope_library(model USES waitscope_abi)
+waitscope_library(host USES waitscope_model)
+waitscope_library(symbols USES waitscope_host
                   PRIVATE PkgConfig::libdw ${LIBIBERTY_STATIC} PkgConfig::libelf PkgConfig::zlib)
 waitscope_library(timeline USES waitscope_model)
 waitscope_library(views USES waitscope_model PRIVATE PkgConfig::ncursesw)
@@ -22,11 +25,12 @@ waitscope_embed_spare_terminal(waitscope_views)
 waitscope_library(formats USES waitscope_timeline PRIVATE PkgConfig::libtraceevent
                   PkgConfig::libarchive PkgConfig::libzstd PkgConfig::zlib)
 waitscope_library(analysis USES waitscope_timeline)
-waitscope_library(capture USES waitscope_host PRIVATE probes_skeleton preemption_skeleton)
+waitscope_library(capture USES waitscope_symbols waitscope_timeline PRIVATE probes_skeleton preemption_skeleton)
 # See capture/module_types.cpp.
 target_link_options(waitscope_capture INTERFACE -Wl,--wrap=bpf_btf_get_next_id,--undefined=__wrap_bpf_btf_get_next_id)
 waitscope_library(serve USES waitscope_analysis waitscope_formats waitscope_views PRIVATE PkgConfig::libcap)
-waitscope_library(cli USES waitscope_analysis waitscope_capture waitscope_formats waitscope_serve waitscope_views)
+waitscope_library(cli USES waitscope_analysis waitscope_capture waitscope_formats waitscope_serve waitscope_usage
+                  waitscope_views)
 include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)
 waitscope_embed_notices(waitscope_cli)
 

@@ -1,4 +1,4 @@
-#include "cli/event_loop.hpp"
+#include "cli/run/event_loop.hpp"
 
 #include <gmock/gmock.h>
 #include <sys/eventfd.h>

@@ -1,12 +1,13 @@
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/diagnostics.hpp"
-#include "cli/help.hpp"
-#include "cli/live_run.hpp"
-#include "cli/table_flags.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/dispatch.hpp"
+#include "cli/flags/table_flags.hpp"
+#include "cli/run/diagnostics.hpp"
+#include "cli/run/live_run.hpp"
 #include "support/error_of.hpp"
+#include "usage/help.hpp"
 
 namespace waitscope {
 namespace {

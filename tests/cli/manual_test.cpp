@@ -7,9 +7,9 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/help.hpp"
+#include "cli/dispatch.hpp"
 #include "support/paths.hpp"
+#include "usage/help.hpp"
 
 namespace waitscope::test {
 namespace {

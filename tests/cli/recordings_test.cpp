@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
-#include "cli/trace_outputs.hpp"
+#include "cli/outputs/trace_outputs.hpp"
 #include "support/archive_rules.hpp"
 #include "support/kernel.hpp"
 #include "support/paths.hpp"

@@ -1,4 +1,4 @@
-#include "cli/serve_flags.hpp"
+#include "cli/flags/serve_flags.hpp"
 
 #include <gmock/gmock.h>
 

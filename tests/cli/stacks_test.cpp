@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "base/text.hpp"
-#include "cli/trace_outputs.hpp"
+#include "cli/outputs/trace_outputs.hpp"
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
 #include "support/trace_builder.hpp"

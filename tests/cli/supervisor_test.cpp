@@ -1,4 +1,4 @@
-#include "cli/supervisor.hpp"
+#include "cli/run/supervisor.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,10 +3,10 @@
 
 #include <fstream>
 
+#include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "formats/readers.hpp"
 #include "formats/strace/step.hpp"
-#include "model/call_text.hpp"
 #include "support/child.hpp"
 #include "support/error_of.hpp"
 #include "support/expected_figures.hpp"

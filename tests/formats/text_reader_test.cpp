@@ -1,12 +1,12 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "formats/lines/line_reader.hpp"
 #include "formats/stream_log.hpp"
 #include "formats/text/scanner.hpp"
 #include "formats/text/text_writer.hpp"
-#include "model/call_text.hpp"
 #include "support/child.hpp"
 #include "support/error_of.hpp"
 #include "support/expected_figures.hpp"

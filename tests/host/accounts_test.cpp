@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/error.hpp"
-#include "host/fixture_tree.hpp"
 #include "host/user.hpp"
+#include "support/fixture_tree.hpp"
 
 namespace waitscope {
 namespace {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "host/fixture_tree.hpp"
 #include "support/error_of.hpp"
+#include "support/fixture_tree.hpp"
 
 namespace waitscope {
 namespace {

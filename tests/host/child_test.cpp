@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/file_io.hpp"
-#include "host/fixture_tree.hpp"
 #include "support/error_of.hpp"
+#include "support/fixture_tree.hpp"
 
 namespace waitscope {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/file_io.hpp"
 #include "host/checks.hpp"
-#include "host/fixture_tree.hpp"
+#include "support/fixture_tree.hpp"
 
 namespace waitscope {
 namespace {

@@ -17,9 +17,9 @@
 
 #include <csignal>
 
+#include "abi/call_text.hpp"
 #include "analysis/aggregator.hpp"
 #include "capture/capture.hpp"
-#include "model/call_text.hpp"
 #include "support/child.hpp"
 #include "support/kernel.hpp"
 #include "support/paths.hpp"

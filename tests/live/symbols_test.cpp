@@ -1,4 +1,4 @@
-#include "host/symbols/symbols.hpp"
+#include "symbols/symbols.hpp"
 
 #include <gmock/gmock.h>
 #include <poll.h>
@@ -26,7 +26,7 @@ class LiveSymbols : public testing::Test {
   };
 
   LiveSymbols() {
-    std::filesystem::copy_file(build_dir() / "tests/host/specimens/specimen", program_);
+    std::filesystem::copy_file(build_dir() / "tests/symbols/specimens/specimen", program_);
     symbols_.watch(getpid());
   }
   static Sighting sight(Child& child) { return {child.pid(), {std::stoull(child.read_line(), nullptr, 16), true}}; }

@@ -1,7 +1,7 @@
 #include <cerrno>
 #include <random>
 
-#include "model/tally.hpp"
+#include "timeline/tally.hpp"
 #include "views/metrics_reading.hpp"
 
 namespace waitscope::test {

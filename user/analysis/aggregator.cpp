@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "model/tally.hpp"
+#include "timeline/tally.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 
 struct btf;
 

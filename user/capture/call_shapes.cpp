@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "model/call_signature.hpp"
+#include "abi/call_signature.hpp"
 
 namespace waitscope {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "abi/syscall.hpp"
 #include "bpf/call_records.h"
-#include "model/syscall.hpp"
 
 namespace waitscope {
 

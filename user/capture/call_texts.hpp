@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "abi/call_detail.hpp"
+#include "abi/syscall.hpp"
 #include "bpf/call_records.h"
-#include "model/call_detail.hpp"
-#include "model/syscall.hpp"
 
 namespace waitscope {
 

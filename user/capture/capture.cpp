@@ -16,8 +16,8 @@
 #include "capture/stack_tally.hpp"
 #include "capture/task_ids.hpp"
 #include "host/machine.hpp"
-#include "model/main_holder.hpp"
-#include "model/tally.hpp"
+#include "timeline/main_holder.hpp"
+#include "timeline/tally.hpp"
 
 namespace waitscope {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "capture/mapping.hpp"
-#include "host/symbols/unwinding.hpp"
+#include "symbols/unwinding.hpp"
 
 namespace waitscope {
 

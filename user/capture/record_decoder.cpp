@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "abi/call_args.hpp"
+#include "abi/tracepoint_layout.hpp"
 #include "capture/stack_resolver.hpp"
-#include "model/call_args.hpp"
-#include "model/tracepoint_layout.hpp"
 
 namespace waitscope {
 namespace {

@@ -10,8 +10,8 @@
 #include "bpf/stack_records.h"
 #include "capture/frame_rules.hpp"
 #include "capture/options.hpp"
-#include "host/symbols/symbols.hpp"
 #include "model/stack.hpp"
+#include "symbols/symbols.hpp"
 
 namespace waitscope {
 

@@ -10,10 +10,10 @@
 #include <array>
 #include <cerrno>
 
+#include "abi/tracepoint_layout.hpp"
 #include "base/error.hpp"
 #include "bpf/records.h"
 #include "host/machine.hpp"
-#include "model/tracepoint_layout.hpp"
 
 namespace waitscope {
 namespace {

@@ -18,6 +18,7 @@
 #include "host/checks.hpp"
 #include "host/machine.hpp"
 #include "host/tracefs.hpp"
+#include "symbols/checks.hpp"
 
 namespace waitscope {
 namespace {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/output_file.hpp"
-#include "cli/command.hpp"
-#include "cli/diagnostics.hpp"
-#include "cli/supervisor.hpp"
+#include "cli/dispatch.hpp"
+#include "cli/run/diagnostics.hpp"
+#include "cli/run/supervisor.hpp"
 
 namespace {
 

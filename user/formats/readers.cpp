@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "formats/dat/dat_reader.hpp"
@@ -10,7 +11,6 @@
 #include "formats/strace/reader.hpp"
 #include "formats/text/text_reader.hpp"
 #include "formats/wscope/reader.hpp"
-#include "model/unnumbered_calls.hpp"
 #include "timeline/slice.hpp"
 
 namespace waitscope {

@@ -6,12 +6,12 @@
 #include <cerrno>
 #include <unordered_map>
 
+#include "abi/call_args.hpp"
+#include "abi/call_signature.hpp"
 #include "base/error.hpp"
 #include "base/siphash.hpp"
 #include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/redact_fields.hpp"
-#include "model/call_args.hpp"
-#include "model/call_signature.hpp"
 #include "model/stack.hpp"
 
 namespace waitscope {

@@ -17,8 +17,5 @@ Check check_kernel(const Machine& machine, bool probes_work);
 std::string preemption_remedy(const Machine& machine);
 Check check_cgroups(const CpuCgroups& cgroups);
 Check check_tracefs();
-Check check_kernel_symbols(const std::string& kallsyms = "/proc/kallsyms");
-Check check_user_symbols();
-Check check_mapping_events();
 
 }  // namespace waitscope

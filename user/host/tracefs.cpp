@@ -13,10 +13,10 @@
 #include <memory>
 #include <set>
 
+#include "abi/tracepoint_layout.hpp"
 #include "base/error.hpp"
 #include "base/file_io.hpp"
 #include "base/nearest.hpp"
-#include "model/tracepoint_layout.hpp"
 
 namespace waitscope {
 namespace {

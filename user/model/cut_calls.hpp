@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 #include "model/task.hpp"
 
 namespace waitscope {

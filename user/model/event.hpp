@@ -5,11 +5,11 @@
 #include <optional>
 #include <variant>
 
+#include "abi/call_detail.hpp"
+#include "abi/syscall.hpp"
 #include "bpf/rules/thread_clock.h"
-#include "model/call_detail.hpp"
 #include "model/limit.hpp"
 #include "model/loss.hpp"
-#include "model/syscall.hpp"
 #include "model/task.hpp"
 #include "model/tracepoint.hpp"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 
 // What a report draws of a recording. Its size is bounded, and its times count from the recording's start.
 

@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "abi/syscall.hpp"
 #include "bpf/rules/causes.h"
 #include "model/histogram.hpp"
 #include "model/limit.hpp"
-#include "model/syscall.hpp"
 #include "model/task.hpp"
 
 namespace waitscope {

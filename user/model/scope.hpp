@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 #include "model/task.hpp"
 
 namespace waitscope {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/call_detail.hpp"
+#include "abi/call_detail.hpp"
 #include "model/cut_calls.hpp"
 #include "model/facts.hpp"
 #include "model/key_sketch.hpp"

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/nearest.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {

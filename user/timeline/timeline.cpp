@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "model/main_holder.hpp"
+#include "timeline/main_holder.hpp"
 #include "timeline/thread_table.hpp"
 
 namespace waitscope {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "abi/call_text.hpp"
 #include "base/units.hpp"
-#include "model/call_text.hpp"
 #include "views/figures.hpp"
 #include "views/row_text.hpp"
 

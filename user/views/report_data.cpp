@@ -1,7 +1,7 @@
 // A report for programs: JSON and CSV.
 #include <fmt/core.h>
 
-#include "model/call_text.hpp"
+#include "abi/call_text.hpp"
 #include "views/csv_line.hpp"
 #include "views/figures.hpp"
 #include "views/json_view.hpp"

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/call_text.hpp"
 #include "model/cgroup_name.hpp"
 #include "views/figures.hpp"
 #include "views/histogram_text.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/call_text.hpp"
+#include "abi/call_text.hpp"
 #include "model/snapshot.hpp"
 #include "views/sort_key.hpp"
 #include "views/text_layout.hpp"

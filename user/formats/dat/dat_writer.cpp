@@ -8,7 +8,7 @@
 #include "base/output_file.hpp"
 #include "base/spool_file.hpp"
 #include "base/text.hpp"
-#include "formats/dat/call_events.hpp"
+#include "formats/ftrace/call_events.hpp"
 #include "formats/ftrace/carried_events.hpp"
 #include "formats/ftrace/loss_lines.hpp"
 #include "formats/left_out.hpp"
@@ -183,7 +183,7 @@ class DatWriter final : public TraceWriter {
   const Timeline* timeline_ = nullptr;
   StreamHeader header_;
   std::unique_ptr<ftrace::Encoder> encoder_;
-  dat::CallEvents calls_;
+  ftrace::CallEvents calls_;
   ftrace::CarriedEvents carried_{ftrace::CarriedEvents::Style::whole};
   std::map<std::int32_t, ftrace::Comm> names_;  // each tid's last
   std::uint64_t end_ns_ = 0;

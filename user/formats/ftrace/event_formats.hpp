@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/tracepoint_layout.hpp"
+#include "abi/tracepoint_layout.hpp"
 
 // The events in every ftrace file that we write. They never depend on the host, whose own formats change between
 // releases in ways that viewers cannot all read.

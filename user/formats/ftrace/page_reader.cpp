@@ -6,8 +6,8 @@
 #include <charconv>
 #include <utility>
 
+#include "abi/tracepoint_layout.hpp"
 #include "base/error.hpp"
-#include "model/tracepoint_layout.hpp"
 
 namespace waitscope::ftrace {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "abi/tracepoint_layout.hpp"
 #include "model/tracepoint.hpp"
-#include "model/tracepoint_layout.hpp"
 
 struct tep_handle;
 

@@ -5,14 +5,14 @@
 #include <charconv>
 #include <optional>
 
+#include "abi/syscall_table.hpp"
+#include "abi/tracepoint_layout.hpp"
+#include "abi/unnumbered_calls.hpp"
 #include "base/text.hpp"
-#include "formats/dat/call_events.hpp"
+#include "formats/ftrace/call_events.hpp"
 #include "formats/ftrace/event_formats.hpp"
 #include "formats/ftrace/switch_states.hpp"
 #include "formats/import/kernel_terms.hpp"
-#include "model/syscall_table.hpp"
-#include "model/tracepoint_layout.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::ftrace {
 namespace {
@@ -186,7 +186,7 @@ RecordDecoder::Kind& RecordDecoder::describe(std::uint16_t id) {
     if (!layout.fields.empty()) kind.slots[0] = slot_of(layout.fields.front());  // old kernels call it `nr`
     const std::string_view name = format_line(kind.listed->text, "name:").substr(role->event.size());
     kind.named_call = import::call_from_event_name(abi_, name);
-    if (!kind.named_call && name != dat::unnamed_call) kind.unnumbered = unnumbered_call(abi_, name);
+    if (!kind.named_call && name != unnamed_call) kind.unnumbered = unnumbered_call(abi_, name);
   }
   for (const FieldSlot& slot : kind.slots) {
     kind.least_bytes = std::max<std::size_t>(kind.least_bytes, slot.offset + slot.size);
@@ -202,7 +202,7 @@ void RecordDecoder::decode_call(import::Importer& importer, const import::Origin
   CallDetail detail;
   if (fields.has(1) && fields.number<std::uint32_t>(1) <= static_cast<std::uint32_t>(Abi::unknown)) {
     call = {Abi{fields.number<std::uint8_t>(1)}, fields.number<std::int32_t>(0)};
-    detail = dat::parse_call_text(fields.text(2));
+    detail = parse_call_text(fields.text(2));
   }
   const CallDetail* text = detail.empty() ? nullptr : &detail;
   if (!kind.is_entry) return importer.on_exit(at, {call, fields.number<std::int64_t>(3), text});

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <optional>
 
+#include "abi/tracepoint_layout.hpp"
 #include "formats/ftrace/print_format.hpp"
-#include "model/tracepoint_layout.hpp"
 
 namespace waitscope::ftrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 
 // What the words in a kernel's trace mean, in any release.
 namespace waitscope::import {

@@ -6,12 +6,12 @@
 #include <charconv>
 #include <map>
 
+#include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/ftrace/paged_trace.hpp"
 #include "formats/schedviz/ebpf_log.hpp"
 #include "formats/schedviz/tar_reader.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::schedviz {
 namespace {

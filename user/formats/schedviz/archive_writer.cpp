@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/output_file.hpp"
 #include "base/spool_file.hpp"
@@ -13,7 +14,6 @@
 #include "formats/ftrace/loss_lines.hpp"
 #include "formats/left_out.hpp"
 #include "formats/schedviz/tar_writer.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "abi/call_text.hpp"
 #include "formats/slices/absences.hpp"
-#include "model/call_text.hpp"
 
 namespace waitscope {
 

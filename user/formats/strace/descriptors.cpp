@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "abi/call_signature.hpp"
 #include "formats/strace/syntax.hpp"
-#include "model/call_signature.hpp"
 
 namespace waitscope::strace {
 namespace {

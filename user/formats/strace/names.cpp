@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "abi/syscall_table.hpp"
+#include "abi/unnumbered_calls.hpp"
 #include "base/text.hpp"
-#include "model/syscall_table.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::strace {
 namespace {

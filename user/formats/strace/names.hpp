@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/syscall.hpp"
+#include "abi/syscall.hpp"
 
 namespace waitscope::strace {
 

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <utility>
 
+#include "abi/call_signature.hpp"
 #include "base/error.hpp"
-#include "model/call_signature.hpp"
 
 namespace waitscope::strace {
 namespace {

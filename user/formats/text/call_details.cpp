@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "formats/dat/call_events.hpp"
+#include "abi/call_text.hpp"
+#include "abi/syscall_table.hpp"
+#include "abi/unnumbered_calls.hpp"
+#include "formats/ftrace/call_events.hpp"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/text/escape.hpp"
 #include "formats/text/scanner.hpp"
-#include "model/call_text.hpp"
-#include "model/syscall_table.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::text {
 namespace {
@@ -147,7 +147,7 @@ bool CallParser::raw_exit(std::string_view details, CallExit& exit) {
 std::optional<Syscall> CallParser::find(std::string_view event_suffix) {
   if (const auto known = by_event_.find(event_suffix); known != by_event_.end()) return known->second;
   std::optional<Syscall> call = import::call_from_event_name(abi_, event_suffix);
-  if (!call && event_suffix != dat::unnamed_call) call = unnumbered_call(abi_, event_suffix);
+  if (!call && event_suffix != ftrace::unnamed_call) call = unnumbered_call(abi_, event_suffix);
   // There is a limit to names, but none to numbers.
   if (call && !event_suffix.starts_with("syscall_")) by_event_.emplace(event_suffix, *call);
   return call;

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "abi/call_text.hpp"
+#include "abi/unnumbered_calls.hpp"
 #include "base/text.hpp"
 #include "formats/ftrace/record_stream.hpp"
 #include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/slices/absences.hpp"
 #include "formats/text/escape.hpp"
-#include "model/call_text.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope {
 namespace {

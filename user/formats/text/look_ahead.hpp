@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "abi/syscall.hpp"
 #include "formats/input.hpp"
 #include "model/facts.hpp"
-#include "model/syscall.hpp"
 
 namespace waitscope::text {
 

@@ -1,6 +1,6 @@
 #include "formats/wscope/events_decoder.hpp"
 
-#include "model/unnumbered_calls.hpp"
+#include "abi/unnumbered_calls.hpp"
 
 namespace waitscope::wscope {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
-#include "model/unnumbered_calls.hpp"
 
 namespace waitscope::wscope {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <span>
 
+#include "abi/call_text.hpp"
 #include "base/units.hpp"
-#include "model/call_text.hpp"
 #include "views/figures.hpp"
 #include "views/html/page_source.hpp"
 #include "views/html/plots_json.hpp"

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "views/metrics/absences.hpp"
 #include "views/metrics/exposition.hpp"
+#include "views/metrics/idle_series.hpp"
 
 namespace waitscope {
 

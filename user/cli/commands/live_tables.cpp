@@ -1,0 +1,52 @@
+#include "cli/commands/live_tables.hpp"
+
+#include "cli/commands/recorded_tables.hpp"
+#include "cli/flags/scope_flags.hpp"
+#include "cli/outputs/table_outputs.hpp"
+#include "cli/run/live_run.hpp"
+
+namespace waitscope {
+namespace {
+
+Snapshot snapshot_of(SnapshotKind kind, Snapshots snapshots) {
+  return std::move(kind == SnapshotKind::sched ? snapshots.sched : snapshots.syscalls).value();
+}
+
+}  // namespace
+
+std::vector<FlagGroup> live_table_flags(SnapshotKind kind) {
+  return {scope_flags(kind == SnapshotKind::syscalls), run_flags(), recording_input_flags(true), table_flags(kind)};
+}
+
+void run_live_tables(SnapshotKind kind, const Arguments& arguments, Supervisor& supervisor) {
+  const TableOptions tables = read_table_options(arguments, kind);
+  if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
+  LiveOptions options = read_live_options(arguments);
+  (kind == SnapshotKind::sched ? options.capture.sched_by : options.capture.syscalls_by) = tables.by;
+  options.capture.slower_ns = tables.slower_ns;
+
+  TableOutputs outputs(tables);
+  LiveRun live(options, supervisor);
+  EventLoop& loop = live.loop();
+  outputs.begin(
+      {.kind = kind, .by = tables.by, .scope = options.capture.scope, .facts = live.capture().header().facts});
+  for (const int fd : outputs.stream_fds()) loop.on_closed(fd, [&] { loop.stop(); });
+  if (tables.interval) {
+    loop.every(*tables.interval, [&] {
+      outputs.interval(snapshot_of(kind, live.capture().take_interval()));
+      if (outputs.has_failed()) loop.stop();
+    });
+  }
+
+  announce_tracing(kind == SnapshotKind::sched ? "waits for a CPU" : "syscalls", options);
+  const Snapshots last = live.run(nullptr, [&](const SlowSpan& span) {
+    outputs.slow_span(span);
+    if (outputs.has_failed()) loop.stop();
+  });
+  if (tables.interval) outputs.last_interval(snapshot_of(kind, last), live.command_running());
+  Snapshot totals = snapshot_of(kind, live.capture().totals());
+  totals.final = true;
+  outputs.finish(totals, live.command_running());
+}
+
+}  // namespace waitscope

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "model/snapshot.hpp"
+#include "usage/command.hpp"
+
+namespace waitscope {
+
+// What `sched` and `syscalls` share.
+
+std::vector<FlagGroup> live_table_flags(SnapshotKind kind);
+void run_live_tables(SnapshotKind kind, const Arguments& arguments, Supervisor& supervisor);
+
+}  // namespace waitscope

@@ -1,0 +1,80 @@
+#include "cli/commands/recorded_tables.hpp"
+
+#include <algorithm>
+
+#include "analysis/aggregator.hpp"
+#include "cli/outputs/table_outputs.hpp"
+#include "timeline/timeline.hpp"
+
+namespace waitscope {
+namespace {
+
+/// Tells the outputs what a live run would. It must see each step of the timeline before the aggregator does.
+class TableFeed : public TimelineObserver {
+ public:
+  TableFeed(SnapshotKind kind, const TableOptions& tables) : kind_(kind), by_(tables.by), outputs_(tables) {}
+
+  void on_begin(const Timeline& timeline) override {
+    outputs_.begin({.kind = kind_, .by = by_, .scope = timeline.header().scope, .facts = timeline.header().facts});
+  }
+  void on_end(std::uint64_t /*end_ns*/) override { has_ended_ = true; }
+
+  void interval(const Snapshot& snapshot) {
+    if (has_ended_) {
+      outputs_.last_interval(snapshot, false);
+    } else {
+      outputs_.interval(snapshot);
+    }
+    outputs_.throw_if_all_failed();
+  }
+
+  void slow_span(const SlowSpan& span) {
+    outputs_.slow_span(span);
+    outputs_.throw_if_all_failed();
+  }
+
+  void finish(Snapshot totals) {
+    totals.final = true;
+    outputs_.finish(totals, false);
+  }
+
+ private:
+  SnapshotKind kind_;
+  Grouping by_;
+  TableOutputs outputs_;
+  bool has_ended_ = false;
+};
+
+}  // namespace
+
+void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const RecordingInput& input,
+                         Supervisor& supervisor) {
+  TableFeed feed(kind, tables);
+  // A long gap between two events makes any number of intervals, with no read between them.
+  const auto on_interval = [&](const Snapshot& snapshot) {
+    supervisor.throw_if_interrupted();
+    feed.interval(snapshot);
+  };
+  Aggregator aggregator({.kind = kind,
+                         .by = tables.by,
+                         .interval_ns = tables.interval ? static_cast<std::uint64_t>(tables.interval->count()) : 0,
+                         .on_interval = on_interval,
+                         .slower_ns = tables.slower_ns,
+                         .on_slow = [&](const SlowSpan& span) { feed.slow_span(span); }});
+  const bool for_waits = kind == SnapshotKind::sched;
+  Timeline timeline(input.scope);
+  timeline.add_observer(feed);
+  timeline.add_observer(aggregator, for_waits);
+
+  const bool prints_meanwhile = (tables.interval || tables.slower_ns) &&
+                                std::ranges::count(tables.destinations, "-", &TableDestination::path) > 0;
+  const RecordingNeeds needs{
+      .switches = for_waits,
+      .calls = !for_waits,
+      .durations = tables.slower_ns.has_value(),
+      .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
+  play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);
+  feed.finish(aggregator.total());
+}
+
+}  // namespace waitscope

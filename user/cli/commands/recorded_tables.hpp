@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/flags/table_flags.hpp"
+#include "cli/run/recording_input.hpp"
+
+namespace waitscope {
+
+/// `sched` or `syscalls` with --read.
+void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const RecordingInput& input,
+                         Supervisor& supervisor);
+
+}  // namespace waitscope

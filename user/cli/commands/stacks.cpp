@@ -1,0 +1,87 @@
+
+#include <algorithm>
+
+#include "analysis/stack_profiler.hpp"
+#include "base/nearest.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/flags/flag_values.hpp"
+#include "cli/flags/scope_flags.hpp"
+#include "cli/flags/unwind_flag.hpp"
+#include "cli/outputs/stack_outputs.hpp"
+#include "cli/run/diagnostics.hpp"
+#include "cli/run/live_run.hpp"
+#include "cli/run/recording_input.hpp"
+#include "timeline/timeline.hpp"
+
+namespace waitscope {
+namespace {
+
+StackFilter read_stack_filter(const Arguments& arguments) {
+  StackFilter filter;
+  if (const auto slower = duration_value(arguments, "slower")) {
+    filter.slower_ns = static_cast<std::uint64_t>(slower->count());
+  }
+  if (arguments.has("state")) filter.states = {};
+  const std::vector<std::string> choices{"waiting", "blocked", "asleep"};
+  for (const std::string& name : list_items(arguments, "state")) {
+    if (std::ranges::find(choices, name) == choices.end()) {
+      throw UsageError("--state: '" + name + "' is not a state off the CPU",
+                       suggest(name, choices, "choose from " + join_alternatives(choices)));
+    }
+    filter.states.at(static_cast<std::size_t>(std::ranges::find(state_names, name) - state_names.begin())) = true;
+  }
+  return filter;
+}
+
+/// The probes are gone when it returns.
+StackProfile trace_stacks(const LiveOptions& options, Supervisor& supervisor) {
+  LiveRun live(options, supervisor);
+  announce_tracing("time off the CPU", options);
+  live.run();
+  print_notes(live.capture().stack_warnings());
+  print_outside_children(live.capture().outside_children());
+  return live.capture().take_stack_profile();
+}
+
+void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
+  const StackFilter filter = read_stack_filter(arguments);
+  const auto input = read_optional_input(arguments);
+  if (!input) {
+    LiveOptions options = read_live_options(arguments);
+    options.capture.stacks = filter;
+    options.capture.unwind = read_unwind(arguments);
+    const StackOutputs outputs(arguments);
+    return outputs.write(trace_stacks(options, supervisor));
+  }
+  if (arguments.has("unwind")) {
+    throw UsageError("--unwind is for a live run",
+                     "a recording's stacks are already walked: give it to record --stacks");
+  }
+  const StackOutputs outputs(arguments);
+  StackProfiler profiler(filter);
+  Timeline timeline(input->scope);
+  timeline.add_observer(profiler);
+  play_recording(*input, {.switches = true, .stacks = true}, timeline, supervisor, Progress::shown);
+  print_outside_children(timeline.outside_children());
+  outputs.write(profiler.profile());
+}
+
+}  // namespace
+
+Command stacks_command() {
+  const FlagGroup stacks{"Stacks",
+                         {{0, "state", "LIST", "count only time spent waiting, blocked or asleep (default all three)"},
+                          {0, "slower", "TIME", "count only waits and sleeps that are longer than TIME"},
+                          unwind_flag()}};
+  return {.name = "stacks",
+          .summary = "where in the code threads spent their time off the CPU",
+          .groups =
+              {scope_flags(false), run_flags(), recording_input_flags(true), stacks, {"Output", stack_output_flags()}},
+          .examples = {{"sudo waitscope stacks -p 800 -d 10 --state blocked", "Where is process 800 blocked?"},
+                       {"sudo waitscope stacks -o flame.html -- ./server --selftest", "A flame graph of a command"},
+                       {"waitscope stacks -r incident.wscope --from 2s --to 3s -o incident.pb.gz",
+                        "One second of a recording, for pprof"}},
+          .run = run_stacks};
+}
+
+}  // namespace waitscope

@@ -1,0 +1,70 @@
+#include "symbols/confinement.hpp"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <string>
+
+#include "base/file_io.hpp"
+
+namespace waitscope {
+namespace {
+
+constexpr rlim_t confined_growth_bytes = rlim_t{512} << 20;
+constexpr time_t confined_cpu_s = 3;
+constexpr unsigned nobody_id = 65534;
+
+void limit_growth() {
+  const std::string status = read_small_file("/proc/self/status").value_or("");
+  const std::size_t field = status.find("VmData:");
+  const rlim_t used = field == std::string::npos ? 0 : std::strtoull(&status[field + 7], nullptr, 10) * 1024;
+  const rlimit limit{used + confined_growth_bytes, used + confined_growth_bytes};
+  setrlimit(RLIMIT_DATA, &limit);
+}
+
+bool give_up_privileges() {
+  if (geteuid() == 0) {
+    setgroups(0, nullptr);
+    // A user namespace may have no such id, and a container's root no right to take it.
+    const bool changed =
+        setresgid(nobody_id, nobody_id, nobody_id) == 0 && setresuid(nobody_id, nobody_id, nobody_id) == 0;
+    if (!changed && errno != EINVAL && errno != EPERM) return false;
+  }
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3]{};
+  return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_DUMPABLE, 0) == 0;
+}
+
+}  // namespace
+
+bool confine_process(int kept) {
+  // Ctrl-C reaches the whole process group, and the parent still has questions after it.
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int fatal : {SIGPROF, SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL}) {
+    signal(fatal, SIG_DFL);
+    sigdelset(&blocked, fatal);
+  }
+  sigprocmask(SIG_SETMASK, &blocked, nullptr);
+
+  const auto number = static_cast<unsigned>(kept);
+  if ((number > 0 && close_range(0, number - 1, 0) != 0) || close_range(number + 1, ~0U, 0) != 0) return false;
+  limit_growth();
+  return chdir("/") == 0 && give_up_privileges();
+}
+
+void renew_cpu_allowance() {
+  const itimerval allowance{.it_value = {.tv_sec = confined_cpu_s}};
+  setitimer(ITIMER_PROF, &allowance, nullptr);
+}
+
+}  // namespace waitscope

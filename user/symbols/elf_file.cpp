@@ -1,0 +1,142 @@
+#include "symbols/elf_file.hpp"
+
+#include <elfutils/libdwelf.h>
+#include <gelf.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <tuple>
+
+#include "model/stack.hpp"
+#include "symbols/demangle.hpp"
+#include "symbols/unwind_tables.hpp"
+
+namespace waitscope {
+namespace {
+
+/// How far back to look for a function that has other symbols inside it.
+constexpr int max_nested_symbols = 64;
+
+std::string_view without_version(const char* name) {
+  const std::string_view text(name, strnlen(name, max_frame_text_bytes));
+  return text.substr(0, text.find('@'));
+}
+
+/// Where the section ends, if it holds code.
+std::optional<std::uint64_t> end_of_code_section(Elf* elf, std::size_t index) {
+  GElf_Shdr header;
+  if (gelf_getshdr(elf_getscn(elf, index), &header) == nullptr || (header.sh_flags & SHF_EXECINSTR) == 0) return {};
+  return header.sh_addr + header.sh_size;
+}
+
+/// libdw's own function for this would bring all of libdwfl, and its decompressors, into the program.
+std::span<const unsigned char> build_id_of(Elf* elf) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_NOTE) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Nhdr note;
+    for (std::size_t at = 0, name = 0, id = 0; (at = gelf_getnote(data, at, &note, &name, &id)) != 0;) {
+      const auto* bytes = static_cast<const unsigned char*>(data->d_buf);
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && std::memcmp(bytes + name, "GNU", 4) == 0) {
+        return {bytes + id, note.n_descsz};
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+ElfFile::ElfFile(Fd file) : file_(std::move(file)) {
+  elf_version(EV_CURRENT);
+  elf_ = elf_begin(file_.get(), ELF_C_READ_MMAP, nullptr);
+}
+
+ElfFile::~ElfFile() {
+  tables_.reset();
+  elf_end(elf_);
+}
+
+std::optional<ElfSummary> ElfFile::summary() const {
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf_, &header) == nullptr) return {};
+  ElfSummary summary{.entry = header.e_entry};
+
+  std::size_t used = 0;
+  GElf_Phdr segment;
+  for (int i = 0; i < header.e_phnum && used < summary.code.size() && gelf_getphdr(elf_, i, &segment); ++i) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    summary.code[used++] = {segment.p_offset, segment.p_filesz, segment.p_vaddr};
+  }
+
+  if (const auto id = build_id_of(elf_); id.size() * 2 < summary.build_id.size()) {
+    char* out = summary.build_id.data();
+    for (const unsigned byte : id) {
+      *out++ = "0123456789abcdef"[byte >> 4];
+      *out++ = "0123456789abcdef"[byte & 15];
+    }
+  }
+  if (const char* link = dwelf_elf_gnu_debuglink(elf_, &summary.debug_link_crc)) {
+    std::string_view(link).copy(summary.debug_link.data(), summary.debug_link.size() - 1);
+  }
+  return summary;
+}
+
+std::uint32_t ElfFile::crc() const {
+  std::size_t size = 0;
+  const char* bytes = elf_rawfile(elf_, &size);
+  return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
+}
+
+void ElfFile::read_symbols() {
+  auto& symbols = symbols_.emplace();
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+    GElf_Shdr table;
+    if (gelf_getshdr(section, &table) == nullptr) continue;
+    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      const int type = GELF_ST_TYPE(symbol.st_info);
+      if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
+      // Among the exported symbols alone, the next one says nothing about where this one ends.
+      if (symbol.st_size == 0 && table.sh_type == SHT_DYNSYM) continue;
+      const auto section_end = end_of_code_section(elf_, symbol.st_shndx);
+      const char* name = section_end ? elf_strptr(elf_, table.sh_link, symbol.st_name) : nullptr;
+      // On arm64, $x and $d mark where code and data start.
+      if (name == nullptr || *name == '\0' || (type == STT_NOTYPE && (*name == '$' || *name == '.'))) continue;
+      const bool sized = symbol.st_size != 0;
+      symbols.push_back({symbol.st_value, sized ? symbol.st_value + symbol.st_size : *section_end, name, sized,
+                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
+    }
+  }
+  std::ranges::sort(symbols, {}, &Symbol::start);
+}
+
+std::string ElfFile::name_at(std::uint64_t address) {
+  if (!symbols_) read_symbols();
+  // Of a function's aliases, the least is the one that its callers wrote.
+  const auto rank = [](const Symbol& symbol) {
+    const std::string_view name = without_version(symbol.name);
+    return std::tuple(!symbol.sized, ~symbol.start, symbol.local, name.find_first_not_of('_'), name.size(), name);
+  };
+  const Symbol* best = nullptr;
+  const auto after = std::ranges::upper_bound(*symbols_, address, {}, &Symbol::start);
+  for (auto at = after; at != symbols_->begin() && after - at < max_nested_symbols;) {
+    const Symbol& symbol = *--at;
+    if (address >= symbol.end || (!symbol.sized && symbol.start != after[-1].start)) continue;
+    if (best == nullptr || rank(symbol) < rank(*best)) best = &symbol;
+  }
+  return best != nullptr ? demangle(std::string(without_version(best->name))) : std::string();
+}
+
+std::optional<TableRow> ElfFile::row_at(std::uint64_t address) {
+  if (!tables_) tables_ = std::make_unique<UnwindTables>(elf_);
+  return tables_->row_at(address);
+}
+
+}  // namespace waitscope

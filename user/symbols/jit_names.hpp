@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/fd.hpp"
+#include "symbols/line_follower.hpp"
+#include "symbols/untrusted_file.hpp"
+
+namespace waitscope {
+
+/// The names that a JIT lists in /tmp/perf-PID.map: a start and a size in hex, and a name, on each line.
+class JitNames {
+ public:
+  /// `path` is inside `root`. The file counts only if it belongs to `owner` or to root.
+  JitNames(std::shared_ptr<const Fd> root, std::string path, uid_t owner);
+  /// Null if the process is gone.
+  static std::shared_ptr<JitNames> of_process(pid_t tid, std::shared_ptr<const Fd> root);
+
+  /// Reads what has been added or written anew, and tells whether there was anything. The names take at most
+  /// `max_bytes`.
+  bool refresh(std::size_t max_bytes);
+  /// The latest for the address, or empty.
+  std::string_view name_at(std::uint64_t address);
+  bool has_given_names() const { return has_given_names_; }
+  /// Whether other code has taken the place of a function whose name was given out, since the last call.
+  bool take_outdated() { return std::exchange(is_outdated_, false); }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  struct Function {
+    std::uint64_t start;
+    std::string name;
+    bool was_given = false;
+  };
+  bool was_rewritten(const Fd& file);
+  void add_line(std::string_view line, std::size_t max_bytes);
+
+  std::shared_ptr<const Fd> root_;
+  std::string path_;
+  uid_t owner_;
+  std::uint64_t inode_ = 0;
+  LineFollower lines_;
+  std::map<std::uint64_t, Function> functions_;  // by end
+  std::size_t bytes_ = 0;
+  FileStamp compared_;  // when the file last started with what had been read
+  std::chrono::steady_clock::time_point compare_after_;
+  bool has_given_names_ = false;
+  bool is_outdated_ = false;
+};
+
+}  // namespace waitscope

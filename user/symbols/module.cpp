@@ -1,0 +1,174 @@
+#include "symbols/module.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <climits>
+#include <string_view>
+#include <vector>
+
+namespace waitscope {
+namespace {
+
+constexpr std::size_t cached_answer_bytes = 96;
+
+/// The dynamic loader's and musl's entry points have no tables, and make their calls within this many bytes.
+constexpr std::uint64_t entry_code_bytes = 64;
+/// Where threads start in C libraries that have no table to say so.
+constexpr auto thread_entries = std::to_array<std::string_view>({"_start", "clone", "__clone", "clone3", "__clone3"});
+/// Go's tables give these a caller, though they have none.
+constexpr auto go_entries =
+    std::to_array<std::string_view>({"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall"});
+
+Fd open_own_root() { return Fd(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)); }
+
+bool link_names(const std::string& link, const std::string& path) {
+  char target[PATH_MAX];
+  const ssize_t size = readlink(link.c_str(), target, sizeof target);
+  const std::string_view text(target, static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  return text == path || text == path + " (deleted)";
+}
+
+std::vector<std::string> debug_file_paths(const std::string& path, const ElfSummary& summary) {
+  std::vector<std::string> paths;
+  if (const std::string id = summary.build_id.data(); id.size() > 2) {
+    paths.push_back("/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
+  }
+  if (const std::string link = summary.debug_link.data(); !link.empty() && link.find('/') == std::string::npos) {
+    const std::string folder = path.substr(0, path.rfind('/') + 1);
+    if (folder + link != path) paths.push_back(folder + link);
+    paths.push_back(folder + ".debug/" + link);
+    paths.push_back("/usr/lib/debug" + folder + link);
+  }
+  return paths;
+}
+
+}  // namespace
+
+Module::Module(ElfReader& reader, std::size_t& cached_bytes, std::string path, std::uint64_t inode)
+    : reader_(reader), cached_bytes_(cached_bytes), path_(std::move(path)), inode_(inode) {}
+
+// The process may have mapped something else there by now, and the path may lead to a newer file. Devices are not
+// compared, since btrfs and overlayfs give a mapping another one than they give `stat`.
+Fd Module::find_file() const {
+  if (!place_.root) return {};
+  // An overlay may renumber inodes as well.
+  if (Fd file = open_regular(place_.link); file && (stamp_of(file).inode == inode_ || link_names(place_.link, path_))) {
+    return file;
+  }
+  if (Fd file = open_regular_in(*place_.root, path_); file && stamp_of(file).inode == inode_) return file;
+  if (Fd file = open_regular_in(open_own_root(), path_); file && stamp_of(file).inode == inode_) return file;
+  return {};
+}
+
+bool Module::hold(Place place) {
+  if (!place_.root || *place.root) place_ = std::move(place);
+  if (!is_open()) file_.fd = find_file();
+  if (!is_open()) return stamp_ == FileStamp();
+  if (stamp_ == FileStamp()) {
+    stamp_ = stamp_of(file_.fd);
+    forget_answers();
+    return true;
+  }
+  return stamp_of(file_.fd) == stamp_;
+}
+
+void Module::hold(Fd image) {
+  file_.fd = std::move(image);
+  stamp_ = stamp_of(file_.fd);
+}
+
+void Module::close() {
+  reader_.close(file_);
+  reader_.close(debug_);
+  debug_sought_ = false;
+}
+
+void Module::forget_answers() {
+  names_.clear();
+  rules_.clear();
+}
+
+bool Module::ready() {
+  if (stamp_ == FileStamp()) return false;
+  if (!is_open()) file_.fd = find_file();
+  // No names are better than those of whatever was written over it.
+  return stamp_of(file_.fd) == stamp_;
+}
+
+std::optional<std::uint64_t> Module::linked_address(std::uint64_t offset) {
+  if (!summary_ && ready()) summary_ = reader_.summary(file_).value_or(ElfSummary());
+  if (!summary_) return {};
+  for (const ElfSummary::Segment& segment : summary_->code) {
+    if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
+  }
+  return {};
+}
+
+std::uint64_t Module::address_of(std::uint64_t offset) { return linked_address(offset).value_or(offset); }
+
+bool Module::try_debug_file(Fd candidate) {
+  ElfHandle file{std::move(candidate)};
+  const auto found = reader_.summary(file);
+  const bool by_id = summary_->build_id[0] != '\0';
+  if (found && (by_id ? found->build_id == summary_->build_id : reader_.crc(file) == summary_->debug_link_crc)) {
+    debug_.fd = std::move(file.fd);
+    debug_.key = file.key;
+    return true;
+  }
+  reader_.close(file);
+  return false;
+}
+
+ElfHandle& Module::debug_file() {
+  if (std::exchange(debug_sought_, true)) return debug_;
+  const Fd own_root = open_own_root();
+  for (const std::string& path : debug_file_paths(path_, *summary_)) {
+    if (place_.root && try_debug_file(open_regular_in(*place_.root, path))) break;
+    if (try_debug_file(open_regular_in(own_root, path))) break;
+  }
+  return debug_;
+}
+
+const std::string& Module::name_at(std::uint64_t offset) {
+  const auto [entry, is_new] = names_.try_emplace(offset);
+  std::string& name = entry->second;
+  if (!is_new) return name;
+  if (const auto address = linked_address(offset); address && ready()) {
+    name = reader_.name_at(file_, *address);
+    if (name.empty()) name = reader_.name_at(debug_file(), *address);
+  }
+  cached_bytes_ += cached_answer_bytes + name.size();
+  return name;
+}
+
+FrameRule Module::read_rule(std::uint64_t offset, bool is_return) {
+  const auto address = linked_address(offset);
+  if (!address || !ready()) return {};
+#if defined(__aarch64__)
+  // A handler returns to its first instruction, and a return address is looked up one byte earlier.
+  if (path_ == "[vdso]" && name_at(offset + 1) == "__kernel_rt_sigreturn") return FrameRule::signal_return();
+#endif
+  auto row = reader_.row_at(file_, *address);
+  if (!row) row = reader_.row_at(debug_file(), *address);
+  if (!row && summary_->entry != 0 && *address - summary_->entry < entry_code_bytes) return FrameRule::outermost();
+  // Only below a call: the thread that calls `clone` stops in it too.
+  if (is_return) {
+    std::string_view name = name_at(offset);
+    if (name.ends_with(".abi0")) name.remove_suffix(5);
+    if (std::ranges::count(go_entries, name) != 0) return FrameRule::outermost();
+    if (!row && std::ranges::count(thread_entries, name) != 0) return FrameRule::outermost();
+  }
+  return row ? FrameRule(*row) : FrameRule();
+}
+
+const FrameRule& Module::rule_at(std::uint64_t offset, bool is_return) {
+  const auto [entry, is_new] = rules_.try_emplace(offset * 2 + (is_return ? 1 : 0));
+  if (is_new) {
+    entry->second = read_rule(offset, is_return);
+    cached_bytes_ += cached_answer_bytes + entry->second.step_count() * sizeof(RuleStep);
+  }
+  return entry->second;
+}
+
+}  // namespace waitscope

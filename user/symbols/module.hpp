@@ -1,0 +1,68 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "symbols/elf_reader.hpp"
+#include "symbols/frame_rule.hpp"
+#include "symbols/untrusted_file.hpp"
+
+namespace waitscope {
+
+/// A file that processes have mapped as code, with the answers found in it so far. Offsets are in the file.
+class Module {
+ public:
+  /// Where the file was last seen.
+  struct Place {
+    std::string link;                // in /proc/PID/map_files
+    std::shared_ptr<const Fd> root;  // of that process; never null
+  };
+
+  /// Adds what its caches take to `cached_bytes`.
+  Module(ElfReader& reader, std::size_t& cached_bytes, std::string path, std::uint64_t inode);
+  ~Module() { close(); }
+
+  const std::string& path() const { return path_; }
+
+  /// Opens the file unless it is open. False if it has been rewritten since: it is then another module.
+  bool hold(Place place);
+  /// For code that has no file of its own.
+  void hold(Fd image);
+  bool is_open() const { return static_cast<bool>(file_.fd); }
+  /// It is opened again if it is needed and can still be found.
+  void close();
+  void forget_answers();
+
+  /// As the file's symbols and `addr2line` count; the offset itself if the file is unreadable.
+  std::uint64_t address_of(std::uint64_t offset);
+  const std::string& name_at(std::uint64_t offset);
+  const FrameRule& rule_at(std::uint64_t offset, bool is_return);
+
+ private:
+  Fd find_file() const;
+  bool ready();
+  std::optional<std::uint64_t> linked_address(std::uint64_t offset);
+  ElfHandle& debug_file();
+  bool try_debug_file(Fd candidate);
+  FrameRule read_rule(std::uint64_t offset, bool is_return);
+
+  ElfReader& reader_;
+  std::size_t& cached_bytes_;
+  std::string path_;
+  std::uint64_t inode_;
+  Place place_;
+  FileStamp stamp_;
+  ElfHandle file_;
+  std::optional<ElfSummary> summary_;
+  ElfHandle debug_;
+  bool debug_sought_ = false;
+  std::unordered_map<std::uint64_t, std::string> names_;
+  std::unordered_map<std::uint64_t, FrameRule> rules_;  // by twice the offset, plus one for a return address
+};
+
+}  // namespace waitscope

@@ -1,0 +1,52 @@
+#include "symbols/proc_maps.hpp"
+
+#include <dirent.h>
+#include <sys/sysmacros.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "symbols/line_follower.hpp"
+
+namespace waitscope {
+namespace {
+
+ProcessCode read_thread_code(pid_t tid) {
+  ProcessCode code{.tid = tid};
+  const int error = for_each_line("/proc/" + std::to_string(tid) + "/maps", [&](std::string_view text) {
+    const std::size_t rights = text.find(' ') + 1;
+    if (rights + 2 >= text.size() || text[rights + 2] != 'x') return;
+    const std::string line(text);
+    CodeRegion region;
+    unsigned major = 0;
+    unsigned minor = 0;
+    int path = 0;
+    if (std::sscanf(line.c_str(), "%lx-%lx %*s %lx %x:%x %lu %n", &region.start, &region.end, &region.offset, &major,
+                    &minor, &region.inode, &path) != 6) {
+      return;
+    }
+    region.device = makedev(major, minor);
+    region.path = line.substr(static_cast<std::size_t>(path));
+    code.regions.push_back(std::move(region));
+  });
+  code.forbidden = error == EACCES || error == EPERM;
+  return code;
+}
+
+}  // namespace
+
+ProcessCode read_process_code(pid_t pid) {
+  ProcessCode code = read_thread_code(pid);
+  if (!code.regions.empty() || code.forbidden) return code;
+  // A main thread that has exited has no memory, though the others go on.
+  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(("/proc/" + std::to_string(pid) + "/task").c_str()),
+                                                  closedir);
+  for (const dirent* task = nullptr; tasks && code.regions.empty() && (task = readdir(tasks.get())) != nullptr;) {
+    if (const pid_t tid = std::atoi(task->d_name); tid > 0 && tid != pid) code = read_thread_code(tid);
+  }
+  return code;
+}
+
+}  // namespace waitscope

@@ -1,0 +1,47 @@
+#include "symbols/untrusted_file.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+namespace waitscope {
+namespace {
+
+Fd reopen_if_regular(const Fd& place) {
+  struct stat status{};
+  // The kernel's own files are empty or a page long by their status, and reading some of them consumes or blocks.
+  if (!place || fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return {};
+  struct statfs system{};
+  if (fstatfs(place.get(), &system) != 0 || system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC) {
+    return {};
+  }
+  // Without O_NONBLOCK, a lease on the file would hold us up.
+  return Fd(open(("/proc/self/fd/" + std::to_string(place.get())).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+}  // namespace
+
+Fd open_regular(const std::string& path) { return reopen_if_regular(Fd(open(path.c_str(), O_PATH | O_CLOEXEC))); }
+
+Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link) {
+  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  if (last_link == LastLink::refuse) how.flags |= O_NOFOLLOW;
+  // A rename or mount anywhere on the machine makes the kernel give up on a `..`.
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const Fd place(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+    if (place || errno != EAGAIN) return reopen_if_regular(place);
+  }
+  return {};
+}
+
+FileStamp stamp_of(const Fd& file) {
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) return {};
+  return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+}  // namespace waitscope

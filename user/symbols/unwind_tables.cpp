@@ -1,0 +1,100 @@
+#include "symbols/unwind_tables.hpp"
+
+#include <dwarf.h>
+#include <gelf.h>
+
+#include <cstdlib>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "symbols/unwinding.hpp"
+
+namespace waitscope {
+namespace {
+
+#if defined(__aarch64__)
+constexpr int own_elf_machine = EM_AARCH64;
+#else
+constexpr int own_elf_machine = EM_X86_64;
+#endif
+
+bool has_debug_frame(Elf* elf) {
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    const char* name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : nullptr;
+    if (name != nullptr && std::string_view(name).ends_with("debug_frame")) return true;
+  }
+  return false;
+}
+
+bool append_steps(TableRow& row, unsigned target, std::span<const Dwarf_Op> operations) {
+  const auto append = [&](std::uint64_t operation, std::uint64_t operand) {
+    row.steps[row.step_count++] = {static_cast<std::uint8_t>(target), static_cast<std::uint8_t>(operation), operand};
+  };
+  for (const Dwarf_Op& operation : operations) {
+    if (row.step_count + 2U > row.steps.size()) return false;
+    if (operation.atom == DW_OP_bregx && operation.number < Registers::count) {
+      append(DW_OP_breg0 + operation.number, operation.number2);
+    } else if (operation.atom == DW_OP_regx && operation.number < Registers::count) {
+      append(DW_OP_breg0 + operation.number, 0);
+      append(DW_OP_stack_value, 0);
+    } else {
+      append(operation.atom, operation.number);
+    }
+  }
+  return true;
+}
+
+std::optional<TableRow> row_in(Dwarf_CFI* table, std::uint64_t address) {
+  Dwarf_Frame* frame = nullptr;
+  if (table == nullptr || dwarf_cfi_addrframe(table, address, &frame) != 0) return {};
+  const std::unique_ptr<void, decltype(&std::free)> owner(frame, std::free);
+
+  bool signal_frame = false;
+  const auto return_register = static_cast<unsigned>(dwarf_frame_info(frame, nullptr, nullptr, &signal_frame));
+  if (return_register >= Registers::count) return {};
+  TableRow row{.signal_frame = signal_frame, .return_register = static_cast<std::uint8_t>(return_register)};
+
+  Dwarf_Op* operations = nullptr;
+  std::size_t count = 0;
+  if (dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0) return {};
+  if (!append_steps(row, RuleStep::cfa, {operations, count})) return {};
+
+  for (unsigned number = 0; number < Registers::count; ++number) {
+    if (number == Registers::sp) continue;  // the CFA is its value
+    Dwarf_Op space[3];
+    if (dwarf_frame_register(frame, static_cast<int>(number), space, &operations, &count) != 0) return {};
+    // libdw also calls registers undefined that the table does not mention, so it only counts for this one.
+    if (number == return_register && count == 0 && operations != nullptr) row.outermost = 1;
+    if (!append_steps(row, number, {operations, count})) return {};
+  }
+  return row;
+}
+
+}  // namespace
+
+UnwindTables::UnwindTables(Elf* elf) : elf_(elf) {
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf, &header) == nullptr) return;
+  if (header.e_machine != own_elf_machine || gelf_getclass(elf) != ELFCLASS64) return;
+  eh_frame_ = dwarf_getcfi_elf(elf);
+  debug_frame_unread_ = has_debug_frame(elf);
+}
+
+UnwindTables::~UnwindTables() {
+  dwarf_cfi_end(eh_frame_);
+  dwarf_end(debug_);
+}
+
+std::optional<TableRow> UnwindTables::row_at(std::uint64_t address) {
+  if (auto row = row_in(eh_frame_, address)) return row;
+  // Not before it is needed, since this decompresses all of the file's debug sections.
+  if (debug_frame_unread_) debug_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
+  debug_frame_unread_ = false;
+  return row_in(dwarf_getcfi(debug_), address);
+}
+
+}  // namespace waitscope

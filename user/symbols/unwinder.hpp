@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+#include "symbols/frame_rule.hpp"
+#include "symbols/unwinding.hpp"
+
+namespace waitscope {
+
+/// The rule for an address, or null if there is no code at it. A rule must last until the unwind ends.
+using RuleFinder = std::function<const FrameRule*(CodeAddress)>;
+
+/// Follows the tables, and frame pointers through code that has none.
+Unwound unwind_stack(Registers registers, std::span<const std::byte> stack, const RuleFinder& find_rule);
+
+}  // namespace waitscope
