@@ -176,7 +176,7 @@ TEST(Aggregator, PartsAddUpInAnySchedule) {
     EXPECT_GT(of_intervals.count(), 0U);
     EXPECT_EQ(of_intervals, waits.total().histogram);
     for (const auto& [key, row] : waits.rows) EXPECT_EQ(sum(row.cause_ns), row.histogram.sum_ns()) << seed;
-    const Snapshot calls = aggregated(trace, {.kind = SnapshotKind::syscalls, .by = {{GroupKey::syscall}}});
+    const Snapshot calls = aggregated(trace, {.kind = &call_table, .by = {{GroupKey::syscall}}});
     for (const auto& [key, row] : calls.rows) EXPECT_EQ(sum(row.time_ns), row.histogram.sum_ns()) << seed;
   }
 }

@@ -19,7 +19,7 @@ using testing::StartsWith;
 std::vector<std::string_view> finding_causes(const Snapshot& snapshot) {
   std::vector<std::string_view> causes;
   for (const Finding& finding : diagnose(snapshot).list) {
-    causes.push_back(finding_cause_names[static_cast<std::size_t>(finding.cause)]);
+    causes.push_back(entry_of(finding.cause).key);
   }
   return causes;
 }
@@ -239,7 +239,7 @@ TEST(Findings, ACommandsNamesakeIsANeighbour) {
 }
 
 TEST(Findings, SleepInACallIsNoFindingAndBlockingIs) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "epoll_wait").calls(3, 3s, STATE_ASLEEP);
   calls_named(run, "write").calls(40'000, 100us, STATE_RUNNING);
   expect_no_finding(run);
@@ -251,7 +251,7 @@ TEST(Findings, SleepInACallIsNoFindingAndBlockingIs) {
 }
 
 TEST(Findings, CallsAreSlowInTheKernelOrForLackOfACpu) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "read").calls(1000, 4ms, STATE_WAITING);
   calls_named(run, "munmap").calls(1, 300ms, STATE_RUNNING);
   ASSERT_THAT(finding_causes(run), ElementsAre("slow", "slow"));
@@ -260,7 +260,7 @@ TEST(Findings, CallsAreSlowInTheKernelOrForLackOfACpu) {
 }
 
 TEST(Findings, QuickCallsDoNotHideThoseThatWaitedLong) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "epoll_wait").calls(100'000, 25us, STATE_WAITING);
   expect_no_finding(run);
   calls_named(run, "epoll_wait").calls(1000, 4ms, STATE_WAITING);
@@ -277,7 +277,7 @@ TEST(Findings, MissedSwitchesMatterOnlyIfTheyHitTheScope) {
 }
 
 TEST(Findings, CallsWithoutStatesGetNoVerdict) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   run.facts = {.calls = true};
   calls_named(run, "read").calls(2, 4s, STATE_UNKNOWN);
   EXPECT_THAT(finding_causes(run), IsEmpty());

@@ -92,13 +92,13 @@ TEST(Remedies, AServicesProcessesAreItsOwn) {
   const auto cause = [](const std::string& cgroup, const Culprit& culprit, const Scope& scope = {}) {
     return finding_on({"postgres", cgroup, placed()}, culprit, scope).cause;
   };
-  EXPECT_EQ(cause("/", {.comm = "postgres", .cgroup = "/"}), FindingCause::own);
-  EXPECT_EQ(cause("/pg.service/main", gzip_in("/pg.service/wal")), FindingCause::own);
-  EXPECT_EQ(cause("/pg", gzip_in("/pg"), {.cgroups = {"/pg"}}), FindingCause::own);
-  EXPECT_EQ(cause("/", {.comm = "gzip", .cgroup = "/", .scope_ns = 4'000'000'000}, {.pids = {5}}), FindingCause::own);
+  EXPECT_EQ(cause("/", {.comm = "postgres", .cgroup = "/"}), Cause::own);
+  EXPECT_EQ(cause("/pg.service/main", gzip_in("/pg.service/wal")), Cause::own);
+  EXPECT_EQ(cause("/pg", gzip_in("/pg"), {.cgroups = {"/pg"}}), Cause::own);
+  EXPECT_EQ(cause("/", {.comm = "gzip", .cgroup = "/", .scope_ns = 4'000'000'000}, {.pids = {5}}), Cause::own);
 
-  EXPECT_EQ(cause("/one.service", {.comm = "postgres", .cgroup = "/two.service"}), FindingCause::other);
-  EXPECT_EQ(cause("/session-1.scope", gzip_in("/session-1.scope")), FindingCause::sibling);
+  EXPECT_EQ(cause("/one.service", {.comm = "postgres", .cgroup = "/two.service"}), Cause::other);
+  EXPECT_EQ(cause("/session-1.scope", gzip_in("/session-1.scope")), Cause::sibling);
 }
 
 TEST(Remedies, NoneHoldsBackAServiceForTheHogThatDelaysIt) {
@@ -114,7 +114,7 @@ TEST(Remedies, NoneHoldsBackAServiceForTheHogThatDelaysIt) {
 
   const std::vector<Finding> findings = diagnose(run).list;
   ASSERT_EQ(findings.size(), 3U);
-  EXPECT_EQ(findings[0].cause, FindingCause::own);
+  EXPECT_EQ(findings[0].cause, Cause::own);
   EXPECT_THAT(findings[1].remedy, StartsWith("lower the CPU weight of /batch,"));
   EXPECT_EQ(findings[2].remedy, "keep the two on different CPUs; postgres waits for a CPU too.");
 }
@@ -128,7 +128,7 @@ TEST(Remedies, ASpentBudgetIsNeitherAnIdleCpuNorABystander) {
         .waits_for(50, 50ms, gzip_in("/batch"));
     const std::vector<Finding> findings = diagnose(run).list;
     ASSERT_EQ(findings.size(), 1U);
-    EXPECT_EQ(findings[0].cause, FindingCause::throttled);
+    EXPECT_EQ(findings[0].cause, Cause::throttled);
     EXPECT_THAT(findings[0].text, HasSubstr(words));
   }
 }

@@ -23,9 +23,7 @@ std::vector<std::string> words_of(std::string_view line) {
 
 Arguments syscalls_arguments(std::string_view line) { return parse_arguments(syscalls_command(), words_of(line)); }
 
-TableOptions tables_for(std::string_view line) {
-  return read_table_options(syscalls_arguments(line), SnapshotKind::syscalls);
-}
+TableOptions tables_for(std::string_view line) { return read_table_options(syscalls_arguments(line), &call_table); }
 
 TEST(Flags, ListsAndRepeatsAddUp) {
   const Scope scope =
@@ -56,7 +54,7 @@ TEST(Flags, GroupingKeepsItsOrder) {
   EXPECT_THAT(tables_for("").by.keys, ElementsAre(GroupKey::syscall));
   EXPECT_THAT(tables_for("--by cpu,comm --by cpu").by.keys, ElementsAre(GroupKey::cpu, GroupKey::comm));
   EXPECT_THAT(tables_for("--by none").by.keys, ElementsAre());
-  EXPECT_THAT(read_grouping({}, SnapshotKind::sched).keys, ElementsAre(GroupKey::comm));
+  EXPECT_THAT(read_grouping({}, &wait_table).keys, ElementsAre(GroupKey::comm));
 }
 
 TEST(Flags, TheEndingPicksTheFormatUnlessOneIsGiven) {

@@ -13,8 +13,8 @@ namespace {
 
 TEST(WscopeSample, Version1StillGivesItsFigures) {
   const std::string path = source_dir() / "tests/formats/samples/version1.wscope";
-  Aggregator waits({.kind = SnapshotKind::sched});
-  Aggregator calls({.kind = SnapshotKind::syscalls});
+  Aggregator waits({.kind = &wait_table});
+  Aggregator calls({.kind = &call_table});
   Timeline timeline;
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);

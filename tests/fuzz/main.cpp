@@ -62,8 +62,8 @@ void read_as_a_user_would(std::span<const std::uint8_t> bytes) {
   const Fd file(memfd_create("fuzz", MFD_CLOEXEC));
   insist(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes), "the input can be put in a file");
   Timeline timeline;
-  Aggregator waits({.kind = SnapshotKind::sched, .by = {{GroupKey::thread}}});
-  Aggregator calls({.kind = SnapshotKind::syscalls, .by = {{GroupKey::syscall}}});
+  Aggregator waits({.kind = &wait_table, .by = {{GroupKey::thread}}});
+  Aggregator calls({.kind = &call_table, .by = {{GroupKey::syscall}}});
   // The content picks what else is tried, so that a file alone repeats a run. Printing a tracepoint costs a fork.
   const std::size_t choice = std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   CheckedReplay replay(choice % 8 == 0);

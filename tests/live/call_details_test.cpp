@@ -193,8 +193,7 @@ TEST(CallDetails, NameEachKindOfFileInRecordingsAndSlowSpans) {
   std::string recorded;
   std::string slow;
   const Grouping by_call{{GroupKey::syscall}};
-  Aggregator calls(
-      {.kind = SnapshotKind::syscalls, .by = by_call, .slower_ns = 0, .on_slow = append_calls_to(recorded)});
+  Aggregator calls({.kind = &call_table, .by = by_call, .slower_ns = 0, .on_slow = append_calls_to(recorded)});
   Timeline timeline;
   timeline.add_observer(calls);
   Capture capture({.scope = {.pids = {pid}}, .syscalls_by = by_call, .slower_ns = 0, .record_syscalls = true});

@@ -113,8 +113,8 @@ TEST(Capturing, TheAnalysisOfItsEventsAndOfTheirFileEqualsTheKernelsHistograms) 
                     {.cgroup = &cgroup});
   const Grouping by_thread{{GroupKey::thread}};
   const Grouping by_call{{GroupKey::comm, GroupKey::syscall}};
-  Aggregator waits({.kind = SnapshotKind::sched, .by = by_thread});
-  Aggregator calls({.kind = SnapshotKind::syscalls, .by = by_call});
+  Aggregator waits({.kind = &wait_table, .by = by_thread});
+  Aggregator calls({.kind = &call_table, .by = by_call});
   Timeline timeline;
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);

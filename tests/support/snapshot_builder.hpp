@@ -54,10 +54,10 @@ class RowBuilder {
 };
 
 /// A whole run of ten seconds that ends at 2026-12-25T10:00:05Z, from a source that has every fact.
-inline Snapshot ten_seconds(SnapshotKind kind = SnapshotKind::sched) {
+inline Snapshot ten_seconds(const TableKind* kind = &wait_table) {
   return {
       .kind = kind,
-      .by = {{kind == SnapshotKind::sched ? GroupKey::comm : GroupKey::syscall}},
+      .by = {{kind->has_causes ? GroupKey::comm : GroupKey::syscall}},
       .facts = {.switches = true, .wakeups = true, .calls = true, .pids = true, .cgroups = true, .throttling = true},
       .cpu_count = 2,
       .final = true,

@@ -28,7 +28,7 @@ struct Seen : TimelineObserver {
     if (const auto* change = std::get_if<Switch>(&event.payload))
       switches.push_back({event.cpu, event.task, change->next});
   }
-  void on_span(const StateSpan& span) override { times[span.task.tid][span.state] += span.ns; }
+  void on_span(const Task& task, const Span& span) override { times[task.tid][span.state] += span.ns(); }
   void on_wait(const Wait& wait) override { waits[wait.task.tid].push_back(wait.end_ns - wait.start_ns); }
   void on_call(const Call& call) override { calls.push_back(call.time_ns); }
 

@@ -20,7 +20,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 TEST(PartialRow, SaysSoInEveryFormat) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "read").calls(7, 1ms, STATE_RUNNING);
   EXPECT_THAT(render(TableFormat::text, run), Not(HasSubstr("partial")));
   run.rows.begin()->second.partial = true;
@@ -40,7 +40,7 @@ TEST(PartialRow, IsAnyThatTopMergesBesideAnOverflow) {
 }
 
 TEST(UnreturnedCalls, GetALineForEachNameAndCall) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   const auto add = [&](std::int32_t tid, const char* call, std::uint64_t ns) {
     run.open_calls.add(
         {.task = {.tid = tid, .comm = "api"}, .call = find_syscall(Abi::x86_64, call), .asleep_ns = ns, .ns = ns});
@@ -58,7 +58,7 @@ TEST(Mostly, IsNoShareOfASliver) {
   threads_named(starved, "api").waits(1, 20us, CAUSE_IDLE).spends(STATE_WAITING, 9s);
   EXPECT_THAT(render(TableFormat::text, starved), HasSubstr("unfinished 100%"));
 
-  RecordingReport report{.calls = ten_seconds(SnapshotKind::syscalls)};
+  RecordingReport report{.calls = ten_seconds(&call_table)};
   report.header.facts = report.calls.facts;
   calls_named(report.calls, "poll").calls(1, 22s, STATE_ASLEEP).calls(1, 28ms, STATE_WAITING);
   EXPECT_THAT(report_text(report, {}), ContainsRegex("poll .* 28 ms +asleep 100%"));

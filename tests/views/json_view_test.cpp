@@ -19,7 +19,7 @@ Json parsed_line(const std::string& line) {
 Json json_of(const Snapshot& snapshot) { return parsed_line(render(TableFormat::json, snapshot, {}, {.top = 1})); }
 
 TEST(JsonView, WritesTheDocumentedObject) {
-  const Findings findings{.list = {{.cause = FindingCause::other, .text = "verdict", .remedy = "remedy"}}};
+  const Findings findings{.list = {{.cause = Cause::other, .text = "verdict", .remedy = "remedy"}}};
   EXPECT_EQ(parsed_line(render(TableFormat::json, noisy_run(), findings)), Json::parse(R"({
     "schema": 1, "kind": "sched", "final": true, "time": "2026-12-25T10:00:05.000Z", "duration_ns": 10000000000,
     "by": ["thread"], "lost": {"missed_switch": 2}, "pending": {"count": 0, "oldest_ns": null, "oldest": []},
@@ -59,7 +59,7 @@ TEST(JsonView, WhatASourceCannotTellIsNull) {
 }
 
 TEST(JsonView, CallsWithoutTimesHaveOnlyCounts) {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "openat").calls(9, 2us, STATE_RUNNING).fails(ENOENT, 4).fails(512, 1);
   EXPECT_EQ(json_of(run).at("rows")[0].at("min_ns"), 2000);
   run.facts = {.calls = true, .times = false};

@@ -95,7 +95,7 @@ TEST(MetricsFormat, GivesPrometheus3ProtobufOnlyWhenItWantsNativeHistograms) {
 }
 
 TEST(MetricsFormat, AClassicBucketHoldsAValueOnItsBoundAndNotOneAbove) {
-  for (const SnapshotKind kind : {SnapshotKind::sched, SnapshotKind::syscalls}) {
+  for (const TableKind* kind : {&wait_table, &call_table}) {
     const auto buckets_of = [&](std::uint64_t ns) {
       Metrics metrics;
       Snapshot interval{.kind = kind};

@@ -35,7 +35,7 @@ TEST(Metrics, KnownCountersStartAtZeroAndLossesCountOnce) {
     EXPECT_EQ(series.at(name), 0) << name;
   }
 
-  for (const SnapshotKind kind : {SnapshotKind::sched, SnapshotKind::syscalls, SnapshotKind::sched}) {
+  for (const TableKind* kind : {&wait_table, &call_table, &wait_table}) {
     Snapshot interval{.kind = kind};
     interval.lost[LossReason::ring_full] = 3;
     metrics.add(interval);
@@ -227,7 +227,7 @@ TEST(Metrics, TheWorstCaseStaysUnder10000SeriesOr18000WithSyscalls) {
   EXPECT_LE(series.size(), 10'000U);
   EXPECT_EQ(series.at(waits_of("(overflow)")), 100 * 8);
 
-  Snapshot calls{.kind = SnapshotKind::syscalls};
+  Snapshot calls{.kind = &call_table};
   for (int number = 0; number < 600; ++number) {
     for (const Abi abi : {Abi::x86_64, Abi::i386}) {
       RowBuilder row(calls.row({.syscall = Syscall{abi, number}}));
@@ -242,7 +242,7 @@ TEST(Metrics, TheWorstCaseStaysUnder10000SeriesOr18000WithSyscalls) {
 }
 
 TEST(Metrics, CallsOfOneNameShareASeriesWhoseSumOutgrows64Bits) {
-  Snapshot calls{.kind = SnapshotKind::syscalls};
+  Snapshot calls{.kind = &call_table};
   for (const Abi abi : {Abi::x86_64, Abi::i386}) {
     RowBuilder(calls.row({.syscall = find_syscall(abi, "futex")}))
         .calls(1, 9'000'000'000s, STATE_ASLEEP)

@@ -48,7 +48,7 @@ inline SlowSpan slow_wait() {
 }
 
 inline SlowSpan slow_call() {
-  return {.kind = SnapshotKind::syscalls,
+  return {.kind = &call_table,
           .task = slow_wait().task,
           .end_ns = 12'000'345'000,
           .ns = 48'000'000,

@@ -17,7 +17,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 Snapshot redis_calls() {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   calls_named(run, "epoll_wait").calls(9, 1s, STATE_ASLEEP).calls(1, 1ms, STATE_RUNNING);
   calls_named(run, "fdatasync").calls(100, 4ms, STATE_BLOCKED);
   calls_named(run, "read").calls(1000, 5us, STATE_RUNNING).fails(EAGAIN, 7);
@@ -58,11 +58,11 @@ TEST(TextView, RanksCallsByBusyTimeAndDetailsTheTopFew) {
 }
 
 TEST(TextView, SortsAndCutsRowsAsAsked) {
-  const ViewOptions options{.sort = parse_sort_key("errors", SnapshotKind::syscalls), .top = 1};
+  const ViewOptions options{.sort = parse_sort_key("errors", &call_table), .top = 1};
   EXPECT_THAT(render(TableFormat::text, redis_calls(), {}, options),
               AllOf(ContainsRegex("\nread  [^\n]*\n... and 3 more"), Not(HasSubstr("write"))));
-  EXPECT_THROW(parse_sort_key("errors", SnapshotKind::sched), UsageError);
-  EXPECT_THROW(parse_sort_key("", SnapshotKind::sched), UsageError);
+  EXPECT_THROW(parse_sort_key("errors", &wait_table), UsageError);
+  EXPECT_THROW(parse_sort_key("", &wait_table), UsageError);
 }
 
 TEST(TextView, LeavesOutThreadsThatOnlySleptUnlessAsked) {
@@ -86,7 +86,7 @@ TEST(TextView, HostileAndLongNamesStayHarmlessAndWithinTheLine) {
   SlowSpan span = slow_wait();
   span.task.comm = span.culprits[0].comm = hostile_name();
   Snapshot calls = hostile_run();
-  calls.kind = SnapshotKind::syscalls;
+  calls.kind = &call_table;
   const std::string text = render(TableFormat::text, hostile_run(), {.list = {{.text = verdict}}}) +
                            render(TableFormat::text, calls) + render(TableFormat::text, span);
   EXPECT_TRUE(is_plain_text(text)) << text;
@@ -143,7 +143,7 @@ TEST(TextView, ColourAndBlocksNeedATerminalThatHasThem) {
 TEST(HistogramText, KeepsBothExtremesInFewBars) {
   Histogram histogram;
   for (const std::uint64_t ns : {0UL, 900'000UL, 900'000UL, 900'000UL, 900'000UL, 1UL << 60U}) histogram.add(ns);
-  const TextLines lines = histogram_lines(histogram, SnapshotKind::sched, {});
+  const TextLines lines = histogram_lines(histogram, &wait_table, {});
   EXPECT_LE(lines.size(), 13U);
   EXPECT_THAT(lines.at(1).text, ContainsRegex("ns +1 +0%"));
   EXPECT_THAT(lines.back().text, ContainsRegex("longer +1 +100%  #{40}"));

@@ -32,7 +32,7 @@ Snapshot fine_waits(std::uint64_t cron_waits = 500) {
 }
 
 Snapshot fine_calls() {
-  Snapshot run = ten_seconds(SnapshotKind::syscalls);
+  Snapshot run = ten_seconds(&call_table);
   run.by = fine_grouping(run.kind, {});
   const auto read = find_syscall(Abi::x86_64, "read");
   RowBuilder(run.row({.pid = 800, .comm = "shop", .syscall = read})).calls(70, 5us, STATE_RUNNING).fails(EAGAIN, 3);

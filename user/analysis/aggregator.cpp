@@ -51,7 +51,7 @@ struct CachedBlame {
   std::optional<std::uint32_t> cpu;
 };
 
-SlowSpan bare_span(SnapshotKind kind, const auto& span, const Timeline& timeline) {
+SlowSpan bare_span(const TableKind* kind, const auto& span, const Timeline& timeline) {
   return {.kind = kind,
           .task = span.task,
           .cpu = known_cpu(span.cpu),
@@ -66,7 +66,7 @@ SlowSpan bare_span(SnapshotKind kind, const auto& span, const Timeline& timeline
 SlowSpan slow_span_of(const Wait& wait, const Timeline& timeline) {
   const wait_breakdown& breakdown = wait.breakdown;
   const std::optional<std::uint32_t> cpu = wait.migrated ? std::nullopt : std::optional(wait.cpu);
-  SlowSpan slow = bare_span(SnapshotKind::sched, wait, timeline);
+  SlowSpan slow = bare_span(&wait_table, wait, timeline);
   Row ranked;
   for (std::size_t i = 0; i < breakdown.culprit_count; ++i) {
     ranked.add_culprit(timeline.culprit(breakdown.culprits[i], cpu));
@@ -78,7 +78,7 @@ SlowSpan slow_span_of(const Wait& wait, const Timeline& timeline) {
 }
 
 SlowSpan slow_span_of(const Call& call, const Timeline& timeline) {
-  SlowSpan slow = bare_span(SnapshotKind::syscalls, call, timeline);
+  SlowSpan slow = bare_span(&call_table, call, timeline);
   slow.call = call.entry.call;
   slow.args = call.entry.args;
   if (call.entry.detail != nullptr) slow.detail = *call.entry.detail;
@@ -106,27 +106,28 @@ class Aggregator::State {
   }
 
   void event(const Event& event) {
-    if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
-      ++task_versions_[update->task->id % task_versions_.size()];
-    } else if (const auto* loss = std::get_if<Loss>(&event.payload)) {
-      tally_.current().lost[loss->reason] += loss->count;
-    }
+    std::visit(
+        Overloaded{
+            [&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
+            [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
+            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, Tracepoint, Gap> auto&) {}},
+        event.payload);
   }
 
-  void add(const StateSpan& span) {
-    if (options_.kind != SnapshotKind::sched) return;
-    row_of(span.task, span.cpu, {}).time_ns[span.state] += span.ns;
+  void add(const Task& task, const Span& span) {
+    if (!options_.kind->has_causes) return;
+    row_of(task, span.cpu, {}).time_ns[span.state] += span.ns();
     if (span.is_inherited) [[unlikely]] {
-      add_inherited(span);
+      add_inherited(task, span);
     }
   }
 
   void add(const Wait& wait) {
-    if (options_.kind != SnapshotKind::sched) return;
+    if (!options_.kind->has_causes) return;
     const wait_breakdown& breakdown = wait.breakdown;
     const std::optional<std::uint32_t> cpu = wait.migrated ? std::nullopt : std::optional(wait.cpu);
     Row& row = row_of(wait.task, wait.cpu, {});
-    const std::uint64_t ns = wait.end_ns - wait.start_ns;
+    const std::uint64_t ns = wait.ns();
     row.histogram.add(ns);
     if (ns >= least_voting_wait_ns || row.waiter.lead_ns == 0) row.add_waiter(waiter_of(wait.task, ns));
     for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) row.cause_ns[cause] += breakdown.cause_ns[cause];
@@ -136,7 +137,7 @@ class Aggregator::State {
   }
 
   void add(const Call& call) {
-    if (options_.kind != SnapshotKind::syscalls) return;
+    if (!options_.kind->has_calls) return;
     Row& row = row_of(call.task, call.cpu, call.entry.call);
     row.histogram.add(call.end_ns - call.start_ns);
     for (std::size_t state = 0; state < STATE_COUNT; ++state) row.time_ns[state] += call.time_ns[state];
@@ -145,7 +146,7 @@ class Aggregator::State {
   }
 
   void add(const CutCall& call) {
-    if (options_.kind == SnapshotKind::syscalls) tally_.add_inherited_call(call);
+    if (options_.kind->has_calls) tally_.add_inherited_call(call);
   }
 
   void end(std::uint64_t end_ns) {
@@ -193,13 +194,13 @@ class Aggregator::State {
 
   bool is_slow(std::uint64_t ns) const { return options_.slower_ns && ns > *options_.slower_ns && options_.on_slow; }
 
-  void add_inherited(const StateSpan& span) {
+  void add_inherited(const Task& task, const Span& span) {
     const std::uint64_t start_ns = timeline_.header().start_ns;
-    tally_.current().inherited.add({.task = span.task,
+    tally_.current().inherited.add({.task = task,
                                     .cpu = span.cpu,
-                                    .ns = span.ns,
-                                    .holder = timeline_.main_holder_of(span.cpu, {start_ns, start_ns + span.ns}),
-                                    .throttled = span.was_throttled ? std::optional(true) : std::nullopt});
+                                    .ns = span.ns(),
+                                    .holder = timeline_.main_holder_of(span.cpu, {start_ns, start_ns + span.ns()}),
+                                    .throttled = span.cause == Cause::throttled ? std::optional(true) : std::nullopt});
   }
 
   void add_open(const LiveThread& thread, std::uint64_t end_ns) {
@@ -217,7 +218,7 @@ class Aggregator::State {
 
   void end_interval(std::uint64_t end_ns) {
     empty_caches();
-    if (options_.kind == SnapshotKind::sched) {
+    if (options_.kind->has_causes) {
       timeline_.for_each_thread([&](const LiveThread& thread) { add_open(thread, end_ns); });
       for (PendingWait& wait : tally_.current().pending.oldest) {
         wait.holder = timeline_.main_holder_of(wait.cpu, {end_ns - wait.ns, end_ns});
@@ -253,7 +254,7 @@ void Aggregator::on_alarm(std::uint64_t time_ns) { state_->alarm(time_ns); }
 
 void Aggregator::on_event(const Event& event) { state_->event(event); }
 
-void Aggregator::on_span(const StateSpan& span) { state_->add(span); }
+void Aggregator::on_span(const Task& task, const Span& span) { state_->add(task, span); }
 
 void Aggregator::on_wait(const Wait& wait) { state_->add(wait); }
 

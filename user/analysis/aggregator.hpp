@@ -12,7 +12,7 @@
 namespace waitscope {
 
 struct AggregatorOptions {
-  SnapshotKind kind = SnapshotKind::sched;
+  const TableKind* kind = &wait_table;
   Grouping by;
   std::uint64_t interval_ns = 0;  // 0 for none
   std::function<void(const Snapshot&)> on_interval;
@@ -36,7 +36,7 @@ class Aggregator : public TimelineObserver {
   void on_begin(const Timeline& timeline) override;
   void on_alarm(std::uint64_t time_ns) override;
   void on_event(const Event& event) override;
-  void on_span(const StateSpan& span) override;
+  void on_span(const Task& task, const Span& span) override;
   void on_wait(const Wait& wait) override;
   void on_call(const Call& call) override;
   void on_inherited_call(const CutCall& call) override;

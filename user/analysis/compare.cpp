@@ -33,16 +33,16 @@ bool waits_compare(const Facts& a, const Facts& b) {
 }
 
 bool has_heavy_loss(const RecordingReport& report) {
-  return std::ranges::count(report.findings.list, FindingCause::lost, &Finding::cause) > 0;
+  return std::ranges::count(report.findings.list, Cause::lost, &Finding::cause) > 0;
 }
 
 /// A thread's lost time is its unknown time. A lost call leaves no trace in its row.
-double seen_share_of(const Row& row, SnapshotKind kind, const RecordingReport& report) {
+double seen_share_of(const Row& row, const TableKind* kind, const RecordingReport& report) {
   const auto share = [](std::uint64_t seen, std::uint64_t missed) {
     return missed == 0 ? 1 : static_cast<double>(seen) / static_cast<double>(seen + missed);
   };
   const std::uint64_t dropped = report.lost[LossReason::ring_full] + report.lost[LossReason::bad_record];
-  if (dropped == 0 || kind != SnapshotKind::sched || row.all_ns() == 0 || !report.header.facts.sees_sleeps()) {
+  if (dropped == 0 || !kind->has_causes || row.all_ns() == 0 || !report.header.facts.sees_sleeps()) {
     return share(report.event_count, dropped);
   }
   return share(row.all_ns() - row.time_ns[STATE_UNKNOWN], row.time_ns[STATE_UNKNOWN]);
@@ -65,7 +65,7 @@ void compare_by_name(const RecordingReport& baseline, const RecordingReport& rec
                        {rows.first, before.duration_ns, seen_share_of(rows.first, before.kind, baseline)},
                        {rows.second, after.duration_ns, seen_share_of(rows.second, after.kind, recording)},
                        facts};
-    after.kind == SnapshotKind::sched ? compare_program(pair, changes) : compare_syscall(pair, changes);
+    after.kind->has_causes ? compare_program(pair, changes) : compare_syscall(pair, changes);
   }
 }
 

@@ -113,25 +113,22 @@ Parts parts_of_waits(const Row& row, const RowPair& pair) {
     Part& part = parts[{kind, std::move(name)}];
     part = {part.amount + ns, std::move(phrase)};
   };
-  std::uint64_t own_ns = row.cause_ns[CAUSE_OWN];
-  std::uint64_t unlisted_ns = row.cause_ns[CAUSE_SIBLING] + row.cause_ns[CAUSE_OTHER];
+  CauseTimes cause_ns = row.unlisted_ns();
   for (const Culprit& culprit : row.culprits) {
-    unlisted_ns -= std::min(unlisted_ns, culprit.ns);
     if (!pair.facts.pids && culprit.comm == pair.name) {
-      own_ns += culprit.ns;
+      cause_ns[CAUSE_OWN] += culprit.ns;
     } else {
       add("culprit", culprit.comm, culprit.ns, "time behind " + terminal_safe(culprit.comm));
     }
   }
-  add("cause", "own", own_ns, pair.facts.pids ? "time behind its own threads" : "time behind threads of its own name");
-  add("cause", "other", unlisted_ns, "time behind many other processes");
-  add("cause", "unknown", row.cause_ns[CAUSE_UNKNOWN], "time of unknown cause");
-  if (!pair.facts.throttling) {
-    add("cause", "idle", row.cause_ns[CAUSE_IDLE] + row.cause_ns[CAUSE_THROTTLED], "time on an idle CPU or throttled");
-    return parts;
+  if (!pair.facts.throttling) cause_ns[CAUSE_IDLE] += std::exchange(cause_ns[CAUSE_THROTTLED], 0);
+  for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
+    const CauseEntry& entry = cause_table[cause];
+    std::string phrase(entry.compared);
+    if (cause == CAUSE_OWN && !pair.facts.pids) phrase = "time behind threads of its own name";
+    if (cause == CAUSE_IDLE && !pair.facts.throttling) phrase += " or throttled";
+    add(cause == CAUSE_THROTTLED ? "quota" : "cause", std::string(entry.key), cause_ns[cause], std::move(phrase));
   }
-  add("cause", "idle", row.cause_ns[CAUSE_IDLE], "time on an idle CPU");
-  add("quota", "throttled", row.cause_ns[CAUSE_THROTTLED], "time throttled by a CPU quota");
   return parts;
 }
 

@@ -57,17 +57,17 @@ std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) 
   std::string text;
   if (is_heavy_loss(lost, total.histogram.count())) {
     text = fmt::format("{} were lost beside the {} counted", counted(lost, "event"),
-                       counted(total.histogram.count(), snapshot.kind == SnapshotKind::sched ? "wait" : "call"));
+                       counted(total.histogram.count(), std::string(snapshot.kind->noun)));
   } else if (is_mostly_lost(snapshot, total)) {
     text = fmt::format("Events were lost, and {} of the time is unknown", format_percent(unknown_ns, total.all_ns()));
   } else {
     return std::nullopt;
   }
-  const bool is_ring = snapshot.lost[LossReason::ring_full] > lost / 2;
-  return Finding{.cause = FindingCause::lost,
-                 .text = text + ", so these figures may fall short.",
-                 .remedy = is_ring ? "capture again with a larger --buffer-size or a narrower scope."
-                                   : "capture again; the lost line tells what was missed."};
+  Finding finding{.cause = Cause::lost, .text = text + ", so these figures may fall short."};
+  if (snapshot.lost[LossReason::ring_full] > lost / 2) {
+    finding.remedy = "capture again with a larger --buffer-size or a narrower scope.";
+  }
+  return finding;
 }
 
 std::uint64_t busy_ns_of(const SlowSpan& call) { return Row{.time_ns = call.time_ns}.busy_ns(); }
@@ -79,7 +79,7 @@ std::optional<Finding> stalled_call_finding(const RecordingReport& report) {
   if (busy_ns_of(call) < threshold::stall_ns) return std::nullopt;
   const Grouping by{{GroupKey::thread, GroupKey::syscall}};
   const bool was_blocked = call.time_ns[STATE_BLOCKED] > busy_ns_of(call) / 2;
-  return Finding{.cause = was_blocked ? FindingCause::blocked : FindingCause::slow,
+  return Finding{.cause = was_blocked ? Cause::blocked : Cause::slow,
                  .text = fmt::format("One {} was {} for {}.",
                                      subject_name(make_key(by, call.task, std::nullopt, call.call), report.calls),
                                      was_blocked ? "blocked" : "busy",
@@ -94,12 +94,11 @@ Finding hold_up_finding(const HoldUp& hold_up, const RecordingReport& report) {
   };
   const std::string more = fmt::format(", the longest of {} times there ({} in all)", format_count(hold_up.count),
                                        format_duration(hold_up.total_ns));
-  return {.cause = FindingCause::held_up,
+  return {.cause = Cause::held_up,
           .text = fmt::format("{} was held up by {} for {}{}{}.", name(sleep.task), name(sleep.wakers.front().task),
                               format_duration(sleep.ns),
                               sleep.where.call ? " in " + terminal_safe(syscall_name(*sleep.where.call)) : "",
-                              hold_up.count > 1 ? more : ""),
-          .remedy = "shorten what that thread does meanwhile; the list of hold-ups has the stacks of both."};
+                              hold_up.count > 1 ? more : "")};
 }
 
 /// Adds what every diagnosis ends with to the findings on waits, calls or both.
@@ -124,7 +123,7 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
 }  // namespace
 
 Findings diagnose(const Snapshot& snapshot, bool command_running) {
-  if (snapshot.kind == SnapshotKind::sched) {
+  if (snapshot.kind->has_causes) {
     return concluded(rank_problems(wait_problems(snapshot)), &snapshot, nullptr, command_running);
   }
   return concluded(rank_problems(call_problems(snapshot)), nullptr, &snapshot, command_running);

@@ -63,7 +63,7 @@ std::string call_shares(const Row& row, thread_state state) {
 
 Finding call_finding(const RowKey& key, const Row& row, thread_state state, const Snapshot& snapshot) {
   const std::uint64_t sum_ns = row.histogram.sum_ns();
-  Finding finding{.cause = state == STATE_BLOCKED ? FindingCause::blocked : FindingCause::slow};
+  Finding finding{.cause = state == STATE_BLOCKED ? Cause::blocked : Cause::slow};
   finding.text =
       fmt::format("{} took {} {} {}, {}: {}, the longest {}.", subject_name(key, snapshot), format_duration(sum_ns),
                   key.tid && sum_ns <= snapshot.duration_ns ? "of" : "in", format_duration(snapshot.duration_ns),

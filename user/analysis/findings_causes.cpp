@@ -36,13 +36,10 @@ class WaitExplainer {
   Problem explain(std::uint64_t benign_idle_ns, bool with_opening = true) {
     infer_spent_budget(benign_idle_ns);
     adopt_own_processes();
-    std::array<std::pair<std::uint64_t, wait_cause>, 5> causes = {{
-        {row_.cause_ns[CAUSE_THROTTLED], CAUSE_THROTTLED},
-        {neighbours_ns(), CAUSE_OTHER},
-        {row_.cause_ns[CAUSE_OWN], CAUSE_OWN},
-        {row_.cause_ns[CAUSE_IDLE] - std::min(row_.cause_ns[CAUSE_IDLE], benign_idle_ns), CAUSE_IDLE},
-        {row_.cause_ns[CAUSE_UNKNOWN], CAUSE_UNKNOWN},
-    }};
+    std::array<std::pair<std::uint64_t, std::size_t>, CAUSE_COUNT> causes;
+    for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) causes[cause] = {row_.cause_ns[cause], cause};
+    causes[CAUSE_OTHER].first += std::exchange(causes[CAUSE_SIBLING].first, 0);
+    causes[CAUSE_IDLE].first -= std::min(causes[CAUSE_IDLE].first, benign_idle_ns);
     std::ranges::sort(causes, std::greater{});
 
     Problem problem{.subject = subject_, .ns = waited_ns()};
@@ -120,40 +117,40 @@ class WaitExplainer {
         is_small ? ", up to " + format_duration(row_.histogram.max_ns().value_or(0)) + " at a time" : "");
   }
 
-  Finding finding_for(wait_cause cause) const {
-    switch (cause) {
-      case CAUSE_THROTTLED:
-        return rank_ < RANK_ORDINARY ? spent_budget() : throttled();
-      case CAUSE_OTHER:
-        return neighbours();
-      case CAUSE_OWN:
-        return own_threads();
-      case CAUSE_IDLE:
-        return idle_cpu();
-      default:
-        return {.cause = FindingCause::unknown,
-                .text = fmt::format("The cause is unknown for {}.", share(row_.cause_ns[CAUSE_UNKNOWN])),
-                .remedy = snapshot_.facts.cgroups
-                              ? "trace again: events were missed, or the waits outlasted the history of their CPU."
-                              : "trace again, with sched_migrate_task: it changed CPUs unseen, or events were missed."};
-    }
+  /// In the table's own words.
+  Finding plain(std::size_t cause, std::uint64_t ns) const {
+    const CauseEntry& entry = cause_table[cause];
+    return {.cause = entry.cause, .text = fmt::format(fmt::runtime(entry.finding), share(ns))};
   }
 
-  std::string root_of(wait_cause cause) const {
+  /// The table's words, but for the causes of which a row tells more.
+  Finding finding_for(std::size_t cause) const {
+    if (cause == CAUSE_OTHER) return neighbours();
+    Finding finding = plain(cause, row_.cause_ns[cause]);
+    const std::string part = share(row_.cause_ns[cause]);
+    if (cause == CAUSE_THROTTLED) {
+      rank_ < RANK_ORDINARY ? name_budget(finding, part) : name_quota(finding, part);
+    } else if (cause == CAUSE_OWN) {
+      name_own_threads(finding, part);
+    } else if (cause == CAUSE_IDLE && !snapshot_.facts.throttling) {
+      finding.text = fmt::format("Its CPU was idle for {}, which may be a CPU quota: this source cannot tell.", part);
+      finding.remedy = "look for throttling in cpu.stat of its cgroup and of each ancestor.";
+    } else if (cause == CAUSE_UNKNOWN && !snapshot_.facts.cgroups) {
+      finding.remedy = "trace again, with sched_migrate_task: it changed CPUs unseen, or events were missed.";
+    }
+    return finding;
+  }
+
+  std::string root_of(std::size_t cause) const {
     if (cause == CAUSE_THROTTLED && rank_ < RANK_ORDINARY) return "budget " + victim_.waiter.program;
     if (cause == CAUSE_THROTTLED && !row_.throttled_by.empty()) return "limit " + row_.throttled_by[0].limit.cgroup;
     if (cause == CAUSE_OTHER && has_culprit()) return "culprit " + culprit_name(row_.culprits[0]);
     if (cause == CAUSE_OWN) return "own " + (key_.pid ? std::to_string(*key_.pid) : subject_);
-    return std::string(cause_names[cause]);
+    return std::string(cause_table[cause].key);
   }
 
-  Finding throttled() const {
-    Finding finding{.cause = FindingCause::throttled, .remedy = "raise that quota or remove it, or use less CPU time."};
-    const std::string part = share(row_.cause_ns[CAUSE_THROTTLED]);
-    if (row_.throttled_by.empty() || row_.throttled_by[0].limit.cgroup.empty()) {
-      finding.text = fmt::format("A CPU quota throttled it for {}.", part);
-      return finding;
-    }
+  void name_quota(Finding& finding, const std::string& part) const {
+    if (row_.throttled_by.empty() || row_.throttled_by[0].limit.cgroup.empty()) return;
     const Limit& limit = row_.throttled_by[0].limit;
     const std::string cgroup = cgroup_name_in_text(limit.cgroup);
     const std::vector<std::string>& scoped = snapshot_.scope.cgroups;
@@ -161,24 +158,21 @@ class WaitExplainer {
     finding.limit = fmt::format("{} per {} on {}{}", quota_text(limit.quota_us), quota_text(limit.period_us), cgroup,
                                 kinship(limit.cgroup, key_.cgroup.value_or(scoped.size() == 1 ? scoped[0] : "")));
     finding.limit += limit.file.empty() ? "." : fmt::format(" ({}).", terminal_safe(limit.file));
-    return finding;
   }
 
-  Finding spent_budget() const {
-    Finding finding{.cause = FindingCause::throttled, .remedy = std::string(remedy_for_budget(rank_))};
-    const std::string part = share(row_.cause_ns[CAUSE_THROTTLED]);
+  void name_budget(Finding& finding, const std::string& part) const {
+    finding.remedy = remedy_for_budget(rank_);
     if (rank_ == RANK_REAL_TIME) {
       finding.text = fmt::format(
           "It is real-time, yet its CPU was idle or ran ordinary tasks for {}: most likely real-time throttling.",
           part);
-      return finding;
+      return;
     }
     finding.text = fmt::format("Its SCHED_DEADLINE budget was spent, or yielded, for {}.", part);
     if (!row_.throttled_by.empty() && row_.throttled_by[0].limit.period_us != 0) {
       const Limit& limit = row_.throttled_by[0].limit;
       finding.limit = fmt::format("a runtime of {} per {}.", quota_text(limit.quota_us), quota_text(limit.period_us));
     }
-    return finding;
   }
 
   /// In a crowd of thousands, even the heaviest is nobody to act on.
@@ -188,7 +182,7 @@ class WaitExplainer {
 
   std::string neighbours_text() const {
     const std::vector<Culprit>& culprits = row_.culprits;
-    if (!has_culprit()) return fmt::format("Other processes held the CPU for {}.", share(neighbours_ns()));
+    if (!has_culprit()) return plain(CAUSE_OTHER, neighbours_ns()).text;
     const auto percent = [&](const Culprit& culprit) { return format_percent(culprit.ns, waited_ns()); };
     const bool has_second =
         culprits.size() > 1 && reaches(culprits[1].ns, threshold::second_culprit_share, waited_ns());
@@ -206,50 +200,31 @@ class WaitExplainer {
     const Culprit* top = has_culprit() ? row_.culprits.data() : nullptr;
     const bool is_sibling = top != nullptr && key_.cgroup ? top->cgroup == key_.cgroup
                                                           : row_.cause_ns[CAUSE_SIBLING] > row_.cause_ns[CAUSE_OTHER];
-    return {.cause = is_sibling ? FindingCause::sibling : FindingCause::other,
+    return {.cause = is_sibling ? Cause::sibling : Cause::other,
             .text = neighbours_text(),
             .remedy = top != nullptr ? remedy_against(*top, victim_, snapshot_.cpu_count)
                                      : remedy_against_crowd(row_.culprits, victim_)};
   }
 
-  Finding own_threads() const {
-    const std::string part = share(row_.cause_ns[CAUSE_OWN]);
+  void name_own_threads(Finding& finding, const std::string& part) const {
     const auto duration = static_cast<double>(std::max<std::uint64_t>(snapshot_.duration_ns, 1));
     const double running = static_cast<double>(row_.time_ns[STATE_RUNNING]) / duration;
     const double runnable = running + static_cast<double>(waited_ns()) / duration;
     // Its own threads kept the CPUs at work, so fewer of them would only move the queue out of the kernel.
     const bool fills_machine = snapshot_.cpu_count > 0 && running > snapshot_.cpu_count - 0.5;
-    Finding finding{.cause = FindingCause::own,
-                    .remedy = fmt::format("{}, or give it less to do; with fewer at once it would finish no sooner.",
-                                          fills_machine ? "add CPUs" : "allow it more CPUs")};
+    if (fills_machine) finding.remedy.replace(0, finding.remedy.find(','), "add CPUs");
     const bool is_alone = key_.tid || runnable < 1.5;
     if (adopted_ns_ > row_.cause_ns[CAUSE_OWN] / 2 && !follows_command(snapshot_.scope) &&
         (is_alone || leading_own_.comm != victim_.waiter.program)) {
       finding.text = fmt::format("Other processes of its own service or scope held the CPU for {}, led by {}.", part,
                                  terminal_safe(leading_own_.comm));
-      return finding;
+    } else if (!is_alone) {
+      finding.text =
+          fmt::format("Its threads waited for each other for {}: on average {:.1f} wanted a CPU and {:.1f} had one.",
+                      part, runnable, running);
+    } else if (follows_command(snapshot_.scope)) {
+      finding.text = fmt::format("Its own threads held the CPU for {}.", part);
     }
-    if (is_alone) {
-      finding.text = fmt::format("Its own {} held the CPU for {}.",
-                                 follows_command(snapshot_.scope) ? "threads" : "process's other threads", part);
-      return finding;
-    }
-    finding.text =
-        fmt::format("Its threads waited for each other for {}: on average {:.1f} wanted a CPU and {:.1f} had one.",
-                    part, runnable, running);
-    return finding;
-  }
-
-  Finding idle_cpu() const {
-    const std::string text = fmt::format("Its CPU was idle for {}", share(row_.cause_ns[CAUSE_IDLE]));
-    if (!snapshot_.facts.throttling) {
-      return {.cause = FindingCause::idle,
-              .text = text + ", which may be a CPU quota: this source cannot tell.",
-              .remedy = "look for throttling in cpu.stat of its cgroup and of each ancestor."};
-    }
-    return {.cause = FindingCause::idle,
-            .text = text + ", but slow to pick it up.",
-            .remedy = "check steal time, interrupt load and deep idle states."};
   }
 
   std::string ruled_out() const {

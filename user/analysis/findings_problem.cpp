@@ -96,7 +96,7 @@ std::string subject_name(const RowKey& key, const Snapshot& snapshot) {
   const auto qualify = [&](const std::string& part) { name += name.empty() ? part : " in " + part; };
   if (key.cgroup && (name.empty() || *key.cgroup != "/"))
     qualify(name.empty() ? "Cgroup " + cgroup_name_in_text(*key.cgroup) : cgroup_name_in_text(*key.cgroup));
-  if (snapshot.kind == SnapshotKind::syscalls) {
+  if (snapshot.kind->has_calls) {
     name = (key.syscall ? syscall_name(*key.syscall) : "Calls") + (name.empty() ? "" : " by " + name);
   }
   if (name.empty()) name = scope_phrase(snapshot);

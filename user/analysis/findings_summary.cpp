@@ -41,7 +41,7 @@ std::string blind_summary(const Snapshot& snapshot) {
   const Row total = snapshot.total();
   const std::string duration = format_duration(snapshot.duration_ns);
   const std::string sum = format_duration(total.histogram.sum_ns());
-  if (snapshot.kind == SnapshotKind::sched) {
+  if (snapshot.kind->has_causes) {
     if (!snapshot.facts.switches) return "This source has no scheduler events, so it shows no waits.";
     return fmt::format("Sleep is not judged, and wakeup latency is missing: {} after preemption took {} in {}.",
                        counted(total.histogram.count(), "wait"), sum, duration);
@@ -194,9 +194,9 @@ std::string command_summary(const Snapshot& snapshot, bool command_running) {
   const StateTimes time_ns = times_of(snapshot, snapshot.total());
   const auto time = [&](thread_state state) { return format_duration(time_ns[state]); };
   return fmt::format("{} Its {} ran {}, waited {} for a CPU, were blocked {} and slept {}.", text,
-                     snapshot.kind == SnapshotKind::sched ? "threads"
-                     : scope.syscalls.empty()             ? "calls"
-                                                          : "selected calls",
+                     snapshot.kind->has_causes ? "threads"
+                     : scope.syscalls.empty()  ? "calls"
+                                               : "selected calls",
                      time(STATE_RUNNING), time(STATE_WAITING), time(STATE_BLOCKED), time(STATE_ASLEEP));
 }
 

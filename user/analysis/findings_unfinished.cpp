@@ -30,7 +30,7 @@ std::string likely_quota_of(const PendingWait& wait, const Snapshot& snapshot) {
 void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vector<Problem>& problems) {
   if (wait.ns < threshold::starved_ns) return;
   const std::string subject = thread_subject(wait.task, snapshot);
-  Finding finding{.cause = FindingCause::starved,
+  Finding finding{.cause = Cause::starved,
                   .text = fmt::format("{} is starved: it has been waiting {} for CPU {}", subject,
                                       format_duration(wait.ns), wait.cpu)};
   std::string root = "starved";
@@ -57,7 +57,6 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
     root += " by " + wait.holder->comm;
   } else {
     finding.text += ".";
-    finding.remedy = "check its CPU affinity, its cgroup's quota and real-time throttling.";
   }
   // A thread that may never run outranks any that did.
   problems.push_back({.subject = subject, .root = root, .ns = wait.ns + (UINT64_MAX >> 1U), .findings = {finding}});
@@ -89,10 +88,9 @@ PartialWaits partial_waits_of(const RowKey& key, const Row& row, const Snapshot&
 Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& partial, const Snapshot& snapshot) {
   const std::string subject = subject_name(key, snapshot);
   Finding finding{
-      .cause = FindingCause::partial,
+      .cause = Cause::partial,
       .text = fmt::format("{} waited {} for a CPU{}, in waits that reach past the trace's start or end.", subject,
-                          format_duration(partial.ns), share_of_run(partial.ns, STATE_WAITING, key, row, snapshot)),
-      .remedy = "trace for longer, or widen --from and --to: only whole waits are split into causes."};
+                          format_duration(partial.ns), share_of_run(partial.ns, STATE_WAITING, key, row, snapshot))};
   std::string root = "partial";
   const std::string quota = partial.longest != nullptr ? likely_quota_of(*partial.longest, snapshot) : "";
   if (partial.longest != nullptr && partial.longest->throttled.value_or(false)) {
@@ -143,7 +141,7 @@ void add_cut_calls(const Snapshot& snapshot, std::vector<Problem>& problems) {
                                   : has_returned     ? "began before the trace"
                                                      : "began before the trace and has not returned";
     const Finding finding{
-        .cause = FindingCause::blocked,
+        .cause = Cause::blocked,
         .text = fmt::format("{} {} blocked for {}, {}.", subject, has_returned ? "was" : "has been",
                             format_duration(cut->blocked_ns),
                             cut->call ? fmt::format("in {}, which {}", syscall_name(*cut->call), fate)

@@ -96,7 +96,7 @@ void check_blocked(const RowKey& key, const Row& row, const Snapshot& snapshot, 
   }
   const std::string subject = subject_name(key, snapshot);
   Finding finding{
-      .cause = FindingCause::blocked,
+      .cause = Cause::blocked,
       .text = fmt::format("{} spent {} blocked{}, as in disk I/O or on a kernel lock.", subject,
                           format_duration(blocked_ns), share_of_run(blocked_ns, STATE_BLOCKED, key, row, snapshot)),
       .remedy = "see where with `waitscope stacks --state blocked`; `syscalls` shows calls, but no page faults."};

@@ -45,8 +45,8 @@ void Reporter::on_begin(const Timeline& timeline) {
   processes_.group_by({{facts.pids ? GroupKey::process : GroupKey::thread}});
 }
 
-void Reporter::on_event(const Event& event) {
-  if (chains_) chains_->add(event);
+void Reporter::on_change(const ThreadState& thread, const Span& ended) {
+  if (chains_) chains_->add(thread, ended);
 }
 
 void Reporter::on_task_gone(const Task& task) {

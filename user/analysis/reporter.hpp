@@ -30,7 +30,7 @@ class Reporter : private TimelineObserver {
   using Ranking = std::multimap<std::uint64_t, Span, std::greater<>>;
 
   void on_begin(const Timeline& timeline) override;
-  void on_event(const Event& event) override;
+  void on_change(const ThreadState& thread, const Span& ended) override;
   void on_task_gone(const Task& task) override;
   void on_wait(const Wait& wait) override;
   void on_call(const Call& call) override;
@@ -43,7 +43,7 @@ class Reporter : private TimelineObserver {
   Aggregator programs_{{.by = {.keys = {GroupKey::comm, GroupKey::cgroup}, .names_programs = true}}};
   Aggregator processes_{{}};
   Aggregator threads_{{.by = {{GroupKey::comm}}}};
-  Aggregator calls_{{.kind = SnapshotKind::syscalls, .by = {{GroupKey::syscall}}}};
+  Aggregator calls_{{.kind = &call_table, .by = {{GroupKey::syscall}}}};
   IdleOverlap idle_;
   Ranking<SlowSpan> worst_waits_;
   Ranking<WorstCall> worst_calls_;

@@ -11,7 +11,7 @@ class StackProfiler final : public TimelineObserver {
   explicit StackProfiler(const StackFilter& filter = {}) { profile_.filter = filter; }
 
   void on_begin(const Timeline& timeline) override { timeline_ = &timeline; }
-  void on_span(const StateSpan& span) override { add(span.task, span.state, span.stack, span.ns); }
+  void on_span(const Task& task, const Span& span) override { add(task, span.state, span.stack, span.ns()); }
   void on_end(std::uint64_t end_ns) override;
 
   /// Whole once the stream has ended.

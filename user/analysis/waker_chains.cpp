@@ -6,14 +6,11 @@
 #include <utility>
 
 #include "analysis/thresholds.hpp"
-#include "timeline/timeline.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr std::size_t most_exited_wakers = 256;
-
-bool is_sleep(thread_state state) { return state == STATE_ASLEEP || state == STATE_BLOCKED; }
 
 /// glibc's mutexes hold 2 while they are contended. Its condition variables use another operation.
 bool waits_on_lock_word(const CallEnter& entry) {
@@ -25,15 +22,17 @@ bool waits_on_lock_word(const CallEnter& entry) {
 
 }  // namespace
 
-void WakerChains::add(const Event& event) {
-  std::visit([&](const auto& payload) { apply(event, payload); }, event.payload);
+void WakerChains::add(const ThreadState& thread, const Span& ended) {
+  if (ended.ns() == 0) return;
+  PastSpan past = with_whereabouts(thread.task.id, ended);
+  if (ended.is_sleep() && ended.ns() >= threshold::followed_sleep_ns) end_sleep(thread, past);
+  threads_[thread.task.id].past.add(std::move(past));
 }
 
 void WakerChains::forget(const Task& task) {
-  Thread& thread = thread_of(task.id);
+  Thread& thread = threads_[task.id];
   thread.exited = std::make_unique<Task>(task);
   thread.call_sleep.reset();
-  lose_track(thread);
   exited_.push_back(task.id);
   if (exited_.size() <= most_exited_wakers) return;
   threads_.erase(exited_.front());
@@ -42,155 +41,74 @@ void WakerChains::forget(const Task& task) {
 
 const Sleep* WakerChains::sleep_in(const Call& call) const {
   const auto found = threads_.find(call.task.id);
-  return found != threads_.end() ? found->second.call_sleep.get() : nullptr;
+  if (found == threads_.end() || found->second.call_start_ns != call.start_ns) return nullptr;
+  return found->second.call_sleep.get();
 }
 
-WakerChains::Thread& WakerChains::thread_of(TaskId id) {
-  const auto [found, is_new] = threads_.try_emplace(id);
-  if (is_new) {
-    found->second.open.start_ns = timeline_.header().start_ns;
-    found->second.presumed = !had_gap_;
+PastSpan WakerChains::with_whereabouts(TaskId id, const Span& span) const {
+  PastSpan past{span, {.stack = keep(span.stack)}};
+  if (const OpenCall call = timeline_.open_call(id); call.entry != nullptr && span.state != STATE_RUNNING) {
+    past.where.call = call.entry->call;
+    past.where.on_lock_word = waits_on_lock_word(*call.entry);
   }
-  return found->second;
+  return past;
 }
 
-void WakerChains::enter(Thread& thread, thread_state state, std::uint64_t now_ns) {
-  now_ns = std::max(now_ns, thread.open.start_ns);
-  thread.open.end_ns = now_ns;
-  thread.past.add(std::exchange(thread.open, {.start_ns = now_ns, .state = state}));
-  thread.presumed = false;
-}
-
-void WakerChains::lose_track(Thread& thread) {
-  thread.open = {.start_ns = thread.open.start_ns};
-  thread.presumed = false;
-  thread.has_waking = false;
-}
-
-void WakerChains::apply(const Event& event, const TaskFound& found) {
-  Thread& thread = thread_of(event.task);
-  if (!thread.presumed) return;
-  thread.open.state = found.state;
-  thread.open.where.stack = keep(event.stack);
-}
-
-void WakerChains::apply(const Event& event, const Switch& change) {
-  if (event.task != idle_task) {
-    Thread& prev = thread_of(event.task);
-    if (prev.presumed) prev.open.state = STATE_RUNNING;
-    if (event.synthetic || prev.open.state != STATE_RUNNING) lose_track(prev);
-    // A waking can come just before the switch that it undoes.
-    const std::pair waker(prev.open.waker, prev.open.waker_id);
-    const auto state = static_cast<thread_state>(state_after_switch(change.prev_state));
-    enter(prev, event.synthetic ? STATE_UNKNOWN : state, event.time_ns);
-    prev.open.where = prev.call;
-    prev.open.where.stack = keep(event.stack);
-    if (prev.has_waking) std::tie(prev.open.waker, prev.open.waker_id) = waker;
+/// A thread that wakes another is running, whatever it seemed to be doing until then.
+PastSpan WakerChains::span_of_waker(const WokenBy& waker, std::uint64_t now_ns) const {
+  Span open = timeline_.open_span(waker.task, now_ns);
+  if (open.is_inherited) {
+    open.state = STATE_RUNNING;
+  } else if (open.state != STATE_RUNNING && open.start_ns < waker.time_ns) {
+    open.state = STATE_UNKNOWN;
   }
-  if (change.next != idle_task) {
-    Thread& next = thread_of(change.next);
-    if (event.synthetic || next.open.state != STATE_WAITING) lose_track(next);
-    enter(next, event.synthetic ? STATE_UNKNOWN : STATE_RUNNING, event.time_ns);
-    next.has_waking = false;
-  }
+  return with_whereabouts(waker.task, open);
 }
 
-void WakerChains::note_waker(Spell& sleep, const Event& event, Waker waker) {
-  const bool has_thread = event.task != idle_task && event.task != no_task;
-  sleep.waker = waker == Waker::task && !has_thread ? Waker::unknown : waker;
-  sleep.waker_id = event.task;
-  if (sleep.waker != Waker::task) return;
-  Thread& thread = thread_of(event.task);
-  if (thread.presumed) {
-    thread.open.state = STATE_RUNNING;
-  } else if (thread.open.state != STATE_RUNNING && &thread.open != &sleep) {
-    lose_track(thread);
-  }
-}
+void WakerChains::end_sleep(const ThreadState& thread, const PastSpan& sleep) {
+  const Span& span = sleep.span;
+  Thread& known = threads_[thread.task.id];
+  const OpenCall call = timeline_.open_call(thread.task.id);
+  const bool is_calls_longest = call.entry != nullptr && (!known.call_sleep || known.call_start_ns != call.start_ns ||
+                                                          span.ns() > known.call_sleep->ns);
+  if (!is_calls_longest && span.waker.kind != Waker::task) return;
+  if (!thread.task.in_scope || !timeline_.has_cpu(thread.cpu)) return;
 
-void WakerChains::apply(const Event& event, const Wake& wake) {
-  if (wake.target == idle_task) return;
-  Thread& thread = thread_of(wake.target);
-  if (wake.kind == WakeKind::wakeup_new) {
-    lose_track(thread);
-    return enter(thread, STATE_WAITING, event.time_ns);
-  }
-  // Only sched_waking is sure to fire in the waker. The sched_wakeup after it may be left to the target's CPU.
-  if (wake.kind == WakeKind::waking || !thread.has_waking) note_waker(thread.open, event, wake.waker);
-  thread.has_waking = wake.kind == WakeKind::waking && timeline_.header().facts.wakeups;
-  if (thread.has_waking) return;
-
-  const bool is_unsure = thread.presumed || thread.open.state == STATE_UNKNOWN;
-  if (is_unsure ? wake.on_cpu || wake.target == event.task : !is_sleep(thread.open.state)) return;
-  if (is_sleep(thread.open.state)) end_sleep(thread, wake, event.time_ns);
-  Whereabouts where = thread.open.where;
-  enter(thread, STATE_WAITING, event.time_ns);
-  thread.open.where = std::move(where);
-}
-
-void WakerChains::apply(const Event& event, const CallEnter& entry) {
-  Thread& thread = thread_of(event.task);
-  thread.call = {.call = entry.call, .on_lock_word = waits_on_lock_word(entry)};
-  thread.call_sleep.reset();
-}
-
-void WakerChains::apply(const Event& event, const CallExit& /*exit*/) { thread_of(event.task).call = {}; }
-
-void WakerChains::apply(const Event& event, const Gap& gap) {
-  const auto lose = [&](Thread& thread) {
-    if (gap.scheduler) lose_track(thread);
-    if (gap.calls) thread.call = {};
-  };
-  if (event.task == no_task) {
-    had_gap_ |= gap.scheduler;
-    for (auto& [id, thread] : threads_) lose(thread);
-    return;
-  }
-  // The idle task's gap is that of its CPU, and so of whoever seems to hold it.
-  const TaskId id = event.task == idle_task ? timeline_.current(event.cpu) : event.task;
-  if (id != idle_task && id != no_task) lose(thread_of(id));
-}
-
-void WakerChains::end_sleep(Thread& thread, const Wake& wake, std::uint64_t now_ns) {
-  const std::uint64_t ns = elapsed_ns(thread.open.start_ns, now_ns);
-  if (ns < threshold::followed_sleep_ns) return;
-  const bool is_calls_longest = thread.call.call && (!thread.call_sleep || ns > thread.call_sleep->ns);
-  if (!is_calls_longest && thread.open.waker != Waker::task) return;
-  const Task& task = timeline_.task(wake.target);
-  const std::uint32_t cpu = wake.target_cpu;
-  if (!task.in_scope || !timeline_.header().scope.has_cpu(cpu) || !timeline_.narrower().has_cpu(cpu)) return;
-
-  thread.open.end_ns = now_ns;
-  Sleep sleep{task, thread.open.state, now_ns, ns, thread.open.where, wakers_of(thread.open)};
-  hold_ups_.consider(sleep);
-  if (is_calls_longest) thread.call_sleep = std::make_unique<Sleep>(std::move(sleep));
+  Sleep followed{thread.task, span.state, span.end_ns, span.ns(), sleep.where, wakers_of(sleep)};
+  hold_ups_.consider(followed);
+  if (!is_calls_longest) return;
+  known.call_sleep = std::make_unique<Sleep>(std::move(followed));
+  known.call_start_ns = call.start_ns;
 }
 
 /// Each link looks only at the time that all sleeps before it share. A thread that sleeps through that time wakes
 /// nobody in it, so two threads that take turns make no circle.
-std::vector<WakeLink> WakerChains::wakers_of(const Spell& sleep) const {
+std::vector<WakeLink> WakerChains::wakers_of(const PastSpan& sleep) const {
   std::vector<WakeLink> links;
   std::uint64_t from_ns = 0;
-  for (const Spell* ended = &sleep; links.size() < Sleep::max_wakers;) {
+  for (const Span* ended = &sleep.span; links.size() < Sleep::max_wakers;) {
     from_ns = std::max(from_ns, ended->start_ns);
-    WakeLink& link = links.emplace_back(WakeLink{.kind = ended->waker, .woke_ns = ended->end_ns});
+    WakeLink& link = links.emplace_back(WakeLink{.kind = ended->waker.kind, .woke_ns = ended->end_ns});
     if (link.kind != Waker::task) break;
-    const auto found = threads_.find(ended->waker_id);
-    if (found == threads_.end()) {
+    const TaskId id = ended->waker.task;
+    static const Thread without_past;
+    const auto found = threads_.find(id);
+    const Thread& waker = found != threads_.end() ? found->second : without_past;
+    if (!waker.exited && !timeline_.is_live(id)) {
       link.kind = Waker::unknown;
       break;
     }
-    const Thread& waker = found->second;
-    const RecentPast::Excerpt excerpt = waker.past.between(from_ns, ended->end_ns, waker.open);
-    link.task = waker.exited ? *waker.exited : timeline_.task(ended->waker_id);
+    const PastSpan open = waker.exited ? PastSpan{} : span_of_waker(ended->waker, ended->end_ns);
+    const RecentPast::Excerpt excerpt = waker.past.between(from_ns, ended->end_ns, open);
+    link.task = waker.exited ? *waker.exited : timeline_.task(id);
     link.time_ns = excerpt.time_ns;
     link.mostly = excerpt.mostly;
     if (excerpt.longest == nullptr) break;
     link.where = excerpt.longest->where;
     // A waker can be back asleep before the wakeup that it began is done.
-    const bool has_ended = excerpt.longest != &waker.open && excerpt.longest->end_ns <= ended->end_ns;
-    if (!is_sleep(link.mostly) || !has_ended) break;
-    ended = excerpt.longest;
+    const Span& longest = excerpt.longest->span;
+    if (!longest.is_sleep() || excerpt.longest == &open || longest.end_ns > ended->end_ns) break;
+    ended = &longest;
   }
   return links;
 }

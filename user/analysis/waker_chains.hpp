@@ -6,7 +6,7 @@
 
 #include "analysis/hold_ups.hpp"
 #include "analysis/recent_past.hpp"
-#include "timeline/observer.hpp"
+#include "timeline/timeline.hpp"
 
 namespace waitscope {
 
@@ -14,9 +14,10 @@ namespace waitscope {
 class WakerChains {
  public:
   /// The timeline has begun.
-  explicit WakerChains(const Timeline& timeline) : timeline_(timeline) {}
+  explicit WakerChains(const Timeline& timeline) : timeline_(timeline) { timeline.follow_changes(); }
 
-  void add(const Event& event);
+  /// Takes what TimelineObserver::on_change does.
+  void add(const ThreadState& thread, const Span& ended);
   void forget(const Task& task);
 
   /// The longest sleep in the call that has just ended; null if none was long enough to follow.
@@ -25,33 +26,20 @@ class WakerChains {
 
  private:
   struct Thread {
-    Spell open;
-    bool presumed = true;     // no event has shown its state yet
-    bool has_waking = false;  // `open` already has its waker, from a sched_waking
-    Whereabouts call;         // without a stack
-    std::unique_ptr<Sleep> call_sleep;
+    std::unique_ptr<Sleep> call_sleep;  // the longest in the last call that had one
+    std::uint64_t call_start_ns = 0;
     RecentPast past;
     std::unique_ptr<Task> exited;
   };
 
-  Thread& thread_of(TaskId id);
-  static void enter(Thread& thread, thread_state state, std::uint64_t now_ns);
-  static void lose_track(Thread& thread);
-  void apply(const Event& event, const TaskFound& found);
-  void apply(const Event& event, const Switch& change);
-  void apply(const Event& event, const Wake& wake);
-  void apply(const Event& event, const CallEnter& entry);
-  void apply(const Event& event, const CallExit& exit);
-  void apply(const Event& event, const Gap& gap);
-  void apply(const Event& /*event*/, const auto& /*other*/) {}
-  void note_waker(Spell& sleep, const Event& event, Waker waker);
-  void end_sleep(Thread& thread, const Wake& wake, std::uint64_t now_ns);
-  std::vector<WakeLink> wakers_of(const Spell& sleep) const;
+  PastSpan with_whereabouts(TaskId id, const Span& span) const;
+  PastSpan span_of_waker(const WokenBy& waker, std::uint64_t now_ns) const;
+  void end_sleep(const ThreadState& thread, const PastSpan& sleep);
+  std::vector<WakeLink> wakers_of(const PastSpan& sleep) const;
 
   const Timeline& timeline_;
   std::unordered_map<TaskId, Thread> threads_;
   std::deque<TaskId> exited_;  // oldest first. A chain may still lead through them
-  bool had_gap_ = false;
   HoldUps hold_ups_;
 };
 

@@ -87,8 +87,8 @@ class Capture::State {
                     .throttling = probes_.shared_counters().counts_throttling};
     header.facts.stacks = probes_.plan().takes_stacks;
     if (probes_.plan().takes_stacks) prepare_stacks(options);
-    if (options.sched_by) waits_.emplace(blank(SnapshotKind::sched, *options.sched_by), options.endless);
-    if (options.syscalls_by) calls_.emplace(blank(SnapshotKind::syscalls, *options.syscalls_by), options.endless);
+    if (options.sched_by) waits_.emplace(blank(&wait_table, *options.sched_by), options.endless);
+    if (options.syscalls_by) calls_.emplace(blank(&call_table, *options.syscalls_by), options.endless);
     watch(probes_.slow_ring_fd());
     for (const Fd& ring : probes_.ring_fds()) watch(ring.get());
   }
@@ -265,7 +265,7 @@ class Capture::State {
     profile.lost += lost;
   }
 
-  Snapshot blank(SnapshotKind kind, const Grouping& by) const {
+  Snapshot blank(const TableKind* kind, const Grouping& by) const {
     return {.kind = kind,
             .by = by,
             .scope = header.scope,

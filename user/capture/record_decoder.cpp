@@ -166,13 +166,13 @@ void RecordDecoder::emit(const call_exit_record& record, const CallDetail* detai
 }
 
 SlowSpan decode_slow_span(const slow_record& record, const CallTexts& texts, Namer& namer, const StreamHeader& header) {
-  SlowSpan slow{.kind = record.label.kind == ROW_WAITS ? SnapshotKind::sched : SnapshotKind::syscalls,
+  SlowSpan slow{.kind = record.label.kind == ROW_WAITS ? &wait_table : &call_table,
                 .task = namer.task(record.identity),
                 .cpu = record.label.cpu,
                 .end_ns = record.end_ns,
                 .end_unix_ns = header.unix_ns(record.end_ns),
                 .ns = record.ns};
-  if (slow.kind == SnapshotKind::syscalls) {
+  if (slow.kind->has_calls) {
     slow.call = {static_cast<Abi>(record.label.abi), record.label.number};
     if (record.has_args != 0) slow.args = used_args_in(slow.call, std::as_bytes(std::span(record.args)));
     slow.detail = texts.of_slow_call(record);

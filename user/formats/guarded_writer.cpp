@@ -35,8 +35,12 @@ void GuardedWriter::on_event(const Event& event) {
   guard([&] { writer_->on_event(event); });
 }
 
-void GuardedWriter::on_span(const StateSpan& span) {
-  guard([&] { writer_->on_span(span); });
+void GuardedWriter::on_change(const ThreadState& thread, const Span& ended) {
+  guard([&] { writer_->on_change(thread, ended); });
+}
+
+void GuardedWriter::on_span(const Task& task, const Span& span) {
+  guard([&] { writer_->on_span(task, span); });
 }
 
 void GuardedWriter::on_wait(const Wait& wait) {

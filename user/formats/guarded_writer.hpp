@@ -27,7 +27,8 @@ class GuardedWriter final : public TraceWriter {
   void on_begin(const Timeline& timeline) override;
   void on_alarm(std::uint64_t time_ns) override;
   void on_event(const Event& event) override;
-  void on_span(const StateSpan& span) override;
+  void on_change(const ThreadState& thread, const Span& ended) override;
+  void on_span(const Task& task, const Span& span) override;
   void on_wait(const Wait& wait) override;
   void on_call(const Call& call) override;
   void on_task_gone(const Task& task) override;

@@ -33,8 +33,8 @@ std::vector<std::string> blind_spots_of(const Facts& facts, bool of_waits, bool 
 
 }  // namespace
 
-std::vector<std::string> blind_spots(const Facts& facts, SnapshotKind kind) {
-  return blind_spots_of(facts, kind == SnapshotKind::sched, kind == SnapshotKind::syscalls);
+std::vector<std::string> blind_spots(const Facts& facts, const TableKind* kind) {
+  return blind_spots_of(facts, kind->has_causes, kind->has_calls);
 }
 
 std::vector<std::string> blind_spots(const Facts& facts) {

@@ -9,7 +9,7 @@
 namespace waitscope {
 
 /// What a source with these facts cannot tell of waits, or of calls: a sentence each.
-std::vector<std::string> blind_spots(const Facts& facts, SnapshotKind kind);
+std::vector<std::string> blind_spots(const Facts& facts, const TableKind* kind);
 
 /// The same of both, with one sentence for each lack.
 std::vector<std::string> blind_spots(const Facts& facts);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <variant>
@@ -115,6 +116,11 @@ struct Event {
   bool synthetic = false;        // made up to bridge a gap for viewers; no figure rests on it
   const Stack* stack = nullptr;  // where the event's task is, with a Switch or a TaskFound; null if unknown
 };
+
+/// Whoever visits a payload names even those that it ignores, as in `[](const OneOf<Gap, Loss> auto&) {}`. A new
+/// payload then fails to compile until each has decided what it means.
+template <typename Type, typename... Listed>
+concept OneOf = (std::same_as<Type, Listed> || ...);
 
 /// For std::visit over a payload.
 template <typename... Cases>

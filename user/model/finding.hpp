@@ -1,39 +1,18 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "model/causes.hpp"
 
 namespace waitscope {
 
-enum class FindingCause : std::uint8_t {
-  throttled,
-  idle,
-  own,
-  sibling,
-  other,
-  unknown,
-  blocked,
-  starved,
-  slow,
-  lost,
-  partial,
-  held_up
-};
-
-/// As JSON spells them, in the order of FindingCause.
-inline constexpr auto finding_cause_names =
-    std::to_array<std::string_view>({"throttled", "idle", "own", "sibling", "other", "unknown", "blocked", "starved",
-                                     "slow", "lost", "partial", "held_up"});
-
 /// Something that deserves the reader's attention. The sentences are safe to print, and all but `text` may be empty.
 struct Finding {
-  FindingCause cause = FindingCause::unknown;
+  Cause cause = Cause::unknown;
   std::string text;
   std::string limit;  // the quota behind `throttled`
-  std::string remedy;
+  std::string remedy{entry_of(cause).remedy};
   std::string ruled_out;
 };
 

@@ -1,6 +1,7 @@
 #include "model/row.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "bpf/rules/call_clock.h"
 
@@ -83,6 +84,13 @@ void Row::add_error_code(std::uint32_t code, std::uint64_t count) {
   }
   errors += count;
   errnos[code] += count;
+}
+
+CauseTimes Row::unlisted_ns() const {
+  CauseTimes rest = cause_ns;
+  rest[CAUSE_OTHER] += std::exchange(rest[CAUSE_SIBLING], 0);
+  for (const Culprit& culprit : culprits) rest[CAUSE_OTHER] -= std::min(rest[CAUSE_OTHER], culprit.ns);
+  return rest;
 }
 
 Row& Row::operator+=(const Row& other) {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "abi/syscall.hpp"
-#include "bpf/rules/causes.h"
+#include "model/causes.hpp"
 #include "model/histogram.hpp"
 #include "model/limit.hpp"
 #include "model/task.hpp"
@@ -57,11 +57,6 @@ RowKey make_key(const Grouping& by, const Task& task, std::optional<std::uint32_
 using StateTimes = std::array<std::uint64_t, STATE_COUNT>;
 inline constexpr auto state_names =
     std::to_array<std::string_view>({"running", "waiting", "blocked", "asleep", "unknown"});
-
-/// Indexed by wait_cause.
-using CauseTimes = std::array<std::uint64_t, CAUSE_COUNT>;
-inline constexpr auto cause_names =
-    std::to_array<std::string_view>({"throttled", "idle", "own", "sibling", "other", "unknown"});
 
 /// The processes of one name in one cgroup, and how long they held a CPU that the row's threads waited for.
 struct Culprit {
@@ -125,6 +120,8 @@ struct Row {
   void add_error_code(std::uint32_t code, std::uint64_t count);
   Row& operator+=(const Row& other);
 
+  /// What is left of each cause once the culprits are listed. The rest of `sibling` counts in `other`.
+  CauseTimes unlisted_ns() const;
   /// Running, waiting and blocked.
   std::uint64_t busy_ns() const { return time_ns[STATE_RUNNING] + time_ns[STATE_WAITING] + time_ns[STATE_BLOCKED]; }
   std::uint64_t all_ns() const { return busy_ns() + time_ns[STATE_ASLEEP] + time_ns[STATE_UNKNOWN]; }

@@ -14,10 +14,9 @@
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack.hpp"
+#include "model/table_kind.hpp"
 
 namespace waitscope {
-
-enum class SnapshotKind : std::uint8_t { sched, syscalls };
 
 /// A thread that is still waiting.
 struct PendingWait {
@@ -42,7 +41,7 @@ struct Snapshot {
   /// Past this many rows, `trim` folds the lightest quarter into the overflow row.
   static constexpr std::size_t max_rows = 1U << 17U;
 
-  SnapshotKind kind = SnapshotKind::sched;
+  const TableKind* kind = &wait_table;
   Grouping by;
   Scope scope;
   Facts facts;
@@ -77,7 +76,7 @@ struct Snapshot {
 
 /// One wait or call above `--slower`.
 struct SlowSpan {
-  SnapshotKind kind = SnapshotKind::sched;
+  const TableKind* kind = &wait_table;
   Task task;
   std::optional<std::uint32_t> cpu;
   std::uint64_t end_ns = 0;  // on the stream's clock

@@ -101,8 +101,7 @@ std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
   snapshot.facts.throttling &= wait.is_over || wait.throttled.has_value();
   const Finding cause = main_cause_of_waits(key, row, snapshot);
   const bool is_cut = wait.start_ns < header.start_ns;
-  const bool may_be_quota =
-      !wait.is_over && !wait.throttled && cause.cause != FindingCause::idle && wait.task.cgroup != "/";
+  const bool may_be_quota = !wait.is_over && !wait.throttled && cause.cause != Cause::idle && wait.task.cgroup != "/";
   return fmt::format("{} {}{}{}", opening,
                      is_cut ? fmt::format("The recording has the last {}. ", format_duration(span->ns)) : "",
                      cause.text, may_be_quota ? fmt::format(" {}", unseen_quota) : "");

@@ -6,33 +6,20 @@
 #include "model/cut_calls.hpp"
 #include "model/event.hpp"
 #include "model/row.hpp"
+#include "model/span.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
 
 class Timeline;
-
-/// A thread's time in one state.
-struct StateSpan {
-  const Task& task;
-  std::uint32_t cpu;
-  thread_state state;
-  std::uint64_t ns;
-  const Stack* stack = nullptr;  // of a span off the CPU; null if unknown
-  bool is_inherited = false;     // a wait that was under way as the stream began
-  bool was_throttled = false;    // for most of such a wait
-};
+struct ThreadState;
 
 /// A wait whose start and end were both seen.
-struct Wait {
+struct Wait : Span {
   const Task& task;
-  std::uint32_t cpu;
-  std::uint64_t start_ns;
-  std::uint64_t end_ns;
   const wait_breakdown& breakdown;  // Timeline::culprit names its culprits
   const Limit* throttled_by;        // or null
   bool migrated;                    // it began on another CPU
-  const Stack* stack = nullptr;     // where it last left a CPU; null if unknown
 };
 
 struct Call {
@@ -61,8 +48,13 @@ class TimelineObserver {
   /// Timeline::task knows each task that the event names, and has already taken in a TaskUpdate.
   virtual void on_event(const Event& /*event*/) {}
 
+  /// Any thread, in scope or not, has a new state or CPU, or is lost track of. The span that this ends may be empty.
+  /// It comes only after Timeline::follow_changes.
+  virtual void on_change(const ThreadState& /*thread*/, const Span& /*ended*/) {}
+
   // These four come only for what is in scope.
-  virtual void on_span(const StateSpan& /*span*/) {}
+  /// As the probes count it: a sleep comes with the wait after it, and on that wait's CPU.
+  virtual void on_span(const Task& /*task*/, const Span& /*span*/) {}
   virtual void on_wait(const Wait& /*wait*/) {}
   virtual void on_call(const Call& /*call*/) {}
   /// A call that was under way as the stream began has returned.

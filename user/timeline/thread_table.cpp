@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "model/comm.hpp"
-#include "timeline/thread_limit.hpp"
 
 namespace waitscope {
 namespace {
@@ -24,25 +23,9 @@ holder FollowedThread::as_victim() const {
 
 FollowedThreads::FollowedThreads(const StreamHeader& header, const Scope& narrower)
     : header_(header), narrower_(narrower) {
-  FollowedThread& idle = find_or_add(idle_task);
+  FollowedThread& idle = (*this)[idle_task];
   idle.task = {.id = idle_task, .pid = 0, .comm = "swapper", .process_comm = "swapper", .in_scope = false};
   idle.process.tgid = HOLDER_IDLE;
-}
-
-FollowedThread& FollowedThreads::find_or_add(TaskId id) {
-  const auto [entry, added] = threads_.try_emplace(id);
-  FollowedThread& thread = entry->second;
-  if (added) {
-    check_live_threads(threads_.size());
-    thread.task = {.id = id,
-                   .tid = 2 * first_outside_tid + static_cast<std::int32_t>(id % first_outside_tid),
-                   .comm = "<...>",
-                   .in_scope = false};
-    thread.process.tgid = HOLDER_UNKNOWN;
-    clock_presume(&thread.clock, STATE_UNKNOWN, header_.start_ns);
-  }
-  recent_[id % recent_.size()] = &thread;
-  return thread;
 }
 
 std::uint64_t FollowedThreads::cgroup_number(const std::string& path) {
@@ -57,17 +40,17 @@ void FollowedThreads::update(const Task& task) {
   thread.task = task;
   thread.was_in_scope = task.in_scope;
   if (!descent_) descent_.emplace(naming_scope().pids);
-  if (descent_->note(task, !std::exchange(thread.is_introduced, true)) && narrower_.children) adopt_descendants();
+  if (descent_->note(task, !std::exchange(thread.is_named, true)) && narrower_.children) adopt_descendants();
   apply_scope(thread);
 }
 
 void FollowedThreads::adopt_descendants() {
   for (bool has_grown = true; has_grown;) {
     has_grown = false;
-    for (const auto& [id, thread] : threads_) has_grown |= descent_ && descent_->note(thread.task, false);
+    for (const auto& [id, thread] : threads()) has_grown |= descent_ && descent_->note(thread.task, false);
   }
-  for (auto& [id, thread] : threads_) {
-    if (thread.is_introduced) apply_scope(thread);
+  for (auto& [id, thread] : threads()) {
+    if (thread.is_named) apply_scope(thread);
   }
 }
 
@@ -106,11 +89,10 @@ void FollowedThreads::remove(TaskId id) {
   // As a second thread execs, the main one exits, and its tid lives on.
   const auto is_sibling = [&](const auto& entry) { return entry.first != id && entry.second.task.pid == task.pid; };
   if (std::ranges::count(narrower_.tids, task.tid) > 0 &&
-      (task.tid != task.pid || std::ranges::none_of(threads_, is_sibling))) {
+      (task.tid != task.pid || std::ranges::none_of(threads(), is_sibling))) {
     exited_tids_.insert(task.tid);
   }
-  recent_[id % recent_.size()] = nullptr;
-  threads_.erase(id);
+  forget(id);
 }
 
 Culprit FollowedThreads::culprit(const culprit_share& share, std::optional<std::uint32_t> cpu) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.hpp"
 #include "timeline/main_holder.hpp"
 #include "timeline/thread_table.hpp"
 
@@ -13,12 +12,7 @@ namespace {
 constexpr std::uint64_t no_alarm = UINT64_MAX;
 constexpr holder nobody_known{.tgid = HOLDER_UNKNOWN};
 
-/// From a thread's marking itself as asleep to its switch, the kernel at most looks for another task to run.
-constexpr std::uint64_t longest_way_to_sleep_ns = 1'000'000;
-
 struct FollowedCpu {
-  TaskId current = no_task;
-  bool after_gap = false;  // who has held it since its last switch is not known
   bool in_scope = true;
   std::unique_ptr<cpu_history> history;
 };
@@ -39,7 +33,12 @@ CutCall call_so_far(const FollowedThread& thread, std::uint64_t now_ns) {
 
 class Timeline::State {
  public:
-  explicit State(Scope scope) : narrower(std::move(scope)), threads(header, narrower) {}
+  explicit State(Scope scope) : narrower(std::move(scope)), threads(header, narrower) {
+    threads.on_bridge = [this](const Event& bridge) {
+      ++bridge_count;
+      pass_on(bridge);
+    };
+  }
 
   void advance(std::uint64_t time_ns) {
     while (time_ns >= alarm_ns && alarm_ns != no_alarm) {
@@ -55,12 +54,7 @@ class Timeline::State {
 
   void apply(const Event& event, const TaskFound& found) {
     FollowedThread& thread = threads[event.task];
-    if (thread.clock.presumed != 0) {
-      clock_presume(&thread.clock, static_cast<std::uint8_t>(found.state), header.start_ns);
-      if (event.cpu != no_cpu) thread.cpu = event.cpu;
-      thread.stack = keep(event.stack);
-      if (thread.call.open == 0) inherit_call(thread, found);
-    }
+    if (threads.presume(event, found, thread) && thread.call.open == 0) inherit_call(thread, found);
     pass_on(event);
   }
 
@@ -69,51 +63,44 @@ class Timeline::State {
     ++event_count;
     FollowedThread& prev = threads[event.task];
     FollowedThread& next = threads[change.next];
-    bridge_to(event, prev, next);
+    threads.bridge_to(event, prev, next);
     pass_on(event);
     FollowedCpu& cpu = cpu_at(event.cpu);
     // Other tools' files tell priorities only here.
     if ((prev.task.standing.flags & STANDING_HAS_GROUPS) == 0) note_prio(prev, change.prev_prio);
     if ((next.task.standing.flags & STANDING_HAS_GROUPS) == 0) note_prio(next, change.next_prio);
-    const holder& last = switch_out(event, change, cpu, prev);
-    if (wants_causes) history_push(&history_of(cpu), &last, event.time_ns);
-    heed_early_waking(next);
-    const bool moved_unseen = next.has_queue && next.cpu != event.cpu;
-    hand_over(event.cpu, prev, next);
-    if (change.next != idle_task) switch_in(event, change, cpu, next, moved_unseen);
-    if (switch_is_exit(change.prev_state) && event.task != idle_task && event.task != change.next) remove(prev);
+    const Handover done = threads.switch_threads(event, change, prev, next);
+    if (event.task != idle_task) {
+      prev.begin_wait();
+      report_span(prev, event, event.time_ns, done.ran);
+    }
+    if (wants_causes) history_push(&history_of(cpu), done.knows_holder ? &prev.process : &nobody_known, event.time_ns);
+    if (change.next != idle_task) switch_in(event, change, cpu, next, done);
+    if (ends_task(event, change)) remove(prev);
   }
 
   void apply(const Event& event, const Wake& wake) {
     ++event_count;
     FollowedThread& thread = threads[wake.target];
     pass_on(event);
-    if (wake.target == idle_task || (wake.kind == WakeKind::waking && header.facts.wakeups)) return;
-    const bool may_be_early = wake.kind == WakeKind::waking && wake.target != event.task;
-    thread.early_waking_ns = may_be_early ? std::optional(event.time_ns) : std::nullopt;
-    if (wake.kind == WakeKind::wakeup_new) {
-      clock_wake_new(&thread.clock, event.time_ns);
-    } else if (!clock_wake(&thread.clock, event.time_ns, wake.on_cpu || wake.target == event.task)) {
-      return;
-    }
-    begin_wait(thread, wake.target_cpu);
-    thread.has_queue = wake.kind != WakeKind::waking;
+    if (threads.wake(event, wake, thread)) thread.begin_wait();
   }
 
   void apply(const Event& event, const Migrate& migrate) {
     ++event_count;
     FollowedThread& thread = threads[migrate.target];
     pass_on(event);
-    heed_early_waking(thread);
-    thread.cpu = migrate.to_cpu;
+    threads.migrate(migrate, thread);
     if (thread.clock.state != STATE_WAITING || !wants_causes) return;
     FollowedCpu& cpu = cpu_at(migrate.from_cpu);
-    const bool is_known = cpu.current != no_task && !cpu.after_gap;
-    history_push(&history_of(cpu), is_known ? &threads[cpu.current].process : &nobody_known, event.time_ns);
+    const auto [current, after_gap] = threads.cpu_state(migrate.from_cpu);
+    history_push(&history_of(cpu), current != no_task && !after_gap ? &threads[current].process : &nobody_known,
+                 event.time_ns);
     if (!thread.earlier_legs) thread.earlier_legs = std::make_unique<wait_breakdown>();
     if (!thread.migrated) breakdown_clear(thread.earlier_legs.get());
     const holder victim = thread.as_victim();
-    breakdown_add_leg(thread.earlier_legs.get(), cpu.history.get(), &victim, {leg_start_ns(thread), event.time_ns},
+    breakdown_add_leg(thread.earlier_legs.get(), cpu.history.get(), &victim,
+                      {thread.migrated ? thread.leg_start_ns : thread.clock.since_ns, event.time_ns},
                       {migrate.throttled_ns, thread.refilled_ns});
     thread.migrated = true;
     thread.leg_start_ns = event.time_ns;
@@ -178,26 +165,8 @@ class Timeline::State {
 
   void apply(const Event& event, const Gap& gap) {
     pass_on(event);
-    const auto lose = [&](FollowedThread& thread) {
-      if (gap.scheduler) {
-        clock_lose_track(&thread.clock);
-        thread.stack.reset();
-      }
-      if (gap.calls) call_abandon(&thread.call);
-    };
-    if (event.task == no_task) {
-      for (auto& [id, thread] : threads) lose(thread);
-    } else {
-      lose(threads[event.task]);
-    }
-    // The idle task has no clock: its gap is its CPU's.
-    const bool hides_holder = gap.scheduler && (event.task == no_task || event.task == idle_task);
-    if (hides_holder && event.cpu != no_cpu) cpu_at(event.cpu).after_gap = true;
-    if (gap.ends_task && event.task != no_task && event.task != idle_task) {
-      FollowedThread& gone = threads[event.task];
-      if (gone.running_on != no_cpu) bridge(event.time_ns, gone.running_on, threads[idle_task]);
-      remove(gone);
-    }
+    const auto lose_call = [](FollowedThread& thread) { call_abandon(&thread.call); };
+    if (threads.cross_gap(event, gap, lose_call)) remove(threads[event.task]);
   }
 
   void apply(const Event& event, const Loss& loss) {
@@ -216,9 +185,8 @@ class Timeline::State {
     return *cpu.history;
   }
 
-  template <typename Method, typename Argument>
-  void notify(Method method, const Argument& argument) {
-    for (TimelineObserver* observer : observers) (observer->*method)(argument);
+  void notify(auto method, const auto&... arguments) {
+    for (TimelineObserver* observer : observers) (observer->*method)(arguments...);
   }
 
   StreamHeader header;
@@ -237,10 +205,7 @@ class Timeline::State {
   void pass_on(const Event& event) { notify(&TimelineObserver::on_event, event); }
 
   void add_cpus(std::uint32_t last) {
-    if (last >= max_cpus) {
-      throw Error("the trace names CPU " + std::to_string(last) + ", past the limit of " + std::to_string(max_cpus),
-                  "check that the file is not damaged");
-    }
+    FollowedThreads::check_cpu(last);
     for (auto number = static_cast<std::uint32_t>(cpus.size()); number <= last; ++number) {
       cpus.push_back({.in_scope = header.scope.has_cpu(number) && narrower.has_cpu(number)});
     }
@@ -250,10 +215,6 @@ class Timeline::State {
   void note_prio(FollowedThread& thread, std::int16_t prio) const {
     if (!wants_causes || thread.task.id == idle_task) return;
     thread.process.standing = thread.task.standing = {.prio = prio, .flags = STANDING_HAS_PRIO};
-  }
-
-  static std::uint64_t leg_start_ns(const FollowedThread& thread) {
-    return thread.migrated ? thread.leg_start_ns : thread.clock.since_ns;
   }
 
   static void add_detail(FollowedThread& thread, const CallDetail& late) {
@@ -285,91 +246,25 @@ class Timeline::State {
     call_abandon(&thread.call);
   }
 
-  static void begin_wait(FollowedThread& thread, std::uint32_t cpu) {
-    thread.cpu = cpu;
-    thread.migrated = false;
-    thread.has_queue = true;
-    thread.throttled_by.reset();
-  }
-
-  /// A waking is traced before the waker waits for its target to leave the CPU, so it may come just before the switch
-  /// that it undoes. But it may also have kept the thread from an earlier sleep. Only a thread that moves or runs with
-  /// no further waking shows that it has been waiting since that switch.
-  static void heed_early_waking(FollowedThread& thread) {
-    if (!thread.may_be_woken()) return;
-    clock_wake(&thread.clock, thread.clock.since_ns, false);
-    thread.has_queue = false;
-  }
-
   void remove(const FollowedThread& thread) {
     notify(&TimelineObserver::on_task_gone, thread.task);
     threads.remove(thread.task.id);
   }
 
-  void hand_over(std::uint32_t cpu, FollowedThread& prev, FollowedThread& next) {
-    prev.running_on = no_cpu;
-    if (next.task.id != idle_task) next.running_on = next.cpu = cpu;
-    cpus[cpu].current = next.task.id;
-  }
-
-  /// The thread that is bridged out is shown as going to sleep, so that no viewer makes a wait of the gap.
-  void bridge(std::uint64_t time_ns, std::uint32_t cpu, FollowedThread& next) {
-    FollowedThread& prev = threads[cpus[cpu].current];
-    const std::uint16_t prev_state = prev.task.id == idle_task ? SWITCH_RUNNABLE : SWITCH_SLEEPING;
-    ++bridge_count;
-    pass_on({time_ns, cpu, prev.task.id, Switch{.next = next.task.id, .prev_state = prev_state}, true});
-    if (prev.clock.state == STATE_RUNNING) clock_lose_track(&prev.clock);
-    hand_over(cpu, prev, next);
-    cpus[cpu].after_gap = true;
-  }
-
-  /// Makes the chains of switches agree with one from `prev` to `next`.
-  void bridge_to(const Event& event, FollowedThread& prev, FollowedThread& next) {
-    const TaskId current = cpu_at(event.cpu).current;
-    for (const FollowedThread* thread : {&prev, &next}) {
-      const std::uint32_t elsewhere = thread->running_on;
-      if (elsewhere != no_cpu && elsewhere != event.cpu) bridge(event.time_ns, elsewhere, threads[idle_task]);
-    }
-    if (current != no_task && current != prev.task.id) bridge(event.time_ns, event.cpu, prev);
-  }
-
-  void report_span(FollowedThread& thread, std::uint32_t cpu, span ended, bool is_inherited = false,
-                   std::uint64_t throttled_ns = 0) {
+  /// `known` has what its length and state do not tell.
+  void report_span(FollowedThread& thread, const Event& event, std::uint64_t end_ns, span ended, Span known = {}) {
     call_add_span(&thread.call, ended);
-    if (ended.ns == 0 || !thread.task.in_scope || !cpus[cpu].in_scope) return;
-    notify(&TimelineObserver::on_span, StateSpan{thread.task, cpu, static_cast<thread_state>(ended.state), ended.ns,
-                                                 thread.stack.get(), is_inherited, throttled_ns > ended.ns / 2});
+    if (ended.ns == 0 || !thread.task.in_scope || !cpus[event.cpu].in_scope) return;
+    known.start_ns = end_ns - ended.ns;
+    known.end_ns = end_ns;
+    known.state = static_cast<thread_state>(ended.state);
+    known.cpu = event.cpu;
+    notify(&TimelineObserver::on_span, thread.task, known);
   }
 
-  /// Returns who held the CPU until now.
-  const holder& switch_out(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread) {
-    const bool after_gap = std::exchange(cpu.after_gap, false);
-    if (event.task == idle_task) return after_gap ? nobody_known : thread.process;
-    if (after_gap) clock_lose_track(&thread.clock);
-    const span ran = clock_switch_out(&thread.clock, event.time_ns, change.prev_state);
-    if (event.time_ns - thread.early_waking_ns.value_or(0) > longest_way_to_sleep_ns) thread.early_waking_ns.reset();
-    begin_wait(thread, event.cpu);
-    thread.stack.reset();
-    report_span(thread, event.cpu, ran);
-    thread.stack = keep(event.stack);
-    return ran.state == STATE_RUNNING ? thread.process : nobody_known;
-  }
-
-  void switch_in(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread,
-                 bool moved_unseen) {
-    thread.early_waking_ns.reset();
-    const stretch leg{leg_start_ns(thread), event.time_ns};
-    const arrival ended = clock_switch_in(&thread.clock, event.time_ns);
-    report_span(thread, event.cpu, ended.sleep);
-    report_span(thread, event.cpu, ended.last, ended.last.state == STATE_WAITING && !ended.is_whole_wait,
-                change.throttled_ns);
-    if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
-    const StackRef stack = std::move(thread.stack);
-    if (stack && ended.sleep.ns + ended.last.ns > thread.call_stack_ns) {
-      thread.call_stack = stack;
-      thread.call_stack_ns = ended.sleep.ns + ended.last.ns;
-    }
-    if (!ended.is_whole_wait || !thread.task.in_scope || !cpu.in_scope) return;
+  const wait_breakdown& split_wait(const Switch& change, FollowedCpu& cpu, FollowedThread& thread, const Span& wait,
+                                   bool moved_unseen) {
+    const stretch leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
     wait_breakdown& breakdown = thread.migrated ? *thread.earlier_legs : scratch_;
     if (!thread.migrated) breakdown_clear(&breakdown);
     if (wants_causes && !moved_unseen) {
@@ -379,8 +274,36 @@ class Timeline::State {
       // Without its migration, the time cannot be shared between the two CPUs.
       breakdown.cause_ns[CAUSE_UNKNOWN] += leg.to_ns - leg.from_ns;
     }
-    notify(&TimelineObserver::on_wait, Wait{thread.task, event.cpu, event.time_ns - ended.last.ns, event.time_ns,
-                                            breakdown, thread.throttled_by.get(), thread.migrated, stack.get()});
+    return breakdown;
+  }
+
+  void switch_in(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread,
+                 const Handover& done) {
+    const auto& [sleep, last, is_whole_wait, padding] = done.arrived;
+    Span off_cpu{.start_ns = event.time_ns - last.ns,
+                 .end_ns = event.time_ns,
+                 .state = static_cast<thread_state>(last.state),
+                 .cpu = event.cpu,
+                 .waker = done.waker,
+                 .stack = done.stack.get()};
+    report_span(thread, event, off_cpu.start_ns, sleep, off_cpu);
+    const wait_breakdown* breakdown = nullptr;
+    if (is_whole_wait && thread.task.in_scope && cpu.in_scope) {
+      breakdown = &split_wait(change, cpu, thread, off_cpu, done.moved_unseen);
+      off_cpu.cause = static_cast<Cause>(std::ranges::max_element(breakdown->cause_ns) - breakdown->cause_ns);
+    } else if (last.state == STATE_WAITING && !is_whole_wait) {
+      off_cpu.is_inherited = true;
+      if (change.throttled_ns > last.ns / 2) off_cpu.cause = Cause::throttled;
+    }
+    report_span(thread, event, event.time_ns, last, off_cpu);
+    if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
+    if (done.stack && sleep.ns + last.ns > thread.call_stack_ns) {
+      thread.call_stack = done.stack;
+      thread.call_stack_ns = sleep.ns + last.ns;
+    }
+    if (breakdown == nullptr) return;
+    notify(&TimelineObserver::on_wait,
+           Wait{off_cpu, thread.task, *breakdown, thread.throttled_by.get(), thread.migrated});
   }
 
   wait_breakdown scratch_{};
@@ -397,6 +320,7 @@ void Timeline::add_observer(TimelineObserver& observer, bool wants_causes) {
 
 void Timeline::begin(const StreamHeader& header) {
   state_->header = header;
+  state_->threads.begin(header);
   state_->notify(&TimelineObserver::on_begin, *this);
 }
 
@@ -416,16 +340,30 @@ const Scope& Timeline::narrower() const { return state_->narrower; }
 
 const Task& Timeline::task(TaskId id) const { return state_->threads[id].task; }
 
+bool Timeline::is_live(TaskId id) const { return state_->threads.threads().contains(id); }
+
+const ThreadState& Timeline::state_of(TaskId id) const { return state_->threads[id]; }
+
+Span Timeline::open_span(TaskId id, std::uint64_t now_ns) const {
+  const ThreadState& thread = state_of(id);
+  Span open = thread.span_until(now_ns);
+  if (state_->threads.cpu_state(thread.running_on).after_gap) open.state = STATE_UNKNOWN;
+  return open;
+}
+
+OpenCall Timeline::open_call(TaskId id) const {
+  const FollowedThread& thread = state_->threads[id];
+  return thread.call.open != 0 && !thread.inherits_call ? OpenCall{&thread.entry, thread.call.entry_ns} : OpenCall{};
+}
+
 bool Timeline::narrower_has(TaskId id) const { return state_->threads.narrower_has(task(id)); }
 
 std::uint64_t Timeline::outside_children() const { return state_->threads.outside_children(); }
 
-TaskId Timeline::current(std::uint32_t cpu) const {
-  return cpu < state_->cpus.size() ? state_->cpus[cpu].current : no_task;
-}
+TaskId Timeline::current(std::uint32_t cpu) const { return state_->threads.cpu_state(cpu).current; }
 
 void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& visit) const {
-  for (const auto& [id, thread] : state_->threads) {
+  for (const auto& [id, thread] : state_->threads.threads()) {
     const bool was_seen = thread.clock.presumed == 0 || thread.clock.state != STATE_UNKNOWN;
     if (!was_seen || !thread.task.in_scope || !state_->cpu_at(thread.cpu).in_scope) continue;
     // A gap is told with a thread's next event, so one that has had none since records were dropped may have one.
@@ -438,7 +376,7 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
 
 void Timeline::for_each_open_call(std::uint64_t now_ns,
                                   const std::function<void(const CutCall&, const thread_clock&)>& visit) const {
-  for (const auto& [id, thread] : state_->threads) {
+  for (const auto& [id, thread] : state_->threads.threads()) {
     if (thread.call.open == 0 && !clock_is_sleeping(&thread.clock)) continue;
     if (!thread.task.in_scope || !state_->cpu_at(thread.cpu).in_scope) continue;
     visit(call_so_far(thread, now_ns), state_->header.facts.sees_sleeps() ? thread.clock : thread_clock{});
@@ -452,14 +390,21 @@ Culprit Timeline::culprit(const culprit_share& share, std::optional<std::uint32_
 std::optional<Culprit> Timeline::main_holder_of(std::uint32_t cpu, stretch wait) const {
   FollowedCpu& followed = state_->cpu_at(cpu);
   // Until a CPU's first switch, only the threads' own clocks tell who is on it.
-  TaskId id = followed.current;
-  for (auto each = state_->threads.begin(); id == no_task && each != state_->threads.end(); ++each) {
+  auto [id, after_gap] = state_->threads.cpu_state(cpu);
+  const auto& threads = state_->threads.threads();
+  for (auto each = threads.begin(); id == no_task && each != threads.end(); ++each) {
     if (each->second.clock.state == STATE_RUNNING && each->second.cpu == cpu) id = each->first;
   }
   const FollowedThread& current = state_->threads[id == no_task ? idle_task : id];
-  const bool is_known = current.clock.state == STATE_RUNNING && !followed.after_gap;
+  const bool is_known = current.clock.state == STATE_RUNNING && !after_gap;
   const auto share = main_holder(State::history_of(followed), is_known ? current.process : nobody_known, wait);
   return share ? std::optional(culprit(*share, cpu)) : std::nullopt;
+}
+
+void Timeline::follow_changes() const {
+  state_->threads.on_change = [state = state_.get()](const ThreadState& thread, const Span& ended) {
+    state->notify(&TimelineObserver::on_change, thread, ended);
+  };
 }
 
 void Timeline::set_alarm(std::uint64_t time_ns) const { state_->alarm_ns = std::min(state_->alarm_ns, time_ns); }

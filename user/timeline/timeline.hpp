@@ -9,6 +9,7 @@
 #include "model/snapshot.hpp"
 #include "model/stream.hpp"
 #include "timeline/observer.hpp"
+#include "timeline/thread_state.hpp"
 
 namespace waitscope {
 
@@ -21,8 +22,13 @@ struct LiveThread {
   bool is_throttled;             // in the wait under way, as far as the stream has told
 };
 
-/// Follows a stream of events: keeps the task table, runs the wait and call state machines, applies the scope, and
-/// bridges gaps so that each CPU's chain of switches is whole and no thread is on two CPUs at once.
+struct OpenCall {
+  const CallEnter* entry = nullptr;  // null if the thread is in none, or the stream has not shown its entry
+  std::uint64_t start_ns = 0;
+};
+
+/// Follows a stream of events: runs the state machine, pairs calls, splits waits among their causes and applies the
+/// scope.
 class Timeline : public EventSink {
  public:
   /// `narrower` applies on top of the scope that the stream was recorded with.
@@ -40,6 +46,12 @@ class Timeline : public EventSink {
   const Scope& narrower() const;
   /// A live task, with `in_scope` narrowed. The idle task, "swapper", has tid and pid 0.
   const Task& task(TaskId id) const;
+  bool is_live(TaskId id) const;
+  /// During `on_event`, as it was before that event.
+  const ThreadState& state_of(TaskId id) const;
+  /// The span that a live thread is in. A run on a CPU that has missed switches is unknown.
+  Span open_span(TaskId id, std::uint64_t now_ns) const;
+  OpenCall open_call(TaskId id) const;
   /// Whether the narrower scope alone has a live task, whatever the stream was recorded with.
   bool narrower_has(TaskId id) const;
   /// How many children of the processes that `-p` names, now or for the recording, the scope has left out so far.
@@ -54,6 +66,10 @@ class Timeline : public EventSink {
   Culprit culprit(const culprit_share& share, std::optional<std::uint32_t> cpu) const;
   /// For a wait that is under way or has just ended. It needs an observer that wants causes.
   std::optional<Culprit> main_holder_of(std::uint32_t cpu, stretch wait) const;
+  /// Whether the recording's scope and the narrower one both have this CPU.
+  bool has_cpu(std::uint32_t cpu) const { return header().scope.has_cpu(cpu) && narrower().has_cpu(cpu); }
+  /// Asks for every observer's `on_change` from now on.
+  void follow_changes() const;
   /// Asks for one call of every observer's `on_alarm` at this time. The earliest request wins.
   void set_alarm(std::uint64_t time_ns) const;
 

@@ -18,7 +18,7 @@ void add_row_cells(CsvLine& line, const Row& row, const Snapshot& snapshot) {
   for (const NamedFigure& state : state_figures(row.time_ns, snapshot.facts)) {
     line.add_figure(fmt::format("time_{}_ns", state.name), state.value);
   }
-  if (snapshot.kind != SnapshotKind::sched) return;
+  if (!snapshot.kind->has_causes) return;
   for (const NamedFigure& cause : cause_figures(row.cause_ns, snapshot.facts)) {
     line.add_figure(fmt::format("causes_{}_ns", cause.name), cause.value);
   }
@@ -28,7 +28,7 @@ void add_row_cells(CsvLine& line, const Row& row, const Snapshot& snapshot) {
 void add_snapshot_cells(CsvLine& line, const Snapshot& snapshot, bool is_span) {
   const auto add = [&](std::string_view name, Figure figure) { line.add_figure(name, is_span ? Figure() : figure); };
   add("duration_ns", duration_figure(snapshot));
-  if (snapshot.kind == SnapshotKind::sched) {
+  if (snapshot.kind->has_causes) {
     add("pending_count", snapshot.pending.count);
     add("pending_oldest_ns", snapshot.pending.oldest.empty() ? Figure() : snapshot.pending.oldest.front().ns);
   }
@@ -65,7 +65,7 @@ class CsvView final : public TableView {
     add_key_cells(line, row.first, snapshot.by);
     add_row_cells(line, row.second, snapshot);
     line.add_flag("overflow", row.first.overflow);
-    line.add("kind", is_span ? slow_kind_name(snapshot.kind) : kind_name(snapshot.kind));
+    line.add("kind", is_span ? snapshot.kind->slow_key : snapshot.kind->key);
     add_snapshot_cells(line, snapshot, is_span);
     line.add_flag("partial", row.second.partial);
     return line;

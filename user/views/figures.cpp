@@ -34,14 +34,14 @@ std::array<NamedFigure, STATE_COUNT> state_figures(const StateTimes& time_ns, co
 
 std::array<NamedFigure, CAUSE_COUNT> cause_figures(const CauseTimes& cause_ns, const Facts& facts) {
   std::array<NamedFigure, CAUSE_COUNT> figures;
-  for (std::size_t cause = 0; cause < figures.size(); ++cause) figures[cause] = {cause_names[cause], cause_ns[cause]};
-  if (!facts.throttling) figures[CAUSE_THROTTLED].value.reset();
-  if (!facts.pids) figures[CAUSE_OWN].value.reset();
-  if (!facts.cgroups) figures[CAUSE_SIBLING].value.reset();
+  for (std::size_t cause = 0; cause < figures.size(); ++cause) {
+    const CauseEntry& entry = cause_table[cause];
+    figures[cause] = {entry.key, figure_if(entry.needs == nullptr || facts.*entry.needs, cause_ns[cause])};
+  }
   return figures;
 }
 
-std::vector<NamedFigure> scalar_figures(const Row& row, SnapshotKind kind, const Facts& facts) {
+std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, const Facts& facts) {
   const Histogram& histogram = row.histogram;
   std::vector<NamedFigure> figures = {{"count", histogram.count()}};
   const auto add_time = [&](std::string_view name, Figure ns) {
@@ -49,13 +49,13 @@ std::vector<NamedFigure> scalar_figures(const Row& row, SnapshotKind kind, const
   };
   add_time("sum_ns", histogram.sum_ns());
   add_time("mean_ns", histogram.mean_ns());
-  if (kind == SnapshotKind::syscalls) add_time("min_ns", histogram.min_ns());
+  if (kind->has_calls) add_time("min_ns", histogram.min_ns());
   add_time("max_ns", histogram.max_ns());
   add_time("p50_ns", histogram.percentile_ns(500));
   add_time("p90_ns", histogram.percentile_ns(900));
   add_time("p99_ns", histogram.percentile_ns(990));
   add_time("p999_ns", histogram.percentile_ns(999));
-  if (kind == SnapshotKind::syscalls) {
+  if (kind->has_calls) {
     figures.push_back({"errors", row.errors});
     figures.push_back({"restarts", row.restarts});
   }
@@ -89,7 +89,7 @@ std::vector<KeyField> key_fields(const RowKey& key, const Grouping& by) {
 Row row_of(const SlowSpan& span) {
   Row row;
   row.histogram.add(span.ns);
-  if (span.kind == SnapshotKind::syscalls) {
+  if (span.kind->has_calls) {
     row.time_ns = span.time_ns;
     row.add_error_code(span.error_code, 1);
     return row;
@@ -102,12 +102,7 @@ Row row_of(const SlowSpan& span) {
 }
 
 RowKey key_of(const SlowSpan& span, const Grouping& by) {
-  return make_key(by, span.task, span.cpu,
-                  span.kind == SnapshotKind::syscalls ? std::optional(span.call) : std::nullopt);
+  return make_key(by, span.task, span.cpu, span.kind->has_calls ? std::optional(span.call) : std::nullopt);
 }
-
-std::string_view kind_name(SnapshotKind kind) { return kind == SnapshotKind::sched ? "sched" : "syscalls"; }
-
-std::string_view slow_kind_name(SnapshotKind kind) { return kind == SnapshotKind::sched ? "slow_wait" : "slow_call"; }
 
 }  // namespace waitscope

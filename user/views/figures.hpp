@@ -29,7 +29,7 @@ std::array<NamedFigure, STATE_COUNT> state_figures(const StateTimes& time_ns, co
 /// In the order of wait_cause.
 std::array<NamedFigure, CAUSE_COUNT> cause_figures(const CauseTimes& cause_ns, const Facts& facts);
 /// From `count` to the percentiles; calls also have `min_ns`, `errors` and `restarts`.
-std::vector<NamedFigure> scalar_figures(const Row& row, SnapshotKind kind, const Facts& facts);
+std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, const Facts& facts);
 
 /// The time in calls that was not sleep. Where the states are not known, all of it.
 std::uint64_t busy_or_total_ns(const Row& row, const Facts& facts);
@@ -45,8 +45,5 @@ std::vector<KeyField> key_fields(const RowKey& key, const Grouping& by);
 /// A slow span as a row of one.
 Row row_of(const SlowSpan& span);
 RowKey key_of(const SlowSpan& span, const Grouping& by);
-
-std::string_view kind_name(SnapshotKind kind);
-std::string_view slow_kind_name(SnapshotKind kind);
 
 }  // namespace waitscope

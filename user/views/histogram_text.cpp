@@ -37,19 +37,17 @@ std::string bar(double share, std::size_t width, bool blocks) {
 
 }  // namespace
 
-TextLines histogram_lines(const Histogram& histogram, SnapshotKind kind, const Page& page, std::size_t max_bars) {
+TextLines histogram_lines(const Histogram& histogram, const TableKind* kind, const Page& page, std::size_t max_bars) {
   if (histogram.count() == 0) return {};
   std::vector<std::uint32_t> ends;
   for (std::uint32_t octaves = 1; ends.empty() || ends.size() > std::max<std::size_t>(max_bars, 2); ++octaves) {
     ends = bar_ends(histogram, octaves * buckets_per_octave);
   }
 
-  const bool waits = kind == SnapshotKind::sched;
-  TextTable table{
-      {{.title = waits ? "wait" : "call", .left = true, .usual_width = 11},
-       {.title = "count", .usual_width = 10},
-       {.title = "time", .usual_width = 5},
-       {.title = waits ? "share of the time waited" : "share of the time in calls", .left = true, .cut_width = 8}}};
+  TextTable table{{{.title = std::string(kind->noun), .left = true, .usual_width = 11},
+                   {.title = "count", .usual_width = 10},
+                   {.title = "time", .usual_width = 5},
+                   {.title = std::string(kind->time_title), .left = true, .cut_width = 8}}};
   const std::size_t bar_width = std::clamp<std::size_t>(page.width - std::min<std::size_t>(page.width, 34), 4, 40);
   std::uint32_t first = 0;
   for (const std::uint32_t end : ends) {

@@ -10,7 +10,8 @@
 namespace waitscope {
 
 /// A title line and at most `max_bars` bars. They show time, since a histogram by count hides the rare long spans.
-TextLines histogram_lines(const Histogram& histogram, SnapshotKind kind, const Page& page, std::size_t max_bars = 12);
+TextLines histogram_lines(const Histogram& histogram, const TableKind* kind, const Page& page,
+                          std::size_t max_bars = 12);
 
 inline constexpr std::size_t sparkline_width = 22;
 

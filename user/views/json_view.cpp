@@ -17,9 +17,9 @@ void write_figures(JsonWriter& json, std::span<const NamedFigure> figures) {
 }
 
 /// All that identifies one thread's span, whatever the rows are grouped by.
-Grouping span_grouping(SnapshotKind kind) {
+Grouping span_grouping(const TableKind* kind) {
   Grouping by{{GroupKey::thread, GroupKey::cgroup, GroupKey::cpu}};
-  if (kind == SnapshotKind::syscalls) by.keys.push_back(GroupKey::syscall);
+  if (kind->has_calls) by.keys.push_back(GroupKey::syscall);
   return by;
 }
 
@@ -71,7 +71,7 @@ void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot
   json.key("buckets");
   snapshot.facts.times ? write_buckets(json, row.histogram) : json.null();
   write_states(json, row, snapshot.facts);
-  if (snapshot.kind == SnapshotKind::sched) {
+  if (snapshot.kind->has_causes) {
     write_causes(json, row, snapshot.facts);
     return;
   }
@@ -82,7 +82,7 @@ void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot
 
 void write_pending_wait(JsonWriter& json, const PendingWait& wait) {
   json.object([&] {
-    const Grouping by = span_grouping(SnapshotKind::sched);
+    const Grouping by = span_grouping(&wait_table);
     write_key(json.key("key"), make_key(by, wait.task, wait.cpu), by);
     json.key("ns").value(wait.ns);
     json.key("holder");
@@ -92,7 +92,7 @@ void write_pending_wait(JsonWriter& json, const PendingWait& wait) {
 }
 
 void write_heading(JsonWriter& json, const Snapshot& snapshot) {
-  write_kind(json, kind_name(snapshot.kind));
+  write_kind(json, snapshot.kind->key);
   json.key("final").value(snapshot.final);
   write_time(json, snapshot.end_unix_ns);
   json.key("duration_ns").value(duration_figure(snapshot));
@@ -101,8 +101,8 @@ void write_heading(JsonWriter& json, const Snapshot& snapshot) {
   });
   write_losses(json, snapshot.lost);
   json.key("pending");
-  snapshot.kind == SnapshotKind::sched ? write_pending(json, snapshot.pending) : json.null();
-  if (snapshot.kind == SnapshotKind::syscalls) write_open_calls(json.key("unreturned"), snapshot);
+  snapshot.kind->has_causes ? write_pending(json, snapshot.pending) : json.null();
+  if (snapshot.kind->has_calls) write_open_calls(json.key("unreturned"), snapshot);
 }
 
 void write_call(JsonWriter& json, const SlowSpan& span) {
@@ -137,7 +137,7 @@ class JsonView final : public TableView {
   void slow_span(const SlowSpan& span, std::string& out) override {
     JsonWriter json(out);
     json.object([&] {
-      write_kind(json, slow_kind_name(span.kind));
+      write_kind(json, span.kind->slow_key);
       write_span(json, span, facts_);
     });
     out += '\n';
@@ -224,7 +224,7 @@ void write_findings(JsonWriter& json, const Findings& findings) {
   json.key("findings").array([&] {
     for (const Finding& finding : findings.list) {
       json.object([&] {
-        json.key("cause").value(finding_cause_names[static_cast<std::size_t>(finding.cause)]);
+        json.key("cause").value(entry_of(finding.cause).key);
         json.key("text").value(finding.text);
         json.key("remedy").text_or_null(finding.remedy);
         json.key("limit").text_or_null(finding.limit);
@@ -254,7 +254,7 @@ void write_span(JsonWriter& json, const SlowSpan& span, const Facts& facts) {
   const Grouping by = span_grouping(span.kind);
   write_key(json.key("key"), key_of(span, by), by);
   json.key("ns").value(span.ns);
-  if (span.kind == SnapshotKind::sched) {
+  if (span.kind->has_causes) {
     write_causes(json, row_of(span), facts);
     return;
   }

@@ -209,7 +209,7 @@ class ReportCsv {
     for (const std::string& sentence : report_.findings.sentences()) add({.kind = "summary", .text = sentence});
     for (const Finding& finding : report_.findings.list) {
       add({.kind = "finding",
-           .cause = finding_cause_names[static_cast<std::size_t>(finding.cause)],
+           .cause = entry_of(finding.cause).key,
            .text = finding.text + (finding.limit.empty() ? "" : " Limit: " + finding.limit) +
                    (finding.remedy.empty() ? "" : " Try: " + finding.remedy)});
     }

@@ -122,7 +122,7 @@ std::string ranked_list(std::vector<std::pair<std::uint64_t, std::string>> amoun
 }  // namespace
 
 TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page) {
-  const bool waits = snapshot.kind == SnapshotKind::sched;
+  const bool waits = snapshot.kind->has_causes;
   // A source without pids would fill their column with dashes.
   const std::ptrdiff_t pid_column = snapshot.by.has(GroupKey::syscall) ? 2 : 1;
   const bool hides_pid = snapshot.by.has_tid() && !snapshot.facts.pids;
@@ -175,19 +175,16 @@ std::vector<WaitPart> wait_parts(const Row& row) {
     const auto shorter = std::ranges::find_if(parts, [&](const WaitPart& other) { return other.ns < part.ns; });
     parts.insert(shorter, std::move(part));
   };
-  std::uint64_t unlisted_ns = row.cause_ns[CAUSE_SIBLING] + row.cause_ns[CAUSE_OTHER];
   for (const Culprit& culprit : row.culprits) {
     add({terminal_safe(culprit.comm), terminal_safe(cgroup_label(culprit.cgroup.value_or(""), 40)), culprit.pid,
          culprit.ns});
-    unlisted_ns -= std::min(unlisted_ns, culprit.ns);
   }
   std::string limit;
   if (!row.throttled_by.empty()) limit = terminal_safe(cgroup_label(row.throttled_by.front().limit.cgroup, 40));
-  add({.name = "throttled", .detail = limit, .ns = row.cause_ns[CAUSE_THROTTLED]});
-  add({.name = "idle CPU", .ns = row.cause_ns[CAUSE_IDLE]});
-  add({.name = "own threads", .ns = row.cause_ns[CAUSE_OWN]});
-  add({.name = "others", .ns = unlisted_ns});
-  add({.name = "unknown", .ns = row.cause_ns[CAUSE_UNKNOWN]});
+  const CauseTimes unlisted_ns = row.unlisted_ns();
+  for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
+    add({std::string(cause_table[cause].name), cause == CAUSE_THROTTLED ? limit : "", {}, unlisted_ns[cause]});
+  }
   return parts;
 }
 

@@ -17,15 +17,15 @@ constexpr auto sort_names =
                                      "running", "waiting", "blocked", "asleep", "throttled", "name"});
 static_assert(sort_names.size() == static_cast<std::size_t>(SortKey::name) + 1);
 
-bool sorts_kind(SortKey key, SnapshotKind kind) {
-  if (key == SortKey::errors) return kind == SnapshotKind::syscalls;
-  if (key == SortKey::throttled) return kind == SnapshotKind::sched;
+bool sorts_kind(SortKey key, const TableKind* kind) {
+  if (key == SortKey::errors) return kind->has_calls;
+  if (key == SortKey::throttled) return kind->has_causes;
   return key != SortKey::standard;
 }
 
-SortKey resolve_sort_key(SortKey key, SnapshotKind kind) {
+SortKey resolve_sort_key(SortKey key, const TableKind* kind) {
   if (sorts_kind(key, kind)) return key;
-  return kind == SnapshotKind::sched ? SortKey::total : SortKey::busy;
+  return parse_sort_key(kind->usual_sort, kind);
 }
 
 std::uint64_t sort_value(const Row& row, SortKey key, const Facts& facts) {
@@ -87,7 +87,7 @@ std::vector<const KeyedRow*> rank_rows(const Snapshot& snapshot, const Rank& ran
 
 }  // namespace
 
-SortKey parse_sort_key(std::string_view text, SnapshotKind kind) {
+SortKey parse_sort_key(std::string_view text, const TableKind* kind) {
   // The column titles and JSON's spellings are what people will try first.
   if (text == "sum" || text == "waited") return SortKey::total;
   if (text == "waits" || text == "calls") return SortKey::count;
@@ -96,11 +96,11 @@ SortKey parse_sort_key(std::string_view text, SnapshotKind kind) {
     const auto key = static_cast<SortKey>(found - sort_names.begin());
     if (sorts_kind(key, kind)) return key;
   }
-  throw UsageError(fmt::format("cannot sort {} by '{}'", kind == SnapshotKind::sched ? "waits" : "calls", text),
+  throw UsageError(fmt::format("cannot sort {}s by '{}'", kind->noun, text),
                    fmt::format("use one of {}", fmt::join(sort_key_names(kind), ", ")));
 }
 
-std::vector<std::string_view> sort_key_names(SnapshotKind kind) {
+std::vector<std::string_view> sort_key_names(const TableKind* kind) {
   std::vector<std::string_view> names;
   for (std::size_t key = 0; key < sort_names.size(); ++key) {
     if (sorts_kind(static_cast<SortKey>(key), kind)) names.push_back(sort_names[key]);
@@ -108,7 +108,7 @@ std::vector<std::string_view> sort_key_names(SnapshotKind kind) {
   return names;
 }
 
-std::string_view sort_key_name(SortKey key, SnapshotKind kind) {
+std::string_view sort_key_name(SortKey key, const TableKind* kind) {
   return sort_names[static_cast<std::size_t>(resolve_sort_key(key, kind))];
 }
 

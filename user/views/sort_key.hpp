@@ -29,10 +29,10 @@ enum class SortKey : std::uint8_t {
 };
 
 /// Throws a UsageError that lists the keys which this kind of row has.
-SortKey parse_sort_key(std::string_view text, SnapshotKind kind);
+SortKey parse_sort_key(std::string_view text, const TableKind* kind);
 /// For help texts.
-std::vector<std::string_view> sort_key_names(SnapshotKind kind);
-std::string_view sort_key_name(SortKey key, SnapshotKind kind);
+std::vector<std::string_view> sort_key_names(const TableKind* kind);
+std::string_view sort_key_name(SortKey key, const TableKind* kind);
 
 using KeyedRow = std::map<RowKey, Row>::value_type;
 

@@ -36,9 +36,9 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
 
 std::string totals_text(const Row& total, const Snapshot& snapshot) {
   const std::uint64_t count = total.histogram.count();
-  std::string text = counted(count, snapshot.kind == SnapshotKind::sched ? "wait" : "call");
+  std::string text = counted(count, std::string(snapshot.kind->noun));
   if (count == 0 || !snapshot.facts.times) return text;
-  if (snapshot.kind == SnapshotKind::syscalls && snapshot.facts.sees_sleeps()) {
+  if (snapshot.kind->has_calls && snapshot.facts.sees_sleeps()) {
     return fmt::format("{}, {} busy", text, format_duration(total.busy_ns()));
   }
   return fmt::format("{}, {} in all", text, format_duration(total.histogram.sum_ns()));

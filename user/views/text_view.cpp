@@ -55,7 +55,7 @@ class TextView final : public TableView {
         span.end_unix_ns ? format_clock_time(*span.end_unix_ns)
                          : fmt::format("{}.{:06}", span.end_ns / 1'000'000'000, span.end_ns % 1'000'000'000 / 1000);
     const auto tid = shown_pid(span.task.tid);
-    const bool is_wait = span.kind == SnapshotKind::sched;
+    const bool is_wait = span.kind->has_causes;
     const std::string start =
         fmt::format("{}  {} {}  ", time, terminal_safe(span.task.comm), tid ? std::to_string(*tid) : "-");
     std::string line = start + (is_wait ? slow_wait_text(span) : slow_call_times(span, facts_));
@@ -74,7 +74,7 @@ class TextView final : public TableView {
     std::string heading = snapshot.end_unix_ns ? format_clock_time(*snapshot.end_unix_ns)
                                                : fmt::format("+{:.3f} s", static_cast<double>(elapsed_ns_) / 1e9);
     heading += "  " + totals_text(total, snapshot);
-    if (snapshot.kind == SnapshotKind::sched && total.histogram.count() > 0) {
+    if (snapshot.kind->has_causes && total.histogram.count() > 0) {
       heading = fmt::format("{}  1 us |{}| 1 s", pad_right(heading, 48), sparkline(total.histogram, page_.blocks));
     }
     TextLines lines = {{heading, Tone::heading}};
@@ -87,7 +87,7 @@ class TextView final : public TableView {
   TextLines whole_run(const Snapshot& snapshot, const Findings& findings) const {
     const std::vector<const KeyedRow*> rows = sorted_rows(snapshot, options_.sort);
     TextLines lines = finding_lines(findings, true, page_.width);
-    if (snapshot.kind == SnapshotKind::sched) add_histogram(lines, snapshot.total().histogram, snapshot.kind);
+    if (snapshot.kind->has_causes) add_histogram(lines, snapshot.total().histogram, snapshot.kind);
     if (!rows.empty()) start_paragraph(lines);
     const std::size_t shown = add_table(lines, snapshot, rows, rows_per_run);
     if (shown < rows.size()) {
@@ -95,7 +95,7 @@ class TextView final : public TableView {
           {fmt::format("... and {} more; --top {} shows all", format_count(rows.size() - shown), rows.size()),
            Tone::faint});
     }
-    if (snapshot.kind == SnapshotKind::syscalls && snapshot.facts.times && !rows.empty() && options_.histograms) {
+    if (snapshot.kind->has_calls && snapshot.facts.times && !rows.empty() && options_.histograms) {
       const std::size_t detailed = snapshot.scope.syscalls.empty() ? std::min(shown, usual_call_histograms) : shown;
       for (const KeyedRow* row : std::span(rows).first(detailed)) add_call_detail(lines, *row, snapshot);
       start_paragraph(lines);
@@ -124,7 +124,7 @@ class TextView final : public TableView {
     return shown;
   }
 
-  void add_histogram(TextLines& lines, const Histogram& histogram, SnapshotKind kind) const {
+  void add_histogram(TextLines& lines, const Histogram& histogram, const TableKind* kind) const {
     if (histogram.count() == 0 || !options_.histograms) return;
     start_paragraph(lines);
     append_lines(lines, histogram_lines(histogram, kind, page_));

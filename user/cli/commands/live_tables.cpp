@@ -8,21 +8,21 @@
 namespace waitscope {
 namespace {
 
-Snapshot snapshot_of(SnapshotKind kind, Snapshots snapshots) {
-  return std::move(kind == SnapshotKind::sched ? snapshots.sched : snapshots.syscalls).value();
+Snapshot snapshot_of(const TableKind* kind, Snapshots snapshots) {
+  return std::move(kind->has_causes ? snapshots.sched : snapshots.syscalls).value();
 }
 
 }  // namespace
 
-std::vector<FlagGroup> live_table_flags(SnapshotKind kind) {
-  return {scope_flags(kind == SnapshotKind::syscalls), run_flags(), recording_input_flags(true), table_flags(kind)};
+std::vector<FlagGroup> live_table_flags(const TableKind* kind) {
+  return {scope_flags(kind->has_calls), run_flags(), recording_input_flags(true), table_flags(kind)};
 }
 
-void run_live_tables(SnapshotKind kind, const Arguments& arguments, Supervisor& supervisor) {
+void run_live_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor) {
   const TableOptions tables = read_table_options(arguments, kind);
   if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
   LiveOptions options = read_live_options(arguments);
-  (kind == SnapshotKind::sched ? options.capture.sched_by : options.capture.syscalls_by) = tables.by;
+  (kind->has_causes ? options.capture.sched_by : options.capture.syscalls_by) = tables.by;
   options.capture.slower_ns = tables.slower_ns;
 
   TableOutputs outputs(tables);
@@ -38,7 +38,7 @@ void run_live_tables(SnapshotKind kind, const Arguments& arguments, Supervisor& 
     });
   }
 
-  announce_tracing(kind == SnapshotKind::sched ? "waits for a CPU" : "syscalls", options);
+  announce_tracing(kind->traced, options);
   const Snapshots last = live.run(nullptr, [&](const SlowSpan& span) {
     outputs.slow_span(span);
     if (outputs.has_failed()) loop.stop();

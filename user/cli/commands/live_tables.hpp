@@ -9,7 +9,7 @@ namespace waitscope {
 
 // What `sched` and `syscalls` share.
 
-std::vector<FlagGroup> live_table_flags(SnapshotKind kind);
-void run_live_tables(SnapshotKind kind, const Arguments& arguments, Supervisor& supervisor);
+std::vector<FlagGroup> live_table_flags(const TableKind* kind);
+void run_live_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor);
 
 }  // namespace waitscope

@@ -12,7 +12,7 @@ namespace {
 /// Tells the outputs what a live run would. It must see each step of the timeline before the aggregator does.
 class TableFeed : public TimelineObserver {
  public:
-  TableFeed(SnapshotKind kind, const TableOptions& tables) : kind_(kind), by_(tables.by), outputs_(tables) {}
+  TableFeed(const TableKind* kind, const TableOptions& tables) : kind_(kind), by_(tables.by), outputs_(tables) {}
 
   void on_begin(const Timeline& timeline) override {
     outputs_.begin({.kind = kind_, .by = by_, .scope = timeline.header().scope, .facts = timeline.header().facts});
@@ -39,7 +39,7 @@ class TableFeed : public TimelineObserver {
   }
 
  private:
-  SnapshotKind kind_;
+  const TableKind* kind_;
   Grouping by_;
   TableOutputs outputs_;
   bool has_ended_ = false;
@@ -47,7 +47,7 @@ class TableFeed : public TimelineObserver {
 
 }  // namespace
 
-void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const RecordingInput& input,
+void run_recorded_tables(const TableKind* kind, const TableOptions& tables, const RecordingInput& input,
                          Supervisor& supervisor) {
   TableFeed feed(kind, tables);
   // A long gap between two events makes any number of intervals, with no read between them.
@@ -61,16 +61,15 @@ void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const Re
                          .on_interval = on_interval,
                          .slower_ns = tables.slower_ns,
                          .on_slow = [&](const SlowSpan& span) { feed.slow_span(span); }});
-  const bool for_waits = kind == SnapshotKind::sched;
   Timeline timeline(input.scope);
   timeline.add_observer(feed);
-  timeline.add_observer(aggregator, for_waits);
+  timeline.add_observer(aggregator, kind->has_causes);
 
   const bool prints_meanwhile = (tables.interval || tables.slower_ns) &&
                                 std::ranges::count(tables.destinations, "-", &TableDestination::path) > 0;
   const RecordingNeeds needs{
-      .switches = for_waits,
-      .calls = !for_waits,
+      .switches = kind->has_causes,
+      .calls = kind->has_calls,
       .durations = tables.slower_ns.has_value(),
       .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
   play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);

@@ -6,7 +6,7 @@
 namespace waitscope {
 
 /// `sched` or `syscalls` with --read.
-void run_recorded_tables(SnapshotKind kind, const TableOptions& tables, const RecordingInput& input,
+void run_recorded_tables(const TableKind* kind, const TableOptions& tables, const RecordingInput& input,
                          Supervisor& supervisor);
 
 }  // namespace waitscope

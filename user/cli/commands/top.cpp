@@ -28,19 +28,19 @@ constexpr std::size_t rows_in_parting_summary = 5;
 /// --by and --sort set up both tables, as far as they apply. What only calls have opens top on the calls.
 TopSettings read_top_settings(const Arguments& arguments) {
   TopSettings settings{.diagnose = [](const Snapshot& snapshot) { return diagnose(snapshot); }};
-  settings.calls.by = read_grouping(arguments, SnapshotKind::syscalls);
+  settings.calls.by = read_grouping(arguments, &call_table);
   const bool by_syscall = arguments.has("by") && settings.calls.by.has(GroupKey::syscall);
-  if (!by_syscall) settings.waits.by = read_grouping(arguments, SnapshotKind::sched);
+  if (!by_syscall) settings.waits.by = read_grouping(arguments, &wait_table);
   const auto sort = arguments.last("sort");
   const bool for_calls = by_syscall || arguments.has("syscall") || sort == "errors";
-  if (for_calls) settings.first = SnapshotKind::syscalls;
+  if (for_calls) settings.first = &call_table;
   if (sort) settings.waits.sort = settings.calls.sort = parse_sort_key(*sort, settings.first);
   return settings;
 }
 
 std::vector<std::string> top_sort_choices() {
   std::vector<std::string> names{"errors"};
-  for (const std::string_view name : sort_key_names(SnapshotKind::sched)) names.emplace_back(name);
+  for (const std::string_view name : sort_key_names(&wait_table)) names.emplace_back(name);
   return names;
 }
 
@@ -82,7 +82,7 @@ void show_top(LiveRun& live, TopState& state, std::chrono::nanoseconds interval)
 
 /// The full screen leaves nothing behind, so the whole run is summed up for the scrollback.
 void print_parting_summary(const Snapshots& totals, const TopState& state) {
-  const std::optional<Snapshot>& fine = state.kind() == SnapshotKind::sched ? totals.sched : totals.syscalls;
+  const std::optional<Snapshot>& fine = state.kind()->has_causes ? totals.sched : totals.syscalls;
   // After a hangup there is nobody to tell.
   if (!fine || isatty(STDOUT_FILENO) != 1) return;
   Snapshot summary = regroup(*fine, state.grouping(), state.filter());
@@ -95,13 +95,12 @@ void print_parting_summary(const Snapshots& totals, const TopState& state) {
 
 /// Only the kinds that the recording has.
 Snapshots add_up_recording(const RecordingInput& input, const TopSettings& settings, Supervisor& supervisor) {
-  Aggregator waits({.kind = SnapshotKind::sched, .by = fine_grouping(SnapshotKind::sched, settings.waits.by)});
-  Aggregator calls({.kind = SnapshotKind::syscalls, .by = fine_grouping(SnapshotKind::syscalls, settings.calls.by)});
+  Aggregator waits({.kind = &wait_table, .by = fine_grouping(&wait_table, settings.waits.by)});
+  Aggregator calls({.kind = &call_table, .by = fine_grouping(&call_table, settings.calls.by)});
   Timeline timeline(input.scope);
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);
-  play_recording(input, {.calls = settings.first == SnapshotKind::syscalls, .either = true}, timeline, supervisor,
-                 Progress::shown);
+  play_recording(input, {.calls = settings.first->has_calls, .either = true}, timeline, supervisor, Progress::shown);
   const Facts& facts = timeline.header().facts;
   return {facts.switches ? std::optional(waits.total()) : std::nullopt,
           facts.calls ? std::optional(calls.total()) : std::nullopt};
@@ -114,7 +113,7 @@ void browse_recording(const RecordingInput& input, TopSettings settings, Supervi
   TopTerminal::require(is_piped ? terminal_fd.get() : STDIN_FILENO);
   const Snapshots totals = add_up_recording(input, settings, supervisor);
   if (is_piped) dup2(terminal_fd.get(), STDIN_FILENO);
-  if (!totals.sched) settings.first = SnapshotKind::syscalls;
+  if (!totals.sched) settings.first = &call_table;
   settings.is_recording = true;
   TopState state(settings);
   if (totals.sched) state.feed(*totals.sched);
@@ -146,8 +145,8 @@ void run_top(const Arguments& arguments, Supervisor& supervisor) {
   const auto interval = read_interval(arguments);
   if (!interval) throw UsageError("--interval: top needs one above zero", "give a time such as 500ms or 2s");
   LiveOptions options = read_live_options(arguments);
-  options.capture.sched_by = fine_grouping(SnapshotKind::sched, settings.waits.by);
-  options.capture.syscalls_by = fine_grouping(SnapshotKind::syscalls, settings.calls.by);
+  options.capture.sched_by = fine_grouping(&wait_table, settings.waits.by);
+  options.capture.syscalls_by = fine_grouping(&call_table, settings.calls.by);
   TopTerminal::require(STDIN_FILENO);
 
   LiveRun live(options, supervisor);
@@ -165,7 +164,7 @@ Command top_command() {
                      recording_input_flags(true),
                      {"Screen (press ? there for the keys)",
                       {{0, "by", "KEYS", "start with a row per process, thread, comm, cgroup, cpu, syscall or none",
-                        key_choices(SnapshotKind::syscalls)},
+                        key_choices(&call_table)},
                        {0, "sort", "KEY", "start in this order, as in sched and syscalls", top_sort_choices()},
                        {'i', "interval", "TIME", "refresh this often (default 1s)"},
                        {'d', "duration", "TIME", "stop after TIME, such as 500ms, 10 or 1h"}}}},

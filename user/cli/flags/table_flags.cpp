@@ -22,9 +22,7 @@ constexpr auto table_endings = std::to_array<FormatName>({{".txt", TableFormat::
                                                           {".jsonl", TableFormat::json},
                                                           {".csv", TableFormat::csv}});
 
-GroupKey default_key(SnapshotKind kind) { return kind == SnapshotKind::sched ? GroupKey::comm : GroupKey::syscall; }
-
-UsageError unknown_key(const std::string& name, SnapshotKind kind) {
+UsageError unknown_key(const std::string& name, const TableKind* kind) {
   const std::string cause = fmt::format("--by: '{}' is not a key here", name);
   if (name == "syscall") return {cause, "waits have no syscall; use waitscope syscalls"};
   if (name == "pid" || name == "tid") return {cause, name == "pid" ? "use --by process" : "use --by thread"};
@@ -60,9 +58,9 @@ std::vector<TableDestination> read_destinations(const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<std::string> key_choices(SnapshotKind kind) {
+std::vector<std::string> key_choices(const TableKind* kind) {
   std::vector<std::string> names(group_key_names.begin(), group_key_names.end());
-  if (kind == SnapshotKind::sched) std::erase(names, "syscall");
+  if (!kind->has_calls) std::erase(names, "syscall");
   names.emplace_back("none");
   return names;
 }
@@ -95,12 +93,12 @@ std::optional<TableFormat> table_format_of(const std::string& path) {
   return found != table_endings.end() ? std::optional(found->second) : std::nullopt;
 }
 
-FlagGroup table_flags(SnapshotKind kind) {
+FlagGroup table_flags(const TableKind* kind) {
   const std::vector<std::string_view> sort_keys = sort_key_names(kind);
   return {"Output",
           {{0, "by", "KEYS",
             fmt::format("a row per {} (default {})", join_alternatives(key_choices(kind)),
-                        group_key_names.at(static_cast<std::size_t>(default_key(kind)))),
+                        group_key_names.at(static_cast<std::size_t>(kind->usual_key))),
             key_choices(kind)},
            {0,
             "sort",
@@ -110,16 +108,14 @@ FlagGroup table_flags(SnapshotKind kind) {
             {sort_keys.begin(), sort_keys.end()}},
            {0, "top", "N", "how many rows the text shows, or all; JSON and CSV are never cut"},
            {'i', "interval", "TIME", "report this often; 0 for the summary alone (default 1s, or 0 with CMD or -r)"},
-           {0, "slower", "TIME",
-            fmt::format("print a line whenever a {} takes longer than TIME",
-                        kind == SnapshotKind::sched ? "wait" : "call")},
+           {0, "slower", "TIME", fmt::format("print a line whenever a {} takes longer than TIME", kind->noun)},
            {'o', "output", "FILE", "write to FILE (.txt, .json or .csv), or - for stdout; may be repeated"},
            {'f', "format", "FORMAT", "text, json or csv, whatever the ending", {"text", "json", "csv"}}}};
 }
 
-Grouping read_grouping(const Arguments& arguments, SnapshotKind kind) {
+Grouping read_grouping(const Arguments& arguments, const TableKind* kind) {
   const std::vector<std::string> names = list_items(arguments, "by");
-  if (names.empty()) return {{default_key(kind)}};
+  if (names.empty()) return {{kind->usual_key}};
   const std::vector<std::string> choices = key_choices(kind);
   Grouping by;
   for (const std::string& name : names) {
@@ -143,7 +139,7 @@ std::optional<std::chrono::nanoseconds> read_interval(const Arguments& arguments
   return interval;
 }
 
-TableOptions read_table_options(const Arguments& arguments, SnapshotKind kind) {
+TableOptions read_table_options(const Arguments& arguments, const TableKind* kind) {
   TableOptions options{.by = read_grouping(arguments, kind),
                        .view = {.top = read_top(arguments)},
                        .interval = read_interval(arguments),

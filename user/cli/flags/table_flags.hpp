@@ -26,11 +26,11 @@ struct TableOptions {
   std::vector<TableDestination> destinations;
 };
 
-FlagGroup table_flags(SnapshotKind kind);
+FlagGroup table_flags(const TableKind* kind);
 /// What --by takes.
-std::vector<std::string> key_choices(SnapshotKind kind);
+std::vector<std::string> key_choices(const TableKind* kind);
 /// Throws a UsageError for a bad value.
-TableOptions read_table_options(const Arguments& arguments, SnapshotKind kind);
+TableOptions read_table_options(const Arguments& arguments, const TableKind* kind);
 
 /// --top: 0 without it, and SIZE_MAX for all.
 std::size_t read_top(const Arguments& arguments);
@@ -41,7 +41,7 @@ std::optional<TableFormat> table_format_named(const std::string& name);
 std::optional<TableFormat> table_format_of(const std::string& path);
 
 /// --by, or this kind's default.
-Grouping read_grouping(const Arguments& arguments, SnapshotKind kind);
+Grouping read_grouping(const Arguments& arguments, const TableKind* kind);
 /// --interval: null for 0, and by default with CMD or --read.
 std::optional<std::chrono::nanoseconds> read_interval(const Arguments& arguments);
 

@@ -17,7 +17,7 @@ class ProfileWriter final : public TraceWriter {
   }
 
   void on_begin(const Timeline& timeline) override { profiler_.on_begin(timeline); }
-  void on_span(const StateSpan& span) override { profiler_.on_span(span); }
+  void on_span(const Task& task, const Span& span) override { profiler_.on_span(task, span); }
   void on_end(std::uint64_t end_ns) override { profiler_.on_end(end_ns); }
 
   std::uint64_t commit() override {

@@ -63,7 +63,7 @@ Grouping read_stack_grouping(const Arguments& arguments) {
     throw UsageError("--by: '" + name + "' is not a key for stacks",
                      suggest(name, choices, "choose from " + join_alternatives(choices)));
   }
-  return read_grouping(arguments, SnapshotKind::sched);
+  return read_grouping(arguments, &wait_table);
 }
 
 }  // namespace

@@ -5,10 +5,11 @@
 #include <unordered_map>
 
 #include "formats/chrome/chrome_file.hpp"
+#include "formats/chrome/run_queues.hpp"
 #include "formats/chrome/system_trace.hpp"
 #include "formats/chrome/trace_events.hpp"
-#include "formats/slices/run_queues.hpp"
 #include "formats/slices/viewer_writer.hpp"
+#include "formats/slices/wakings.hpp"
 
 namespace waitscope::chrome {
 namespace {
@@ -38,12 +39,13 @@ class Converter {
         file_(output.parts()),
         events_out_(has_system_trace_ ? file_.second() : file_.first()),
         events_(events_out_, origin_ns_),
-        queues_(timeline.header().facts, [this](std::uint32_t cpu, std::uint32_t waiting) {
+        queues_([this](std::uint32_t cpu, std::uint32_t waiting) {
           name_machine();
           events_.run_queue(cpu, now_ns_, waiting);
         }) {
     file_.first().text("{");
     if (has_system_trace_) {
+      timeline.follow_changes();
       system_ = std::make_unique<SystemTrace>(file_.first().text(R"("systemTraceEvents":")"), origin_ns_);
       records_ = std::make_unique<ftrace::RecordStream>(timeline, *system_);
     }
@@ -52,14 +54,11 @@ class Converter {
 
   void event(const Event& event) {
     now_ns_ = event.time_ns;
-    if (has_system_trace_) schedule(event);
-    std::visit(
-        [&](const auto& payload) {
-          if constexpr (requires { convert(event, payload); }) convert(event, payload);
-        },
-        event.payload);
+    std::visit([&](const auto& payload) { convert(event, payload); }, event.payload);
     file_.write_if_full();
   }
+
+  void change(const ThreadState& thread) { queues_.follow(thread); }
 
   void call(const Call& call) {
     const NamedThread* thread = named(call.task.id);
@@ -88,7 +87,7 @@ class Converter {
     const auto gone = threads_.extract(task.id);
     if (!has_system_trace_) return;
     records_->task_gone(task);
-    queues_.task_gone(task.id);
+    queues_.forget(task.id);
     if (gone && gone.mapped().is_in_system_trace) system_->restore_name(task);
   }
 
@@ -141,26 +140,31 @@ class Converter {
     return lane;
   }
 
-  void schedule(const Event& event) {
-    const RunQueues::Waking waking = queues_.event(event);
-    const auto put = [&](const Event& shown, TaskId subject) {
-      for (const TaskId id : {shown.task, subject}) {
-        if (NamedThread* thread = named(id)) thread->is_in_system_trace = true;
-      }
-      records_->event(shown);
-    };
-    if (const auto* change = std::get_if<Switch>(&event.payload)) {
-      put(event, change->next);
-    } else if (const auto* wake = std::get_if<Wake>(&event.payload)) {
-      const bool is_shown = wake->kind == WakeKind::waking ? waking != RunQueues::Waking::misleading
-                                                           : waking == RunQueues::Waking::missing;
-      if (is_shown) put(waking_for(event), wake->target);
-    } else if (!std::holds_alternative<Migrate>(event.payload)) {
-      records_->event(event);
+  void put_in_system_trace(const Event& event, TaskId subject) {
+    if (!has_system_trace_) return;
+    for (const TaskId id : {event.task, subject}) {
+      if (NamedThread* thread = named(id)) thread->is_in_system_trace = true;
+    }
+    records_->event(event);
+  }
+
+  void convert(const Event& /*event*/, const OneOf<TaskFound, Migrate, Throttle> auto& /*unshown*/) {}
+
+  void convert(const Event& event, const Switch& change) { put_in_system_trace(event, change.next); }
+
+  void convert(const Event& event, const Wake& wake) {
+    if (const auto waking = missing_waking(timeline_, event, wake)) return put_in_system_trace(*waking, wake.target);
+    if (wake.kind == WakeKind::waking && !is_misleading_waking(timeline_, event, wake)) {
+      put_in_system_trace(event, wake.target);
     }
   }
 
-  void convert(const Event& /*event*/, const TaskUpdate& update) {
+  void convert(const Event& event, const Gap& /*gap*/) {
+    if (has_system_trace_) records_->event(event);
+  }
+
+  void convert(const Event& event, const TaskUpdate& update) {
+    if (has_system_trace_) records_->event(event);
     const Task& task = *update.task;
     const auto found = threads_.find(task.id);
     if (found == threads_.end()) return;
@@ -187,6 +191,8 @@ class Converter {
   }
 
   void convert(const Event& event, const Loss& loss) {
+    if (loss.reason == LossReason::ring_full && event.cpu != no_cpu) queues_.doubt_all(now_ns_);
+    if (has_system_trace_) records_->event(event);
     events_.slice(lane_of_cpu(no_cpu), slices_.of_loss(event, loss));
   }
 

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "formats/perfetto/bundle_writer.hpp"
-#include "formats/slices/run_queues.hpp"
 #include "formats/slices/viewer_writer.hpp"
+#include "formats/slices/wakings.hpp"
 
 namespace waitscope::perfetto {
 namespace {
@@ -33,23 +33,16 @@ class Converter {
       : timeline_(timeline),
         packets_(packets),
         bundles_(packets, timeline.header().cpus.size()),
-        records_(timeline, bundles_),
-        queues_(timeline.header().facts) {
+        records_(timeline, bundles_) {
     packets_.header(timeline.header());
   }
 
   void event(const Event& event) {
     now_ns_ = event.time_ns;
-    std::visit(
-        [&](const auto& payload) {
-          if constexpr (requires { convert(event, payload); }) {
-            convert(event, payload);
-          } else {
-            queues_.event(event);
-          }
-        },
-        event.payload);
+    std::visit([&](const auto& payload) { convert(event, payload); }, event.payload);
   }
+
+  void change(const ThreadState& /*thread*/) {}
 
   void call(const Call& call) {
     if (const ToldThread* thread = tell(call.task.id)) packets_.slice(thread->open_call, slices_.of_call(call));
@@ -61,7 +54,6 @@ class Converter {
 
   void task_gone(const Task& task) {
     records_.task_gone(task);
-    queues_.task_gone(task.id);
     if (const auto gone = threads_.extract(task.id)) leave_process(gone.mapped().pid);
   }
 
@@ -132,19 +124,16 @@ class Converter {
 
   void convert(const Event& event, const TaskFound& /*found*/) {
     if (event.stack != nullptr) tell(event.task);
-    queues_.event(event);
   }
 
   void convert(const Event& event, const Switch& change) {
     tell(event.task);
     tell(change.next);
-    queues_.event(event);
     records_.event(event);
   }
 
   void convert(const Event& event, const Wake& wake) {
-    const RunQueues::Waking waking = queues_.event(event);
-    if (waking == RunQueues::Waking::misleading) return;
+    if (is_misleading_waking(timeline_, event, wake)) return;
     tell(event.task);
     if (wake.kind == WakeKind::wakeup_new && can_be_born(event, timeline_.task(wake.target))) {
       const Task& task = timeline_.task(wake.target);
@@ -153,7 +142,7 @@ class Converter {
       introduce(task, at.time_ns + 1, true);
     } else {
       tell(wake.target);
-      if (waking == RunQueues::Waking::missing) records_.event(waking_for(event));
+      if (const auto waking = missing_waking(timeline_, event, wake)) records_.event(*waking);
     }
     records_.event(event);
   }
@@ -168,20 +157,16 @@ class Converter {
     if (ToldThread* thread = tell(event.task)) thread->open_call = track_of(*thread);
   }
 
-  void convert(const Event& /*event*/, const CallExit& /*exit*/) {}
+  void convert(const Event& /*event*/, const OneOf<CallExit, Throttle> auto& /*in_a_slice*/) {}
 
   void convert(const Event& event, const Tracepoint& tracepoint) {
     tell(event.task);
     bundles_.tracepoint(records_.stamp(event), tracepoint);
   }
 
-  void convert(const Event& event, const Gap& /*gap*/) {
-    queues_.event(event);
-    records_.event(event);
-  }
+  void convert(const Event& event, const Gap& /*gap*/) { records_.event(event); }
 
   void convert(const Event& event, const Loss& loss) {
-    queues_.event(event);
     records_.event(event);
     bundles_.loss(event.cpu, loss.count);
     if (loss_track_ == 0) loss_track_ = packets_.named_track(now_ns_, "lost events");
@@ -192,7 +177,6 @@ class Converter {
   PacketWriter& packets_;
   BundleWriter bundles_;
   ftrace::RecordStream records_;
-  RunQueues queues_;
   SliceMaker slices_;
   std::unordered_map<TaskId, ToldThread> threads_;
   std::unordered_map<std::int32_t, ToldProcess> processes_;

@@ -33,8 +33,7 @@ void Absences::end(std::uint64_t end_ns) {
 void Absences::open(const Event& event) {
   if (event.stack == nullptr || event.task == no_task) return;
   const Task& task = timeline_.task(event.task);
-  const bool has_cpu = timeline_.header().scope.has_cpu(event.cpu) && timeline_.narrower().has_cpu(event.cpu);
-  if (!task.in_scope || !has_cpu) return;
+  if (!task.in_scope || !timeline_.has_cpu(event.cpu)) return;
   open_.try_emplace(task.id,
                     Absence{task.id, viewed_pid(task), task.tid, event.cpu, event.time_ns, 0, keep(event.stack)});
 }

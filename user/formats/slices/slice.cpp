@@ -49,9 +49,9 @@ bool SliceMaker::add_culprit(const Wait& wait, const Timeline& timeline) {
 
 ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   const auto& cause_ns = wait.breakdown.cause_ns;
-  const auto cause = static_cast<wait_cause>(std::ranges::max_element(cause_ns) - std::begin(cause_ns));
+  const auto cause = static_cast<wait_cause>(wait.cause);
   fields_.clear();
-  add(SliceKey::cause, cause_names[cause]);
+  add(SliceKey::cause, cause_table[cause].key);
   const bool has_culprit = add_culprit(wait, timeline);
   const bool has_limit =
       wait.throttled_by != nullptr && !wait.throttled_by->cgroup.empty() && cause_ns[CAUSE_THROTTLED] != 0;
@@ -59,15 +59,9 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   add_times(SliceKey::throttled_ns, cause_ns);
   add(SliceKey::cpu, wait.cpu);
 
-  if (cause == CAUSE_THROTTLED) {
-    name_ = has_limit ? "throttled by " + wait.throttled_by->cgroup : "throttled";
-  } else if (cause == CAUSE_IDLE) {
-    name_ = "waiting on an idle CPU";
-  } else if (cause == CAUSE_OWN) {
-    name_ = "waiting for its own process";
-  } else {
-    name_ = cause != CAUSE_UNKNOWN && has_culprit ? "waiting for " + culprit_.comm : "waiting";
-  }
+  name_ = cause_table[cause].slice;
+  if (cause == CAUSE_THROTTLED && has_limit) name_ += " by " + wait.throttled_by->cgroup;
+  if (cause_has_culprit(cause) && has_culprit) name_ += " for " + culprit_.comm;
   return {SliceKind::wait, wait.start_ns, wait.end_ns, name_, fields_};
 }
 

@@ -25,8 +25,9 @@ class ViewerWriter final : public TraceWriter {
     converter_->event(event);
     absences_->event(event);
   }
+  void on_change(const ThreadState& thread, const Span& /*ended*/) override { converter_->change(thread); }
   void on_wait(const Wait& wait) override {
-    if (wait.end_ns - wait.start_ns >= explained_wait_ns) converter_->wait(wait);
+    if (wait.ns() >= explained_wait_ns) converter_->wait(wait);
   }
   void on_call(const Call& call) override {
     if (!options_.slower_ns || call.end_ns - call.start_ns > *options_.slower_ns) converter_->call(call);

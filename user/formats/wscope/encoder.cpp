@@ -95,7 +95,8 @@ class Encoder::State {
 
   void flush(std::uint64_t now_ns) {
     pack_events(now_ns);
-    const std::uint64_t spacing = std::max(options_.checkpoint_events, checkpoint_events_per_task * threads_.size());
+    const std::uint64_t spacing =
+        std::max(options_.checkpoint_events, checkpoint_events_per_task * threads_.threads().size());
     if (events_before_ - checkpointed_events_ >= spacing) checkpoint();
   }
 

@@ -110,7 +110,7 @@ void write_processes(JsonWriter& json, const RecordingReport& report) {
             key.overflow ? "(overflow)" : page_text(key.comm.value_or("")) + (row->second.partial ? " (partial)" : ""));
         json.key("id").value(facts.pids ? key.pid : key.tid);
         json.key("time_ns").object([&] { write_named_figures(json, state_figures(row->second.time_ns, facts)); });
-        write_named_figures(json, scalar_figures(row->second, SnapshotKind::sched, facts));
+        write_named_figures(json, scalar_figures(row->second, &wait_table, facts));
         write_wait_parts(json, row->second);
       });
 }
@@ -186,7 +186,7 @@ void write_page_calls(JsonWriter& json, const RecordingReport& report, const Plo
   write_each(json.key("calls"), busiest_rows(report.calls, facts), max_page_calls, [&](const KeyedRow* keyed) {
     const auto& [key, row] = *keyed;
     json.key("name").value(page_call_name(key, report.calls));
-    write_named_figures(json, scalar_figures(row, SnapshotKind::syscalls, facts));
+    write_named_figures(json, scalar_figures(row, &call_table, facts));
     json.key("busy_ns").value(facts.switches && facts.times ? Figure(row.busy_ns()) : std::nullopt);
     json.key("errors_text").value(cut_to_width(errors_text(row), max_page_text));
     write_octaves(json.key("octaves"), facts.times ? row.histogram : Histogram());

@@ -31,7 +31,7 @@ struct Metrics::State {
 
   WaitSeries waits;
   CallSeries calls;
-  std::optional<SnapshotKind> counts_losses;
+  std::optional<const TableKind*> counts_losses;
   Losses lost;
   std::map<std::string, bool> features;
   std::map<std::string, std::array<std::uint64_t, recording_families.size()>> recordings;
@@ -44,7 +44,7 @@ Metrics::~Metrics() = default;
 void Metrics::add(const Snapshot& interval) {
   if (!state_->counts_losses) state_->counts_losses = interval.kind;
   if (state_->counts_losses == interval.kind) state_->lost += interval.lost;
-  if (interval.kind == SnapshotKind::sched) {
+  if (interval.kind->has_causes) {
     state_->waits.add(interval);
   } else {
     state_->calls.add(interval);

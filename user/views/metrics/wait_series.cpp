@@ -166,8 +166,8 @@ void WaitSeries::write(Exposition& out) const {
 
   out.family("runqueue_wait_cause_seconds_total", MetricType::counter, "Time spent waiting for a CPU, by cause.");
   for (const auto& [label, series] : cgroups_) {
-    for (std::size_t cause = 0; cause < cause_names.size(); ++cause) {
-      out.value({{"cause", cause_names[cause]}, {"cgroup", label}}, to_seconds(series.cause_ns[cause]));
+    for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
+      out.value({{"cause", cause_table[cause].key}, {"cgroup", label}}, to_seconds(series.cause_ns[cause]));
     }
   }
 

@@ -63,20 +63,18 @@ RowKey coarser_key(RowKey key, const Grouping& by) {
 
 }  // namespace
 
-Grouping fine_grouping(SnapshotKind kind, const Grouping& wanted) {
-  // Rows per thread and syscall, or per thread and CPU, would overflow the tables of a large machine.
-  Grouping fine = kind == SnapshotKind::sched ? Grouping{{GroupKey::thread, GroupKey::cgroup}}
-                                              : Grouping{{GroupKey::process, GroupKey::cgroup, GroupKey::syscall}};
+Grouping fine_grouping(const TableKind* kind, const Grouping& wanted) {
+  Grouping fine{{kind->fine_keys.begin(), kind->fine_keys.end()}};
   for (const GroupKey key : wanted.keys) {
     if (!can_make(key, fine)) fine.keys.push_back(key == GroupKey::comm ? GroupKey::thread : key);
   }
   return fine;
 }
 
-std::vector<Grouping> offered_groupings(SnapshotKind kind, const Grouping& source, const Grouping& first) {
+std::vector<Grouping> offered_groupings(const TableKind* kind, const Grouping& source, const Grouping& first) {
   using enum GroupKey;
   const std::vector<Grouping> usual =
-      kind == SnapshotKind::sched
+      kind->has_causes
           ? std::vector<Grouping>{{{comm}}, {{process}}, {{thread}}, {{cgroup}}, {{cpu}}}
           : std::vector<Grouping>{{{syscall}}, {{process, syscall}}, {{process}}, {{thread}}, {{cgroup}}, {{cpu}}};
   std::vector<Grouping> offered = {first};

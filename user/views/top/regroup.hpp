@@ -9,10 +9,10 @@
 namespace waitscope {
 
 /// What to capture so that `top` can offer its usual groupings and also `wanted`.
-Grouping fine_grouping(SnapshotKind kind, const Grouping& wanted);
+Grouping fine_grouping(const TableKind* kind, const Grouping& wanted);
 
 /// The usual groupings that can be made from rows grouped by `source`, after `first`.
-std::vector<Grouping> offered_groupings(SnapshotKind kind, const Grouping& source, const Grouping& first);
+std::vector<Grouping> offered_groupings(const TableKind* kind, const Grouping& source, const Grouping& first);
 
 /// "process,syscall", or "none".
 std::string grouping_name(const Grouping& by);

@@ -39,7 +39,10 @@ constexpr auto help_text = std::to_array<std::string_view>({
 });
 
 TextLine title_line(const TopState& state, std::size_t width) {
-  std::string text = state.kind() == SnapshotKind::sched ? "[waits] syscalls " : " waits [syscalls]";
+  std::string text;
+  for (const TableKind* kind : top_tabs) {
+    text += kind == state.kind() ? fmt::format("[{}]", kind->tab) : fmt::format(" {} ", kind->tab);
+  }
   if (state.is_paused()) text += "  PAUSED";
   if (!state.filter().empty()) text += "  filter: " + terminal_safe(state.filter());
   text += fmt::format("  by {}  sort {}", grouping_name(state.grouping()), sort_key_name(state.sort(), state.kind()));
@@ -70,7 +73,7 @@ TextLine key_line(const TopState& state, bool has_more, std::size_t width) {
     return {fmt::format("q quit  Esc back  Space pause  t totals{}", has_more ? "  Down more" : ""), Tone::bar};
   }
   std::string text = "q quit  ? help";
-  const std::string_view other = state.kind() == SnapshotKind::sched ? "Tab syscalls" : "Tab waits";
+  const std::string other = fmt::format("Tab {}", state.next_kind()->tab);
   for (const std::string_view hint : std::initializer_list<std::string_view>{
            other, "Enter details", "s sort", "g group", "/ filter", "Space pause", "t totals"}) {
     if (text.size() + 2 + hint.size() > width) break;

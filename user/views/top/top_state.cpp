@@ -20,14 +20,14 @@ std::size_t step_around(std::size_t index, std::size_t count, bool forward) {
 
 TopState::TopState(TopSettings settings)
     : diagnose_(std::move(settings.diagnose)),
-      tables_{{{.groupings = {settings.waits.by}, .sort = settings.waits.sort},
-               {.groupings = {settings.calls.by}, .sort = settings.calls.sort}}},
+      tables_{{&wait_table, {.groupings = {settings.waits.by}, .sort = settings.waits.sort}},
+              {&call_table, {.groupings = {settings.calls.by}, .sort = settings.calls.sort}}},
       kind_(settings.first),
       is_recording_(settings.is_recording),
       shows_totals_(settings.is_recording) {}
 
 void TopState::feed(const Snapshot& interval) {
-  Table& fed = tables_[static_cast<std::size_t>(interval.kind)];
+  Table& fed = tables_.at(interval.kind);
   if (!fed.live) {
     fed.groupings = offered_groupings(interval.kind, interval.by, fed.groupings.front());
     fed.live = {.total = interval.blank()};
@@ -101,7 +101,7 @@ bool TopState::move(TopKey key) {
 void TopState::command(char letter) {
   switch (letter) {
     case '\t':
-      switch_to(kind_ == SnapshotKind::sched ? SnapshotKind::syscalls : SnapshotKind::sched);
+      switch_to(next_kind());
       break;
     case 's':
     case 'S':
@@ -123,7 +123,7 @@ void TopState::command(char letter) {
       shows_totals_ = !shows_totals_;
       break;
     case 'z':
-      for (Table& each : tables_) {
+      for (auto& [kind, each] : tables_) {
         if (each.live) each.live->total = each.live->latest;
       }
       break;
@@ -147,7 +147,12 @@ void TopState::open(TopPage page) {
   if (page == TopPage::table && cursor_ == 0) selected_.reset();
 }
 
-void TopState::switch_to(SnapshotKind kind) {
+const TableKind* TopState::next_kind() const {
+  const auto* const next = std::ranges::find(top_tabs, kind_) + 1;
+  return next != top_tabs.end() ? *next : top_tabs.front();
+}
+
+void TopState::switch_to(const TableKind* kind) {
   kind_ = kind;
   cursor_ = 0;
   open(TopPage::table);
@@ -167,7 +172,7 @@ void TopState::step_grouping(bool forward) {
 
 void TopState::toggle_pause() {
   paused_ = !paused_;
-  for (Table& each : tables_) each.frozen = paused_ ? each.live : std::nullopt;
+  for (auto& [kind, each] : tables_) each.frozen = paused_ ? each.live : std::nullopt;
 }
 
 void TopState::refresh() {

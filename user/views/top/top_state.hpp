@@ -41,10 +41,12 @@ struct TopTableSettings {
 struct TopSettings {
   TopTableSettings waits{{{GroupKey::comm}}};
   TopTableSettings calls{{{GroupKey::syscall}}};
-  SnapshotKind first = SnapshotKind::sched;
+  const TableKind* first = &wait_table;
   bool is_recording = false;  // it is fed once, and only the kinds that it has
   std::function<Findings(const Snapshot&)> diagnose;
 };
+
+inline constexpr std::array top_tabs{&wait_table, &call_table};
 
 enum class TopPage : std::uint8_t { table, detail, help };
 
@@ -62,7 +64,9 @@ class TopState {
   /// Told by the layout how many lines fit and how many there are, it returns the first to show.
   std::size_t scroll(std::size_t visible, std::size_t lines);
 
-  SnapshotKind kind() const { return kind_; }
+  const TableKind* kind() const { return kind_; }
+  /// The one that Tab leads to.
+  const TableKind* next_kind() const;
   TopPage page() const { return page_; }
   bool is_recording() const { return is_recording_; }
   bool is_paused() const { return paused_; }
@@ -94,23 +98,23 @@ class TopState {
     std::optional<Figures> frozen;  // while paused
   };
 
-  Table& table() { return tables_[static_cast<std::size_t>(kind_)]; }
-  const Table& table() const { return tables_[static_cast<std::size_t>(kind_)]; }
+  Table& table() { return tables_.at(kind_); }
+  const Table& table() const { return tables_.at(kind_); }
 
   void edit_filter(TopKey key);
   bool move(TopKey key);
   void command(char letter);
   void go_back();
   void open(TopPage page);
-  void switch_to(SnapshotKind kind);
+  void switch_to(const TableKind* kind);
   void step_sort(bool forward);
   void step_grouping(bool forward);
   void toggle_pause();
   void refresh();
 
   std::function<Findings(const Snapshot&)> diagnose_;
-  std::array<Table, 2> tables_;
-  SnapshotKind kind_;
+  std::map<const TableKind*, Table> tables_;
+  const TableKind* kind_;
   bool is_recording_;
   TopPage page_ = TopPage::table;
   bool paused_ = false;
