@@ -23,11 +23,6 @@ using testing::ElementsAre;
 constexpr PlotLimits tight_limits{
     .runs = 200, .steps = 64, .detailed_waits = 2, .wait_values = 200, .call_values = 400, .tracepoint_values = 200};
 
-/// The events' text is the number in their one field.
-void decode_level(const Tracepoint& event, std::vector<DecodedField>& fields) {
-  fields.push_back({"level", PlotValue::of_signed(std::stoll(std::string(event.text)))});
-}
-
 struct Plotted {
   RecordingReport report;
   Plots plots;
@@ -35,7 +30,7 @@ struct Plotted {
   explicit Plotted(const TraceBuilder& trace, const PlotLimits& limits = {}) {
     Timeline timeline;
     Reporter reporter(timeline, limits.detailed_waits);
-    PlotCollector collector(decode_level, limits);
+    PlotCollector collector(limits);
     timeline.add_observer(collector);
     trace.play(timeline);
     report = reporter.report();
@@ -53,7 +48,7 @@ struct Plotted {
   }
 };
 
-const TracepointFormat gauge_format{.system = "test", .name = "gauge"};
+const EventType gauge_format{.system = "test", .name = "gauge"};
 
 /// A thousand rounds of 10 ms, in which "api" waits 10 us for "hog", reads for 1 us and reports a level of 5. In round
 /// 300 it waits 5 ms, in round 400 it reads for 2 ms, and rounds 500 and 600 have the extreme levels.
@@ -65,8 +60,8 @@ TraceBuilder long_trace(const std::string& api = "api") {
     trace.run(8, now).wake(7, now += 100us).run(7, now += round == 300 ? 5ms : 10us, SWITCH_SLEEPING);
     trace.enter(7, now, "read").leave(7, now += round == 400 ? 2ms : 1us);
     if (round == 100) trace.enter(7, now, "fsync").leave(7, now += 1us);
-    const char* level = round == 500 ? "-9" : round == 600 ? "77" : "5";
-    trace.add(now, trace.id_of(7), Tracepoint{.format = &gauge_format, .text = level}).sleep(7, now + 100us);
+    const char* level = round == 500 ? "level=-9" : round == 600 ? "level=77" : "level=5";
+    trace.add(now, trace.id_of(7), TypedEvent{.type = &gauge_format, .text = level}).sleep(7, now + 100us);
   }
   return trace;
 }

@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <string>
 
-#include "model/tracepoint.hpp"
+#include "abi/typed_event.hpp"
 
 namespace waitscope::test {
 
 /// A number of each sign, a fixed string and a dynamic one.
-inline TracepointFormat disk_format(
+inline EventType disk_format(
     const std::string& print = R"x("%s %s: %d at %llu", REC->op, __get_str(path), REC->error, REC->sector)x") {
   return {.system = "disk",
           .name = "disk_done",
@@ -33,8 +33,8 @@ inline std::string disk_record(const std::string& path, std::int32_t error = -5)
          '\0';
 }
 
-inline Tracepoint carried(const TracepointFormat& format, const std::string& record) {
-  return {.format = &format, .record = std::as_bytes(std::span(record))};
+inline TypedEvent carried(const EventType& format, const std::string& record) {
+  return {.type = &format, .record = std::as_bytes(std::span(record))};
 }
 
 }  // namespace waitscope::test

@@ -155,7 +155,7 @@ TEST_F(DatFile, GivesEveryJudgeOurFigures) {
 }
 
 TEST_F(DatFile, CarriesTracepointsOfEveryLengthThatFitsAPage) {
-  const TracepointFormat format = disk_format(R"x("%s", __get_str(path))x");
+  const EventType format = disk_format(R"x("%s", __get_str(path))x");
   std::vector<std::string> records;
   for (std::size_t size = 1; size < 4032; size += size < 100 || size > 4020 ? 1 : 37) {
     records.push_back(disk_record(std::string(size, 'p')));
@@ -179,14 +179,14 @@ TEST_F(DatFile, CarriesTracepointsOfEveryLengthThatFitsAPage) {
 }
 
 TEST_F(DatFile, AndTheArchiveHoldWhatTheyCanOfOddTracepoints) {
-  const TracepointFormat faulty = disk_format(R"("%d", 1 / REC->error)");
-  const TracepointFormat text_only{.index = 1, .system = "../x", .name = "note"};
-  const TracepointFormat double_of_ours{.index = 2, .system = "sched", .name = "sched_switch"};
+  const EventType faulty = disk_format(R"("%d", 1 / REC->error)");
+  const EventType text_only{.index = 1, .system = "../x", .name = "note"};
+  const EventType double_of_ours{.index = 2, .system = "sched", .name = "sched_switch"};
   const std::string record = disk_record(std::string(200, 'p'), 0);
   TraceBuilder trace;
   trace.run(7, 1us).add(2us, trace.id_of(7), carried(faulty, record));
-  trace.add(3us, trace.id_of(7), Tracepoint{.format = &text_only, .text = "100% text"});
-  trace.add(4us, trace.id_of(7), Tracepoint{.format = &double_of_ours, .text = "x"});
+  trace.add(3us, trace.id_of(7), TypedEvent{.type = &text_only, .text = "100% text"});
+  trace.add(4us, trace.id_of(7), TypedEvent{.type = &double_of_ours, .text = "x"});
 
   EXPECT_THAT(notes_of_writing(trace, file), ElementsAre(HasSubstr("left out 1 of sched:sched_switch")));
   EXPECT_THAT(reported_lines(file),

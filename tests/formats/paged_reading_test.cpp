@@ -326,7 +326,7 @@ TEST(PagedReading, RecoversCallsAndTracepointsFromOurDat) {
   const ScratchDir folder;
   const CallDetail detail{.texts = {{1, ArgText::Kind::path, true, "/a \"b\"\\\xff"}}};
   const CallDetail opened{.texts = {{ArgText::result_index, ArgText::Kind::descriptor, false, "/a"}}};
-  const TracepointFormat format = disk_format();
+  const EventType format = disk_format();
   const std::string record = disk_record(std::string(200, 'p'));
   TraceBuilder trace;
   trace.run(7, 1us);
@@ -490,10 +490,10 @@ TEST(Importer, HoldsEventsUntilTheFactsAreKnown) {
   const auto import_with = [&](bool has_facts) {
     StreamLog log;
     import::Importer importer(log, {.has_facts = has_facts});
-    const TracepointFormat& format = importer.add_format({.name = "mark"});
+    const EventType& format = importer.add_format({.name = "mark"});
     for (std::uint64_t time = 1; time < 1000; ++time) {
       importer.on_enter({time, 0, 7}, {{}, {time}, &detail});
-      importer.on_tracepoint({time, 0, 7}, {.format = &format, .text = "text"});
+      importer.on_tracepoint({time, 0, 7}, {.type = &format, .text = "text"});
     }
     importer.on_switch({1000, 0, 7}, {{7, "last"}, {0}});
     importer.finish();

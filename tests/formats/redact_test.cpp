@@ -16,15 +16,15 @@ std::string redacted_text(const std::string& event, const std::string& text) {
   struct : EventSink {
     void begin(const StreamHeader& /*header*/) override {}
     void event(const Event& seen) override {
-      if (const auto* tracepoint = std::get_if<Tracepoint>(&seen.payload)) text = tracepoint->text;
+      if (const auto* tracepoint = std::get_if<TypedEvent>(&seen.payload)) text = tracepoint->text;
     }
     void end(std::uint64_t /*end_ns*/) override {}
     std::string text;
   } sink;
-  const TracepointFormat format{0, "", event};
+  const EventType format{0, "", event};
   TraceBuilder trace;
   trace.run(7, std::chrono::microseconds(1));
-  trace.add(std::chrono::microseconds(2), trace.id_of(7), Tracepoint{&format, {}, text});
+  trace.add(std::chrono::microseconds(2), trace.id_of(7), TypedEvent{&format, {}, text});
   trace.play(*make_redactor(sink, {}));
   return std::regex_replace(sink.text, std::regex("\\b[a-z]{10}\\b"), "T");
 }

@@ -83,8 +83,8 @@ class StreamLog : public EventSink {
   static std::string show(const CallExit& exit) {
     return words("exit", abi_name(exit.call.abi), exit.call.number, exit.result, show(exit.detail));
   }
-  static std::string show(const Tracepoint& t) {
-    const TracepointFormat& f = *t.format;
+  static std::string show(const TypedEvent& t) {
+    const EventType& f = *t.type;
     return words("tracepoint", f.index, f.system, f.name, f.text, f.big_endian, f.long_bytes, t.text,
                  std::string_view(reinterpret_cast<const char*>(t.record.data()), t.record.size()));
   }

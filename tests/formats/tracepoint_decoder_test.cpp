@@ -9,10 +9,10 @@
 namespace waitscope::test {
 namespace {
 
-std::vector<std::string> decoded_fields(const Tracepoint& event) {
+std::vector<std::string> decoded_fields(const TypedEvent& event) {
   ftrace::TracepointDecoder decoder;
   std::vector<std::string> fields;
-  for (const ftrace::FieldValue& field : decoder.fields(event)) {
+  for (const FieldValue& field : decoder.fields(event)) {
     fields.push_back(std::string(field.name) + (field.is_number() ? "#" : "=") + field.to_string());
   }
   return fields;
@@ -23,20 +23,20 @@ std::string details_by(const std::string& print, const std::string& record = dis
 }
 
 TEST(TracepointDecoder, GivesDetailsAndFields) {
-  const TracepointFormat format = disk_format();
+  const EventType format = disk_format();
   const std::string record = disk_record("/var/db");
   ftrace::TracepointDecoder decoder;
   EXPECT_EQ(decoder.details(carried(format, record)), "read /var/db: -5 at 1099511627776");
   EXPECT_THAT(decoded_fields(carried(format, record)),
               testing::ElementsAre("sector#1099511627776", "path=/var/db", "error#-5", "op=read"));
-  const ftrace::FieldValue path = decoder.fields(carried(format, record))[1];
+  const FieldValue path = decoder.fields(carried(format, record))[1];
   EXPECT_EQ(record.substr(path.offset, path.size), std::string("/var/db") + '\0');
   EXPECT_EQ(details_by(R"x("%llu%% %s", REC->sector / 1024, __print_symbolic(REC->error, {0, "ok"}))x"),
             "1073741824% ok");
 }
 
 TEST(TracepointDecoder, ReadsTheOtherByteOrder) {
-  TracepointFormat format = disk_format();
+  EventType format = disk_format();
   format.big_endian = true;
   const std::string record("........\0\0\0\0\0\0\1\2\0\2\0\x20\xff\xff\xff\xfeop\0\0\0\0\0\0x\0", 34);
   EXPECT_EQ(ftrace::TracepointDecoder().details(carried(format, record)), "op x: -2 at 258");
@@ -71,7 +71,7 @@ TEST(TracepointDecoder, LeavesOutFieldsThatLieOutsideTheRecord) {
 TEST(TracepointDecoder, KeepsWithinDamagedFormatsAndRecords) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
-    TracepointFormat format = disk_format();
+    EventType format = disk_format();
     std::string record = disk_record("/var/db");
     for (int i = 0; i < 3; ++i) format.text[random() % format.text.size()] = "0189[]()%*?:,\" "[random() % 15];
     record[random() % record.size()] = static_cast<char>(random());
@@ -84,8 +84,8 @@ TEST(TracepointDecoder, KeepsWithinDamagedFormatsAndRecords) {
 }
 
 TEST(TracepointDecoder, TakesFieldsFromText) {
-  const TracepointFormat format{.name = "any"};
-  const Tracepoint event{.format = &format, .text = "comm=Web Content ret=-2, at=0xff delay=12 [ns] [action=TIMER]"};
+  const EventType format{.name = "any"};
+  const TypedEvent event{.type = &format, .text = "comm=Web Content ret=-2, at=0xff delay=12 [ns] [action=TIMER]"};
   EXPECT_EQ(ftrace::TracepointDecoder().details(event), event.text);
   EXPECT_THAT(decoded_fields(event),
               testing::ElementsAre("comm=Web Content", "ret#-2", "at#255", "delay#12", "action=TIMER"));

@@ -254,15 +254,15 @@ TEST_P(SlicesInPerfetto, FollowForksExecsAndAwkwardNames) {
 }
 
 TEST_P(SlicesInPerfetto, ShowTracepointsAndLosses) {
-  const TracepointFormat format{.system = "irq",
-                                .name = "softirq_entry",
-                                .text =
-                                    "name: softirq_entry\nID: 9\nformat:\n"
-                                    "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-                                    "\tfield:unsigned int vec;\toffset:8;\tsize:4;\tsigned:0;\n\n"
-                                    "print fmt: \"vec=%u\", REC->vec\n"};
+  const EventType format{.system = "irq",
+                         .name = "softirq_entry",
+                         .text =
+                             "name: softirq_entry\nID: 9\nformat:\n"
+                             "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+                             "\tfield:unsigned int vec;\toffset:8;\tsize:4;\tsigned:0;\n\n"
+                             "print fmt: \"vec=%u\", REC->vec\n"};
   const std::array<std::uint32_t, 3> record{9, 0, 3};
-  const Tracepoint softirq{&format, std::as_bytes(std::span(record))};
+  const TypedEvent softirq{&format, std::as_bytes(std::span(record))};
   TraceBuilder trace;
   trace.add(5us, idle_task, softirq).run(7, 10us).add(20us, trace.id_of(7), softirq);
   trace.add(30us, no_task, Loss{LossReason::ring_full, 42}).sleep(7, 40us);

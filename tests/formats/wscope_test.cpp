@@ -101,7 +101,7 @@ class ArbitraryStream {
         Throttle{&limits_.emplace_back(Limit{text(), word(), word(), text()}), word()},
         CallEnter{call(), {word(), word(), word(), word(), word(), word()}, detail()},
         CallExit{call(), any<std::int64_t>(), detail()},
-        Tracepoint{&formats_[below(3)], std::as_bytes(std::span(record)), records_.emplace_back(text())},
+        TypedEvent{&formats_[below(3)], std::as_bytes(std::span(record)), records_.emplace_back(text())},
         Gap{flag(), flag()},
         Loss{static_cast<LossReason>(below(loss_names.size())), word()},
     });
@@ -114,7 +114,7 @@ class ArbitraryStream {
   std::deque<Task> tasks_;
   std::deque<Limit> limits_;
   std::deque<CallDetail> details_;
-  std::deque<TracepointFormat> formats_;
+  std::deque<EventType> formats_;
   std::deque<std::string> records_;
 };
 
@@ -519,13 +519,13 @@ TEST(Redacting, LeavesNoNameInAnyByteAndKeepsEqualNamesEqual) {
   const CallDetail detail{{{0, ArgText::Kind::descriptor, false, "TCP:[10.9.8.7:1->SECRET:2]"},
                            {1, ArgText::Kind::path, false, "../SECRET"}},
                           "\"SECRET\""};
-  const TracepointFormat format{0, "task", "rename",
-                                "name: rename\nID: 9\nformat:\n"
-                                "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-                                "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;\n\n"
-                                "print fmt: \"comm=%s\", REC->comm\n"};
-  const TracepointFormat printed{1, "", "printed"};
-  const TracepointFormat marker{2, "", "tracing_mark_write"};
+  const EventType format{0, "task", "rename",
+                         "name: rename\nID: 9\nformat:\n"
+                         "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+                         "\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:0;\n\n"
+                         "print fmt: \"comm=%s\", REC->comm\n"};
+  const EventType printed{1, "", "printed"};
+  const EventType marker{2, "", "tracing_mark_write"};
   const std::string record("\0\0\0\0\0\0\0\0SECRET\0SECRET\0\0\0", 24);
   TraceBuilder trace;
   trace.header().machine = {"SECRET", "6.1", "#1 SECRET", "x86_64"};
@@ -535,10 +535,10 @@ TEST(Redacting, LeavesNoNameInAnyByteAndKeepsEqualNamesEqual) {
   constexpr std::uint64_t leftover = 0x544552434553;  // "SECRET"
   const CallEnter entry{*find_syscall(Abi::x86_64, "ioctl"), {3, 1, leftover, leftover, leftover, leftover}, &detail};
   trace.add(2us, id, Throttle{&limit}).add(3us, id, entry);
-  trace.add(4us, id, CallExit{.detail = &detail}).add(5us, id, Tracepoint{&format, std::as_bytes(std::span(record))});
-  trace.add(6us, id, Tracepoint{&printed, {}, "file=SECRET SECRET"});
-  trace.add(6us, id, Tracepoint{&printed, {}, "login SECRET=1"}).add(6us, id, Tracepoint{&marker, {}, "SECRET=1"});
-  trace.add(7us, id, Tracepoint{&printed, std::as_bytes(std::span(record))});
+  trace.add(4us, id, CallExit{.detail = &detail}).add(5us, id, TypedEvent{&format, std::as_bytes(std::span(record))});
+  trace.add(6us, id, TypedEvent{&printed, {}, "file=SECRET SECRET"});
+  trace.add(6us, id, TypedEvent{&printed, {}, "login SECRET=1"}).add(6us, id, TypedEvent{&marker, {}, "SECRET=1"});
+  trace.add(7us, id, TypedEvent{&printed, std::as_bytes(std::span(record))});
   trace.sleep(7, 8us).in(StackTable().intern({{"SECRET", "/SECRET"},
                                               {"", "/SECRET.so", 0x10},
                                               {"sem_wait", "/SECRET/libc.so.6"},

@@ -6,7 +6,7 @@ namespace waitscope::test {
 
 void write_seeds(const std::filesystem::path& folder) {
   using namespace std::chrono_literals;
-  const TracepointFormat format = disk_format();
+  const EventType format = disk_format();
   const std::string record = disk_record("/data/log");
   const CallDetail detail{.texts = {{.index = 1, .text = "/etc/passwd"}}, .written_args = "AT_FDCWD"};
   const Limit limit{.cgroup = "/api"};

@@ -27,7 +27,7 @@ class Tracefs : public testing::Test {
     try {
       const EventSelection selection = select_events(items, events);
       std::string text = std::string(selection.sched ? "SCHED " : "") + (selection.syscalls ? "CALLS " : "");
-      for (const TracepointFormat& format : selection.tracepoints) text += format.text + " ";
+      for (const EventType& format : selection.tracepoints) text += format.text + " ";
       return text;
     } catch (const UsageError& error) {
       return error.what() + ("; " + error.hint());

@@ -21,7 +21,7 @@ std::string kernel_event_name(const Event& event) {
                  [](const Migrate&) -> std::string { return "sched_migrate_task"; },
                  [](const CallEnter&) -> std::string { return "sys_enter"; },
                  [](const CallExit&) -> std::string { return "sys_exit"; },
-                 [](const Tracepoint& tracepoint) { return tracepoint.format->name; },
+                 [](const TypedEvent& tracepoint) { return tracepoint.type->name; },
                  [](const auto&) { return std::string(); }},
       event.payload);
 }

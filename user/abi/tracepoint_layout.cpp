@@ -1,9 +1,12 @@
 #include "abi/tracepoint_layout.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cstring>
 #include <optional>
 
 #include "base/text.hpp"
@@ -69,6 +72,16 @@ TracepointLayout parse_tracepoint_layout(std::string_view text) {
     }
   }
   return layout;
+}
+
+std::string field_line(std::string_view declaration, std::size_t offset, std::size_t size, bool is_signed) {
+  return fmt::format("\tfield:{};\toffset:{};\tsize:{};\tsigned:{:d};\n", declaration, offset, size, is_signed);
+}
+
+void append_dynamic_string(std::string& record, std::size_t field_offset, std::string_view text) {
+  const auto place = static_cast<std::uint32_t>((text.size() + 1) << 16U | record.size());
+  std::memcpy(&record[field_offset], &place, sizeof(place));
+  record.append(text).push_back('\0');
 }
 
 bool is_modelled_event(std::string_view name) {

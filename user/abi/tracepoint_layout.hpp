@@ -38,6 +38,11 @@ struct TracepointLayout {
 /// The text may hold anything. Fields that make no sense are left out, as are any past the 256th.
 TracepointLayout parse_tracepoint_layout(std::string_view text);
 
+/// A field as a `format` file lists it.
+std::string field_line(std::string_view declaration, std::size_t offset, std::size_t size, bool is_signed);
+/// Appends a string and its NUL to a record, and points the `__data_loc` field at `field_offset` to it.
+void append_dynamic_string(std::string& record, std::size_t field_offset, std::string_view text);
+
 /// Whether it is one of the scheduler and syscall events that a stream has payloads of its own for.
 bool is_modelled_event(std::string_view name);
 

@@ -110,7 +110,7 @@ class Aggregator::State {
         Overloaded{
             [&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
             [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
-            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, Tracepoint, Gap> auto&) {}},
+            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap> auto&) {}},
         event.payload);
   }
 

@@ -15,24 +15,28 @@ constexpr std::size_t most_legs = 16;
 }  // namespace
 
 void IdleOverlap::on_event(const Event& event) {
-  if (const auto* change = std::get_if<Switch>(&event.payload)) {
-    if (event.task == idle_task || event.synthetic) cpu_at(event.cpu).busy_since_ns = event.time_ns;
-    last_leg_ = end_leg(event.cpu, event.time_ns, change->throttled_ns);
-    set_idle(event.cpu, change->next == idle_task && !event.synthetic, event.time_ns);
-  } else if (const auto* migrate = std::get_if<Migrate>(&event.payload)) {
-    if (!timeline_->task(migrate->target).in_scope || migrate->from_cpu >= max_cpus) return;
-    std::vector<Leg>& legs = moved_[migrate->target];
-    if (legs.size() == most_legs) legs.erase(legs.begin());
-    legs.push_back(end_leg(migrate->from_cpu, event.time_ns, migrate->throttled_ns));
-  } else if (const auto* throttle = std::get_if<Throttle>(&event.payload)) {
-    refilled_ns_ = throttle->refilled_ns;
-  } else if (const auto* gap = std::get_if<Gap>(&event.payload)) {
-    if (!gap->scheduler || (event.task != no_task && event.task != idle_task)) return;
-    for (std::uint32_t cpu = 0; cpu < cpus_.size(); ++cpu) {
-      if (event.cpu != no_cpu && event.cpu != cpu) continue;
-      set_idle(cpu, false, event.time_ns);
-      cpus_[cpu].busy_since_ns = event.time_ns;
-    }
+  std::visit([&](const auto& payload) { add(event, payload); }, event.payload);
+}
+
+void IdleOverlap::add(const Event& event, const Switch& change) {
+  if (event.task == idle_task || event.synthetic) cpu_at(event.cpu).busy_since_ns = event.time_ns;
+  last_leg_ = end_leg(event.cpu, event.time_ns, change.throttled_ns);
+  set_idle(event.cpu, change.next == idle_task && !event.synthetic, event.time_ns);
+}
+
+void IdleOverlap::add(const Event& event, const Migrate& migrate) {
+  if (!timeline_->task(migrate.target).in_scope || migrate.from_cpu >= max_cpus) return;
+  std::vector<Leg>& legs = moved_[migrate.target];
+  if (legs.size() == most_legs) legs.erase(legs.begin());
+  legs.push_back(end_leg(migrate.from_cpu, event.time_ns, migrate.throttled_ns));
+}
+
+void IdleOverlap::add(const Event& event, const Gap& gap) {
+  if (!gap.scheduler || (event.task != no_task && event.task != idle_task)) return;
+  for (std::uint32_t cpu = 0; cpu < cpus_.size(); ++cpu) {
+    if (event.cpu != no_cpu && event.cpu != cpu) continue;
+    set_idle(cpu, false, event.time_ns);
+    cpus_[cpu].busy_since_ns = event.time_ns;
   }
 }
 

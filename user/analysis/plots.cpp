@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "abi/event_fields.hpp"
 #include "analysis/plots_cpus.hpp"
 #include "analysis/plots_series.hpp"
 #include "timeline/timeline.hpp"
@@ -82,9 +83,8 @@ struct OpenRun {
 
 class PlotCollector::State {
  public:
-  State(FieldDecoder decode, const PlotLimits& limits)
-      : decode_(std::move(decode)),
-        cpus_(limits),
+  explicit State(const PlotLimits& limits)
+      : cpus_(limits),
         waits_(limits.wait_values, 1),
         calls_(limits.call_values, 1),
         tracepoints_(limits.tracepoint_values, PlotLimits::fields_per_series) {
@@ -97,7 +97,8 @@ class PlotCollector::State {
     for (const CpuPlace& place : timeline.header().cpus) open_run(place.cpu);
   }
 
-  void add(const Event& /*event*/, const auto& /*payload*/) {}
+  void add(const Event& /*event*/,
+           const OneOf<TaskUpdate, Wake, Throttle, CallEnter, CallExit, Loss> auto& /*unplotted*/) {}
 
   void add(const Event& event, const TaskFound& found) {
     if (found.state != STATE_RUNNING || event.cpu >= max_cpus) return;
@@ -128,17 +129,16 @@ class PlotCollector::State {
     }
   }
 
-  void add(const Event& event, const Tracepoint& tracepoint) {
-    if (!decode_) return;
-    const std::optional<std::size_t> place = series_of(*tracepoint.format);
+  void add(const Event& event, const TypedEvent& tracepoint) {
+    const std::optional<std::size_t> place = series_of(*tracepoint.type);
     if (!place) {
       ++plots.tracepoints_left_out;
       return;
     }
-    decoded_.clear();
-    decode_(tracepoint, decoded_);
     values_.assign(tracepoints_[*place].fields.size(), {});
-    for (const DecodedField& field : decoded_) set_field(*place, field);
+    for (const FieldValue& field : reader_.fields(tracepoint)) {
+      if (field.kind != FieldValue::Kind::bytes) set_field(*place, field);
+    }
     tracepoints_.add_point(*place, since_start(event.time_ns), thread_of(event.task), values_);
   }
 
@@ -213,7 +213,7 @@ class PlotCollector::State {
     cpus_.add_run(cpu, {run.start_ns, end_ns, is_known ? run.thread : PlotThread{}});
   }
 
-  std::optional<std::size_t> series_of(const TracepointFormat& format) {
+  std::optional<std::size_t> series_of(const EventType& format) {
     series_name_.assign(format.system, 0, PlotLimits::text_bytes);
     if (!series_name_.empty()) series_name_ += ':';
     series_name_.append(format.name, 0, PlotLimits::text_bytes);
@@ -225,7 +225,7 @@ class PlotCollector::State {
   }
 
   /// Events that are only text need not all have the same fields.
-  void set_field(std::size_t place, const DecodedField& field) {
+  void set_field(std::size_t place, const FieldValue& field) {
     const std::vector<PlotField>& fields = tracepoints_[place].fields;
     const std::string_view name = field.name.substr(0, PlotLimits::text_bytes);
     const auto column = static_cast<std::size_t>(std::ranges::find(fields, name, &PlotField::name) - fields.begin());
@@ -238,10 +238,13 @@ class PlotCollector::State {
       tracepoints_.add_field(place, std::string(name));
       values_.emplace_back();
     }
-    values_[column] = field.number ? *field.number : PlotValue{PlotValue::Kind::text, texts_(field.text)};
+    values_[column] = field.kind == FieldValue::Kind::signed_number
+                          ? PlotValue::of_signed(static_cast<std::int64_t>(field.number))
+                      : field.is_number() ? PlotValue::of_unsigned(field.number)
+                                          : PlotValue{PlotValue::Kind::text, texts_(field.text)};
   }
 
-  FieldDecoder decode_;
+  FieldReader reader_;
   const Timeline* timeline_ = nullptr;
   TextPlaces names_{plots.names, PlotThread::max_names, PlotLimits::name_bytes};
   TextPlaces texts_{plots.texts, PlotLimits::texts, PlotLimits::text_bytes};
@@ -260,12 +263,10 @@ class PlotCollector::State {
 
   // Kept between events for their room.
   std::string series_name_;
-  std::vector<DecodedField> decoded_;
   std::vector<PlotValue> values_;
 };
 
-PlotCollector::PlotCollector(FieldDecoder decode, const PlotLimits& limits)
-    : state_(std::make_unique<State>(std::move(decode), limits)) {}
+PlotCollector::PlotCollector(const PlotLimits& limits) : state_(std::make_unique<State>(limits)) {}
 
 PlotCollector::~PlotCollector() = default;
 

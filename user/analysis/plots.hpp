@@ -2,26 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
-#include <optional>
-#include <string_view>
-#include <vector>
 
 #include "model/plots.hpp"
 #include "timeline/observer.hpp"
 
 namespace waitscope {
-
-/// One field of a tracepoint: a number, or else text.
-struct DecodedField {
-  std::string_view name;
-  std::optional<PlotValue> number;
-  std::string_view text;
-};
-
-/// Appends an event's fields. What they point to must last until the next call.
-using FieldDecoder = std::function<void(const Tracepoint&, std::vector<DecodedField>&)>;
 
 /// How much is kept. At these sizes a page stays under 10 MB whatever the recording holds.
 struct PlotLimits {
@@ -45,8 +31,7 @@ struct PlotLimits {
 /// Makes plots of a timeline in one pass. Its memory does not depend on the stream's length.
 class PlotCollector : public TimelineObserver {
  public:
-  /// Without a decoder, tracepoints are left out.
-  explicit PlotCollector(FieldDecoder decode = {}, const PlotLimits& limits = {});
+  explicit PlotCollector(const PlotLimits& limits = {});
   ~PlotCollector() override;
 
   void on_begin(const Timeline& timeline) override;

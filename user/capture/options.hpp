@@ -7,10 +7,10 @@
 #include <optional>
 #include <vector>
 
+#include "abi/typed_event.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack_profile.hpp"
-#include "model/tracepoint.hpp"
 
 namespace waitscope {
 
@@ -40,7 +40,7 @@ struct CaptureOptions {
   bool record_sched = false;
   bool record_stacks = false;  // with the switches of threads in scope
   bool record_syscalls = false;
-  std::vector<TracepointFormat> tracepoints;  // as this machine's tracefs describes them, in the order of their indices
+  std::vector<EventType> tracepoints;  // as this machine's tracefs describes them, in the order of their indices
 
   std::uint64_t ring_bytes = 0;    // per CPU, rounded up to a power of two; 0 picks a size
   std::uint32_t max_rows = 0;      // per bank, with no room beyond it; 0 picks a number

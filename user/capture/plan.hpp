@@ -16,7 +16,7 @@ struct ProbePlan {
   settings values{};
   std::vector<scope_key> scope_members;                // but for cgroups
   std::map<std::string, std::uint64_t> scope_cgroups;  // their ids at the start, by path
-  std::vector<TracepointFormat> tracepoints;
+  std::vector<EventType> tracepoints;
   std::vector<Syscall> named_calls;  // empty unless calls are traced
   bool takes_stacks = false;
   bool may_hook_dispatch = true;

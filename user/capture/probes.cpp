@@ -49,7 +49,7 @@ std::uint64_t skipped_runs_of(int program_fd) {
   return bpf_obj_get_info_by_fd(program_fd, &info, &bytes) == 0 ? info.recursion_misses : 0;
 }
 
-bool is_of_a_call(const TracepointFormat& format) { return format.system == "syscalls"; }
+bool is_of_a_call(const EventType& format) { return format.system == "syscalls"; }
 
 Table table_of(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used) {
   return {.banks_fd = bpf_map__fd(banks),
@@ -100,7 +100,7 @@ Probes::Probes(ProbePlan plan) : plan_(std::move(plan)) {
   skeleton_->bss->hooks_functions = named_calls_obstacle().empty();
   if (is_debugging && !plan_.named_calls.empty()) named_calls_->describe(stderr);
   visit_tasks(VISIT_PREPARE, {});
-  for (const TracepointFormat& format : plan_.tracepoints) {
+  for (const EventType& format : plan_.tracepoints) {
     const bpf_program* shielded = skeleton_->progs.on_shielded_tracepoint;
     const bool is_shielded = is_of_a_call(format) && bpf_program__autoload(shielded);
     const int program_fd = bpf_program__fd(is_shielded ? shielded : skeleton_->progs.on_tracepoint);

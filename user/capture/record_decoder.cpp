@@ -61,9 +61,9 @@ void RecordDecoder::decode_as(std::span<const std::byte> record) {
   emit(*reinterpret_cast<const Record*>(record.data()));
 }
 
-void RecordDecoder::expect(std::span<const TracepointFormat> tracepoints) {
+void RecordDecoder::expect(std::span<const EventType> tracepoints) {
   tracepoints_ = tracepoints;
-  for (const TracepointFormat& format : tracepoints) {
+  for (const EventType& format : tracepoints) {
     const TracepointLayout layout = parse_tracepoint_layout(format.text);
     TracepointShape& shape = shapes_.emplace_back(TracepointShape{.fixed_bytes = layout.fixed_bytes});
     if (format.system != "syscalls" || !format.name.starts_with("sys_enter_") || layout.fields.size() < 2) continue;
@@ -94,7 +94,7 @@ void RecordDecoder::decode_tracepoint(std::span<const std::byte> record) {
     const std::span words = std::span(mended_).subspan(shape.args_offset, shape.args_bytes);
     std::memcpy(words.data(), used_args_in(call, words).data(), std::min(words.size(), sizeof(CallArgs)));
   }
-  send(head.header.cpu, head.header.task, Tracepoint{.format = &tracepoints_[head.index], .record = fields});
+  send(head.header.cpu, head.header.task, TypedEvent{.type = &tracepoints_[head.index], .record = fields});
 }
 
 void RecordDecoder::introduce(const visit& found) {

@@ -24,7 +24,7 @@ class RecordDecoder {
       : sink_(sink), namer_(namer), stacks_(stacks), time_ns_(start_ns) {}
 
   /// The kinds of carried tracepoints, which must outlive the stream.
-  void expect(std::span<const TracepointFormat> tracepoints);
+  void expect(std::span<const EventType> tracepoints);
   void decode(std::span<const std::byte> record);
   /// A thread that was found at the start.
   void introduce(const visit& found);
@@ -71,7 +71,7 @@ class RecordDecoder {
   StackResolver* stacks_;
   CallTexts texts_;
   std::uint64_t time_ns_;
-  std::span<const TracepointFormat> tracepoints_;
+  std::span<const EventType> tracepoints_;
   std::vector<TracepointShape> shapes_;  // of each of those
   std::vector<std::byte> mended_;
   std::uint64_t bad_records_ = 0;

@@ -23,7 +23,7 @@ namespace {
 constexpr auto systems_without_feedback = std::to_array<std::string_view>(
     {"block", "ipi", "irq", "irq_vectors", "napi", "nmi", "nvme", "power", "sched", "scsi", "timer"});
 
-tracepoint_cookie cookie_for(const TracepointFormat& format, const TracepointLayout& layout) {
+tracepoint_cookie cookie_for(const EventType& format, const TracepointLayout& layout) {
   tracepoint_cookie cookie{};
   cookie.index = static_cast<__u16>(format.index);
   cookie.fixed_bytes = static_cast<__u16>(layout.fixed_bytes);
@@ -41,7 +41,7 @@ tracepoint_cookie cookie_for(const TracepointFormat& format, const TracepointLay
   return cookie;
 }
 
-Error attach_error(const TracepointFormat& format, int code) {
+Error attach_error(const EventType& format, int code) {
   std::string hint = "leave it out of --events; kprobe and uprobe events, and a few tracepoints, do not take probes";
   if (code == EMFILE || code == EACCES || code == EPERM) hint = perf_event_remedy(code);
   return errno_error(fmt::format("cannot attach to {}:{}", format.system, format.name), code, hint);
@@ -49,7 +49,7 @@ Error attach_error(const TracepointFormat& format, int code) {
 
 }  // namespace
 
-Fd attach_tracepoint(int program_fd, const TracepointFormat& format) {
+Fd attach_tracepoint(int program_fd, const EventType& format) {
   const TracepointLayout layout = parse_tracepoint_layout(format.text);
   perf_event_attr attributes{.type = PERF_TYPE_TRACEPOINT, .size = sizeof(perf_event_attr), .config = layout.id};
   // The probe belongs to the tracepoint, not to this event, so any CPU that is online will do.

@@ -85,7 +85,7 @@ struct KindsSeen : EventSink {
   void event(const Event& event) override {
     switches |= std::holds_alternative<Switch>(event.payload);
     calls |= std::holds_alternative<CallExit>(event.payload);
-    tracepoints |= std::holds_alternative<Tracepoint>(event.payload);
+    tracepoints |= std::holds_alternative<TypedEvent>(event.payload);
   }
   void end(std::uint64_t /*end_ns*/) override {}
 

@@ -8,9 +8,9 @@
 
 #include "abi/call_args.hpp"
 #include "abi/call_signature.hpp"
+#include "abi/event_fields.hpp"
 #include "base/error.hpp"
 #include "base/siphash.hpp"
-#include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/redact_fields.hpp"
 #include "model/stack.hpp"
 
@@ -113,12 +113,7 @@ class Redactor : public EventSink {
 
  private:
   // Each payload is listed, so that a new one does not compile until someone has decided what it gives away.
-  void redact(TaskFound& /*found*/) {}
-  void redact(Switch& /*change*/) {}
-  void redact(Wake& /*wake*/) {}
-  void redact(Migrate& /*migrate*/) {}
-  void redact(Gap& /*gap*/) {}
-  void redact(Loss& /*loss*/) {}
+  void redact(OneOf<TaskFound, Switch, Wake, Migrate, Gap, Loss> auto& /*numbers*/) {}
   void redact(CallExit& exit) { exit.detail = redacted(exit.detail); }
 
   /// Other tracers keep every register, and a spare one often holds eight bytes of some name.
@@ -185,16 +180,16 @@ class Redactor : public EventSink {
   }
 
   /// A task's name, such as kworker/0:1, must get the token that it has in the task table.
-  std::string field_token(const ftrace::FieldValue& field) const {
-    const bool is_path = field.kind == ftrace::FieldValue::Kind::string && !field.name.ends_with("comm");
+  std::string field_token(const FieldValue& field) const {
+    const bool is_path = field.kind == FieldValue::Kind::string && !field.name.ends_with("comm");
     return is_path ? tokens_.path(field.text) : tokens_.name(field.text);
   }
 
-  void redact(Tracepoint& tracepoint) {
-    std::span<const ftrace::FieldValue> fields = decoder_.fields(tracepoint);
+  void redact(TypedEvent& tracepoint) {
+    std::span<const FieldValue> fields = decoder_.fields(tracepoint);
     bytes_.clear();
     if (tracepoint.record.empty()) {
-      for (const ftrace::FieldValue& field : genuine_fields(tracepoint, fields)) {
+      for (const FieldValue& field : genuine_fields(tracepoint, fields)) {
         if (!bytes_.empty()) bytes_ += ' ';
         bytes_ += std::string(field.name) + "=" + (field.is_number() ? field.to_string() : field_token(field));
       }
@@ -206,18 +201,18 @@ class Redactor : public EventSink {
     if (!fields.empty())
       bytes_.assign(reinterpret_cast<const char*>(tracepoint.record.data()), tracepoint.record.size());
     bytes_.resize(tracepoint.record.size());
-    for (const ftrace::FieldValue& field : fields) {
+    for (const FieldValue& field : fields) {
       if (field.size == 0 || std::size_t{field.offset} + field.size > bytes_.size()) continue;
       if (field.is_number()) {
         // A call's own tracepoint has its registers, whether it uses them or not.
-        if (tracepoint.format->name.starts_with("sys_enter_") && tokens_.word(field.number) != field.number) {
+        if (tracepoint.type->name.starts_with("sys_enter_") && tokens_.word(field.number) != field.number) {
           bytes_.replace(field.offset, field.size, field.size, '\0');
         }
         continue;
       }
       std::string token = field_token(field);
       token.resize(field.size);
-      if (field.kind == ftrace::FieldValue::Kind::string) token.back() = '\0';
+      if (field.kind == FieldValue::Kind::string) token.back() = '\0';
       bytes_.replace(field.offset, field.size, token);
     }
     tracepoint.record = std::as_bytes(std::span(bytes_));
@@ -227,7 +222,7 @@ class Redactor : public EventSink {
   EventSink& sink_;
   Scope narrower_;
   Tokens tokens_;
-  ftrace::TracepointDecoder decoder_;
+  FieldReader decoder_;
   StackTable stacks_;
   std::unordered_map<std::uint64_t, StackRef> redacted_stacks_;  // by the original's hash
   // What the event that is being passed on points to.

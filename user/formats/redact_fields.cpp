@@ -9,8 +9,6 @@
 namespace waitscope {
 namespace {
 
-using ftrace::FieldValue;
-
 /// In these, what stands before an '=' is no field's name, and may be anything.
 constexpr auto message_events =
     std::to_array<std::string_view>({"tracing_mark_write", "print", "bprint", "bputs", "console", "bpf_trace_printk"});
@@ -45,8 +43,8 @@ bool holds_text(const FieldValue& field) {
 
 }  // namespace
 
-std::vector<FieldValue> genuine_fields(const Tracepoint& event, std::span<const FieldValue> found) {
-  const std::string_view name = event.format->name;
+std::vector<FieldValue> genuine_fields(const TypedEvent& event, std::span<const FieldValue> found) {
+  const std::string_view name = event.type->name;
   if (found.empty() || found[0].offset != found[0].name.size() + 1 || std::ranges::count(message_events, name) > 0) {
     return {};
   }

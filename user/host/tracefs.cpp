@@ -89,7 +89,7 @@ std::vector<EventName> match_item(std::string item, const std::set<EventName>& e
   return found;
 }
 
-TracepointFormat read_event_format(const std::string& folder, const EventName& event, std::size_t index) {
+EventType read_event_format(const std::string& folder, const EventName& event, std::size_t index) {
   const std::string path = fmt::format("{}/{}/{}/format", folder, event.system, event.name);
   auto text = read_small_file(path);
   if (!text) throw Error("cannot read " + path, "run with sudo");

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/tracepoint.hpp"
+#include "abi/typed_event.hpp"
 
 namespace waitscope {
 
@@ -15,7 +15,7 @@ inline constexpr std::size_t max_tracepoints = 256;
 struct EventSelection {
   bool sched = false;
   bool syscalls = false;
-  std::vector<TracepointFormat> tracepoints;  // without those that the first two cover
+  std::vector<EventType> tracepoints;  // without those that the first two cover
 };
 
 /// The `events` folder of a mounted tracefs, which is only ever read. Throws an Error with the remedy if there is none.

@@ -8,11 +8,11 @@
 
 #include "abi/call_detail.hpp"
 #include "abi/syscall.hpp"
+#include "abi/typed_event.hpp"
 #include "bpf/rules/thread_clock.h"
 #include "model/limit.hpp"
 #include "model/loss.hpp"
 #include "model/task.hpp"
-#include "model/tracepoint.hpp"
 
 namespace waitscope {
 
@@ -105,7 +105,7 @@ struct Loss {
 };
 
 using Payload =
-    std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, Tracepoint, Gap, Loss>;
+    std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss>;
 
 /// Cheap to copy, but whatever it points to is valid only during the call that passes it.
 struct Event {
@@ -114,7 +114,7 @@ struct Event {
   TaskId task = no_task;
   Payload payload;
   bool synthetic = false;        // made up to bridge a gap for viewers; no figure rests on it
-  const Stack* stack = nullptr;  // where the event's task is, with a Switch or a TaskFound; null if unknown
+  const Stack* stack = nullptr;  // where the event's task is, with a Switch, TaskFound or TypedEvent; null if unknown
 };
 
 /// Whoever visits a payload names even those that it ignores, as in `[](const OneOf<Gap, Loss> auto&) {}`. A new

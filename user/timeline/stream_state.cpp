@@ -36,7 +36,7 @@ void StreamState::apply(const Event& event) {
                           thread.has_exit = true;
                         },
                         [&](const CallExit&) { self[event.task].call.reset(); },
-                        [](const OneOf<Throttle, Tracepoint, Loss> auto&) {}},
+                        [](const OneOf<Throttle, TypedEvent, Loss> auto&) {}},
              event.payload);
 }
 

@@ -155,7 +155,7 @@ class Timeline::State {
     notify(&TimelineObserver::on_call, ended);
   }
 
-  void apply(const Event& event, const Tracepoint& /*tracepoint*/) {
+  void apply(const Event& event, const TypedEvent& /*tracepoint*/) {
     // The recording's own scope was applied in the kernel.
     if (narrower.names_tasks() && (event.task == no_task || !threads[event.task].task.in_scope)) return;
     if (event.cpu != no_cpu && !narrower.has_cpu(event.cpu)) return;

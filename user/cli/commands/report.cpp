@@ -13,7 +13,6 @@
 #include "cli/outputs/whole_outputs.hpp"
 #include "cli/run/diagnostics.hpp"
 #include "cli/run/recording_input.hpp"
-#include "formats/ftrace/tracepoint_decoder.hpp"
 #include "timeline/timeline.hpp"
 #include "views/html/html_report.hpp"
 #include "views/report_view.hpp"
@@ -57,19 +56,7 @@ std::vector<ReportOutput> open_report_outputs(const Arguments& arguments) {
 /// Null unless an output is a page.
 std::unique_ptr<PlotCollector> plots_for(const std::vector<ReportOutput>& outputs) {
   if (std::ranges::all_of(outputs, [](const ReportOutput& output) { return output.format.has_value(); })) return {};
-  return std::make_unique<PlotCollector>([decoder = std::make_shared<ftrace::TracepointDecoder>()](
-                                             const Tracepoint& event, std::vector<DecodedField>& fields) {
-    using Kind = ftrace::FieldValue::Kind;
-    for (const ftrace::FieldValue& field : decoder->fields(event)) {
-      if (field.kind == Kind::string) {
-        fields.push_back({.name = field.name, .text = field.text});
-      } else if (field.kind == Kind::signed_number) {
-        fields.push_back({field.name, PlotValue::of_signed(static_cast<std::int64_t>(field.number))});
-      } else if (field.kind == Kind::unsigned_number) {
-        fields.push_back({field.name, PlotValue::of_unsigned(field.number)});
-      }
-    }
-  });
+  return std::make_unique<PlotCollector>();
 }
 
 struct ReportJob {

@@ -185,9 +185,9 @@ class Converter {
     if (NamedThread* thread = named(event.task)) thread->last_call_event_ns = now_ns_;
   }
 
-  void convert(const Event& event, const Tracepoint& tracepoint) {
+  void convert(const Event& event, const TypedEvent& typed) {
     const NamedThread* thread = named(event.task == no_task ? timeline_.current(event.cpu) : event.task);
-    events_.tracepoint(thread != nullptr ? thread->lane : lane_of_cpu(event.cpu), now_ns_, tracepoint);
+    events_.slice(thread != nullptr ? thread->lane : lane_of_cpu(event.cpu), slices_.of_typed(event, typed));
   }
 
   void convert(const Event& event, const Loss& loss) {

@@ -8,9 +8,6 @@
 namespace waitscope::chrome {
 namespace {
 
-/// JavaScript holds integers exactly up to here.
-constexpr std::int64_t largest_exact_number = std::int64_t{1} << 53;
-
 bool is_exact_number(std::int64_t number) { return number >= -largest_exact_number && number <= largest_exact_number; }
 
 bool needs_escapes(std::string_view bytes) {
@@ -60,19 +57,32 @@ void TraceEvents::process_name(Lane lane, std::uint64_t time_ns, std::string_vie
 }
 
 void TraceEvents::slice(Lane lane, const ShownSlice& slice, bool is_timed) {
+  const bool is_typed = slice.kind == SliceKind::typed;
+  const auto describe = [&]() -> TextBuffer& {
+    place(lane).text(R"(,"cat":)");
+    label(is_typed ? slice.category : slice_categories[static_cast<std::size_t>(slice.kind)]).text(R"(,"name":)");
+    return label(slice.name);
+  };
+  // On its thread's own lane it might overlap a call or a wait in part, which no viewer can draw.
+  const bool has_own_lane = is_typed && slice.start_ns < slice.end_ns;
+  const auto open_own_lane = [&](std::string_view phase, std::uint64_t time_ns) {
+    open(phase, time_ns).text(R"(,"id2":{"local":")").number(lane.tid).text("\"}");
+  };
   if (slice.kind == SliceKind::loss) {
     open("i", slice.start_ns).text(R"(,"s":"g")");
-  } else if (!is_timed) {
+  } else if (has_own_lane) {
+    open_own_lane("b", slice.start_ns);
+  } else if (is_typed || !is_timed) {
     open("i", slice.start_ns).text(R"(,"s":"t")");
   } else {
     open("X", slice.start_ns).text(R"(,"dur":)");
     microseconds(slice.end_ns - slice.start_ns);
   }
-  place(lane).text(R"(,"cat":")").text(slice_categories[static_cast<std::size_t>(slice.kind)]).text(R"(","name":)");
-  label(slice.name).text(R"(,"args":{)");
+  describe().text(R"(,"args":{)");
+  const std::span<const std::string_view> keys = slice_keys();
   for (const SliceField& field : slice.fields) {
     if (&field != slice.fields.data()) out_.text(",");
-    out_.text("\"").text(slice_keys[static_cast<std::size_t>(field.key)]).text("\":");
+    string(field.key == SliceKey::named ? field.name : keys[static_cast<std::size_t>(field.key)]).text(":");
     if (field.type == SliceField::Type::text) {
       string(field.text);
     } else if (field.type == SliceField::Type::flag) {
@@ -84,39 +94,14 @@ void TraceEvents::slice(Lane lane, const ShownSlice& slice, bool is_timed) {
     }
   }
   out_.text("}}");
+  if (!has_own_lane) return;
+  open_own_lane("e", slice.end_ns);
+  describe().text("}");
 }
 
 void TraceEvents::run_queue(std::uint32_t cpu, std::uint64_t time_ns, std::uint32_t waiting) {
   open("C", time_ns).text(R"(,"pid":)").number(machine_pid).text(R"(,"name":"CPU )").number(cpu);
   out_.text(R"(","args":{"waiting":)").number(waiting).text("}}");
-}
-
-void TraceEvents::tracepoint(Lane lane, std::uint64_t time_ns, const Tracepoint& event) {
-  using Kind = ftrace::FieldValue::Kind;
-  open("i", time_ns).text(R"(,"s":"t")");
-  place(lane).text(R"(,"cat":)");
-  label(event.format->system.empty() ? std::string_view("tracepoint") : event.format->system).text(R"(,"name":)");
-  label(event.format->name).text(R"(,"args":{)");
-  const auto fields = decoder_.fields(event);
-  for (const ftrace::FieldValue& field : fields) {
-    if (&field != fields.data()) out_.text(",");
-    string(field.name).text(":");
-    const auto number = static_cast<std::int64_t>(field.number);
-    if (field.kind == Kind::string) {
-      string(field.text);
-    } else if (field.is_number() && is_exact_number(number) && (number >= 0 || field.kind == Kind::signed_number)) {
-      out_.number(number);
-    } else if (field.kind == Kind::unsigned_number) {
-      out_.text("\"0x").number<16>(field.number).text("\"");
-    } else {
-      string(field.to_string());
-    }
-  }
-  if (fields.empty() && !event.text.empty()) {
-    out_.text(R"("details":)");
-    string(event.text);
-  }
-  out_.text("}}");
 }
 
 }  // namespace waitscope::chrome

@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/slices/slice.hpp"
 #include "formats/text/text_buffer.hpp"
 
@@ -30,7 +29,6 @@ class TraceEvents {
   /// One that is not `timed` has no known length, and is shown as a mark at its start.
   void slice(Lane lane, const ShownSlice& slice, bool is_timed = true);
   void run_queue(std::uint32_t cpu, std::uint64_t time_ns, std::uint32_t waiting);
-  void tracepoint(Lane lane, std::uint64_t time_ns, const Tracepoint& event);
 
  private:
   TextBuffer& open(std::string_view phase, std::uint64_t time_ns);
@@ -43,7 +41,6 @@ class TraceEvents {
   std::uint64_t origin_ns_;
   bool is_first_ = true;
   std::string escaped_;
-  ftrace::TracepointDecoder decoder_;
 };
 
 }  // namespace waitscope::chrome

@@ -58,7 +58,7 @@ class DatWriter final : public TraceWriter {
   void on_event(const Event& event) override {
     std::visit(Overloaded{[&](const CallEnter& entry) { calls_.put(*encoder_, event, entry); },
                           [&](const CallExit& exit) { calls_.put(*encoder_, event, exit); },
-                          [&](const Tracepoint& tracepoint) { carried_.put(*encoder_, event, tracepoint); },
+                          [&](const TypedEvent& tracepoint) { carried_.put(*encoder_, event, tracepoint); },
                           [&](const TaskUpdate& update) {
                             names_[update.task->tid] = ftrace::record_comm(update.task->comm);
                             encoder_->event(event);

@@ -7,7 +7,6 @@
 
 #include "abi/syscall_table.hpp"
 #include "abi/unnumbered_calls.hpp"
-#include "formats/ftrace/carried_events.hpp"
 
 namespace waitscope::ftrace {
 namespace {

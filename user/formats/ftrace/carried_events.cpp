@@ -55,13 +55,7 @@ std::string plain_print(std::span<const TracepointField> fields) {
 
 }  // namespace
 
-void append_dynamic_string(std::string& record, std::size_t field_offset, std::string_view text) {
-  const auto place = static_cast<std::uint32_t>((text.size() + 1) << 16U | record.size());
-  std::memcpy(&record[field_offset], &place, sizeof(place));
-  record.append(text).push_back('\0');
-}
-
-CarriedEvents::Kind CarriedEvents::describe(const TracepointFormat& format) {
+CarriedEvents::Kind CarriedEvents::describe(const EventType& format) {
   const std::string system = as_identifier(format.system, "unknown");
   const std::string name = as_identifier(format.name, "unknown");
   Kind kind{.label = system + ":" + name, .source = parse_tracepoint_layout(format.text)};
@@ -96,7 +90,7 @@ CarriedEvents::Kind CarriedEvents::describe(const TracepointFormat& format) {
   return kind;
 }
 
-bool CarriedEvents::lay_out_whole(const Kind& kind, const Tracepoint& tracepoint) {
+bool CarriedEvents::lay_out_whole(const Kind& kind, const TypedEvent& tracepoint) {
   if (kind.as_text) {
     record_.assign(text_event_bytes, '\0');
     append_dynamic_string(record_, common_field_bytes, decoder_.details(tracepoint));
@@ -108,7 +102,7 @@ bool CarriedEvents::lay_out_whole(const Kind& kind, const Tracepoint& tracepoint
   return record_.size() <= max_record_size;
 }
 
-bool CarriedEvents::lay_out_plain(const Kind& kind, const Tracepoint& tracepoint) {
+bool CarriedEvents::lay_out_plain(const Kind& kind, const TypedEvent& tracepoint) {
   record_.assign(common_field_bytes, '\0');
   const std::span<const FieldValue> values = decoder_.fields(tracepoint);
   for (const TracepointField& field : kind.kept) {
@@ -126,11 +120,11 @@ bool CarriedEvents::lay_out_plain(const Kind& kind, const Tracepoint& tracepoint
   return true;
 }
 
-void CarriedEvents::put(Encoder& encoder, const Event& event, const Tracepoint& tracepoint) {
-  const std::uint32_t index = tracepoint.format->index;
+void CarriedEvents::put(Encoder& encoder, const Event& event, const TypedEvent& tracepoint) {
+  const std::uint32_t index = tracepoint.type->index;
   if (index >= kinds_.size()) kinds_.resize(std::size_t{index} + 1);
   std::optional<Kind>& slot = kinds_[index];
-  Kind& kind = slot ? *slot : slot.emplace(describe(*tracepoint.format));
+  Kind& kind = slot ? *slot : slot.emplace(describe(*tracepoint.type));
   if (kind.format && (style_ == Style::whole ? lay_out_whole(kind, tracepoint) : lay_out_plain(kind, tracepoint))) {
     encoder.put_record(event, kind.format->id, record_);
   } else {

@@ -21,7 +21,7 @@ class CarriedEvents {
 
   explicit CarriedEvents(Style style) : style_(style) {}
 
-  void put(Encoder& encoder, const Event& event, const Tracepoint& tracepoint);
+  void put(Encoder& encoder, const Event& event, const TypedEvent& tracepoint);
   void add_formats(std::vector<EventFormat>& formats) const;
   /// What was left out, a line for each kind of event.
   std::vector<std::string> notes() const;
@@ -37,9 +37,9 @@ class CarriedEvents {
     std::uint64_t left_out = 0;
   };
 
-  Kind describe(const TracepointFormat& format);
-  bool lay_out_whole(const Kind& kind, const Tracepoint& tracepoint);
-  bool lay_out_plain(const Kind& kind, const Tracepoint& tracepoint);
+  Kind describe(const EventType& format);
+  bool lay_out_whole(const Kind& kind, const TypedEvent& tracepoint);
+  bool lay_out_plain(const Kind& kind, const TypedEvent& tracepoint);
 
   Style style_;
   TracepointDecoder decoder_;
@@ -47,8 +47,5 @@ class CarriedEvents {
   std::set<std::string> labels_;
   std::string record_;
 };
-
-/// Appends a string and its NUL to a record, and points the `__data_loc` field at `field_offset` to it.
-void append_dynamic_string(std::string& record, std::size_t field_offset, std::string_view text);
 
 }  // namespace waitscope::ftrace

@@ -70,12 +70,7 @@ void Encoder::encode(const Event& event, const Loss& loss) {
 
 void Encoder::event(const Event& event) {
   records_.event(event);
-  // The other payloads have no counterpart in ftrace.
-  std::visit(
-      [&](const auto& payload) {
-        if constexpr (requires { encode(event, payload); }) encode(event, payload);
-      },
-      event.payload);
+  std::visit([&](const auto& payload) { encode(event, payload); }, event.payload);
 }
 
 void Encoder::put_record(const Event& event, EventId id, std::span<char> record) {

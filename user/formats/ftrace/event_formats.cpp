@@ -64,8 +64,7 @@ constexpr std::string_view exit_print = R"("NR %ld = %ld", REC->id, REC->ret)";
 std::string describe_fields(std::span<const Field> fields, std::size_t offset) {
   std::string text;
   for (const Field& field : fields) {
-    text += fmt::format("\tfield:{};\toffset:{};\tsize:{};\tsigned:{:d};\n", field.declaration, offset, field.size,
-                        field.is_signed);
+    text += field_line(field.declaration, offset, field.size, field.is_signed);
     offset += field.size;
   }
   return text;
@@ -89,7 +88,7 @@ EventFormat make_format(EventId id, std::string_view system, std::string_view na
                         std::span<const TracepointField> fields, std::string_view print) {
   std::string lines;
   for (const TracepointField& field : fields) {
-    lines += describe_fields(std::array{Field{field.declaration, field.size, field.is_signed}}, field.offset);
+    lines += field_line(field.declaration, field.offset, field.size, field.is_signed);
   }
   return assemble_format(id, system, name, lines, print);
 }

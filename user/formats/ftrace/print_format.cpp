@@ -173,7 +173,7 @@ bool succeeds_in_child(const std::function<bool()>& attempt) {
 
 void PrintFormat::Free::operator()(tep_handle* handle) const { tep_free(handle); }
 
-std::unique_ptr<PrintFormat> PrintFormat::compile(const TracepointFormat& format, const TracepointLayout& layout) {
+std::unique_ptr<PrintFormat> PrintFormat::compile(const EventType& format, const TracepointLayout& layout) {
   if (layout.print.empty() || layout.print.size() > max_print_bytes) return nullptr;
   const std::string text = make_format(printed_id, "carried", "event", layout.fields, layout.print).text;
   const auto parse = [&]() -> std::unique_ptr<PrintFormat> {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "abi/tracepoint_layout.hpp"
-#include "model/tracepoint.hpp"
+#include "abi/typed_event.hpp"
 
 struct tep_handle;
 
@@ -17,7 +17,7 @@ namespace waitscope::ftrace {
 class PrintFormat {
  public:
   /// Null if it cannot be parsed, or if some record could make it divide by zero or read out of bounds.
-  static std::unique_ptr<PrintFormat> compile(const TracepointFormat& format, const TracepointLayout& layout);
+  static std::unique_ptr<PrintFormat> compile(const EventType& format, const TracepointLayout& layout);
 
   /// The record holds all of its fields. `scratch` starts empty and is for this function alone.
   void print(std::span<const std::byte> record, std::vector<char>& scratch, std::string& out) const;

@@ -85,7 +85,7 @@ struct RecordDecoder::Kind {
   std::optional<Syscall> named_call;
   std::optional<Syscall> unnumbered;  // by a name that no table has
   bool is_entry = false;
-  const TracepointFormat* carried = nullptr;
+  const EventType* carried = nullptr;
 };
 
 /// The values of a record that has its kind's `least_bytes`.
@@ -220,7 +220,7 @@ void RecordDecoder::carry(import::Importer& importer, const import::Origin& at, 
                                          .big_endian = layout_.big_endian,
                                          .long_bytes = layout_.long_bytes});
   }
-  importer.on_tracepoint(at, {.format = kind.carried, .record = std::as_bytes(std::span(record))});
+  importer.on_tracepoint(at, {.type = kind.carried, .record = std::as_bytes(std::span(record))});
 }
 
 std::uint32_t RecordDecoder::tid_of(std::string_view record) const {

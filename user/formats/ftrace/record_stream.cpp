@@ -187,11 +187,7 @@ void RecordStream::encode(const Event& event, const Migrate& migrate) {
 
 void RecordStream::event(const Event& event) {
   now_ns_ = event.time_ns;
-  std::visit(
-      [&](const auto& payload) {
-        if constexpr (requires { encode(event, payload); }) encode(event, payload);
-      },
-      event.payload);
+  std::visit([&](const auto& payload) { encode(event, payload); }, event.payload);
 }
 
 void RecordStream::task_gone(const Task& task) {

@@ -78,6 +78,8 @@ class RecordStream {
   void encode(const Event& event, const Migrate& migrate);
   void encode(const Event& event, const Gap& gap);
   void encode(const Event& event, const Loss& loss);
+  void encode(const Event& /*event*/,
+              const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent> auto& /*other*/) {}
 
   const Timeline& timeline_;
   RecordSink& sink_;

@@ -2,169 +2,32 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <charconv>
-#include <optional>
-
-#include "abi/tracepoint_layout.hpp"
-#include "formats/ftrace/print_format.hpp"
-
 namespace waitscope::ftrace {
-namespace {
 
-/// More than a kernel has. Each costs a process and a parser, so later kinds print as `name=value`.
-constexpr std::uint32_t max_printed_kinds = 4096;
-
-std::uint64_t read_number(std::string_view bytes, bool big_endian, bool is_signed) {
-  std::uint64_t value = 0;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    value = value << 8U | static_cast<unsigned char>(bytes[big_endian ? i : bytes.size() - 1 - i]);
-  }
-  const std::uint64_t sign = std::uint64_t{1} << (bytes.size() * 8 - 1);
-  return is_signed ? (value ^ sign) - sign : value;
+bool TracepointDecoder::can_print(const EventType& type) {
+  // More than a kernel has. Each costs a process and a parser, so later types print as `name=value`.
+  constexpr std::uint32_t max_printed_types = 4096;
+  if (type.index >= max_printed_types) return false;
+  if (type.index >= prints_.size()) prints_.resize(std::size_t{type.index} + 1);
+  auto& print = prints_[type.index];
+  if (!print) print = PrintFormat::compile(type, layout_of(type));
+  return *print != nullptr;
 }
 
-std::optional<FieldValue> read_field(const TracepointField& field, std::string_view record, bool big_endian) {
-  if (field.offset + field.size > record.size()) return std::nullopt;
-  FieldValue value{.name = field.name, .offset = field.offset, .size = field.size};
-  const std::string_view own_bytes = record.substr(field.offset, field.size);
-  if (field.is_number) {
-    value.kind = field.is_signed ? FieldValue::Kind::signed_number : FieldValue::Kind::unsigned_number;
-    value.number = read_number(own_bytes, big_endian, field.is_signed);
-    return value;
-  }
-  if (field.place != TracepointField::Place::fixed) {
-    const auto place = static_cast<std::uint32_t>(read_number(own_bytes, big_endian, false));
-    value.offset = (place & 0xffffU) + (field.place == TracepointField::Place::rel_loc ? field.offset + field.size : 0);
-    value.size = place >> 16U;
-    if (value.offset + value.size > record.size()) return std::nullopt;
-  } else if (field.size == 0) {
-    value.size = static_cast<std::uint32_t>(record.size() - field.offset);
-  }
-  value.kind = field.is_string ? FieldValue::Kind::string : FieldValue::Kind::bytes;
-  value.text = record.substr(value.offset, value.size);
-  if (field.is_string) value.text = value.text.substr(0, value.text.find('\0'));
-  return value;
-}
-
-void read_record_fields(const TracepointLayout& layout, const Tracepoint& event, std::vector<FieldValue>& values) {
-  const std::string_view record(reinterpret_cast<const char*>(event.record.data()), event.record.size());
-  values.clear();
-  for (const TracepointField& field : layout.fields) {
-    if (const auto value = read_field(field, record, event.format->big_endian)) values.push_back(*value);
-  }
-}
-
-/// The length of the name if the text starts with "name=", or else 0.
-std::size_t leading_key_size(std::string_view text) {
-  const auto size = static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_character) - text.begin());
-  return text.substr(size).starts_with('=') ? size : 0;
-}
-
-void recognise_number(FieldValue& value) {
-  const bool is_negative = value.text.starts_with('-');
-  const bool is_hex = value.text.starts_with("0x");
-  const std::string_view digits = value.text.substr(is_hex ? 2 : static_cast<std::size_t>(is_negative));
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number, is_hex ? 16 : 10);
-  if (error != std::errc{} || end != digits.data() + digits.size()) return;
-  if (is_negative && number > std::uint64_t{1} << 63U) return;
-  value.kind = is_negative ? FieldValue::Kind::signed_number : FieldValue::Kind::unsigned_number;
-  value.number = is_negative ? -number : number;
-  value.text = {};
-}
-
-/// A value runs up to the next name, since task names hold spaces. A number ends before a unit, as in "12 [ns]".
-void read_text_fields(std::string_view text, std::vector<FieldValue>& values) {
-  constexpr std::string_view before_name = " [(,";
-  values.clear();
-  std::size_t last_start = 0;
-  const auto end_last_value = [&](std::size_t end) {
-    if (values.empty()) return;
-    FieldValue& value = values.back();
-    std::string_view rest = text.substr(value.offset, end - value.offset);
-    rest = rest.substr(0, rest.find_last_not_of(before_name) + 1);
-    if (last_start > 0 && text[last_start - 1] == '[' && rest.ends_with(']')) rest.remove_suffix(1);
-    value.text = rest.substr(0, rest.find(" ["));
-    value.size = static_cast<std::uint32_t>(value.text.size());
-    recognise_number(value);
-    if (value.is_number()) return;
-    value.text = rest;
-    value.size = static_cast<std::uint32_t>(rest.size());
-  };
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (at > 0 && before_name.find(text[at - 1]) == std::string_view::npos) continue;
-    const std::size_t size = leading_key_size(text.substr(at));
-    if (size == 0) continue;
-    end_last_value(at);
-    last_start = at;
-    values.push_back({.name = text.substr(at, size),
-                      .kind = FieldValue::Kind::string,
-                      .offset = static_cast<std::uint32_t>(at + size + 1)});
-  }
-  end_last_value(text.size());
-}
-
-}  // namespace
-
-std::string FieldValue::to_string() const {
-  if (kind == Kind::signed_number) return std::to_string(static_cast<std::int64_t>(number));
-  if (kind == Kind::unsigned_number) return std::to_string(number);
-  if (kind == Kind::string) return std::string(text);
-  std::string hex;
-  for (const char byte : text) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return hex;
-}
-
-struct TracepointDecoder::Kind {
-  TracepointLayout layout;
-  bool was_compiled = false;
-  std::unique_ptr<PrintFormat> print;
-};
-
-TracepointDecoder::TracepointDecoder() = default;
-
-TracepointDecoder::~TracepointDecoder() = default;
-
-TracepointDecoder::Kind& TracepointDecoder::kind_of(const TracepointFormat& format) {
-  if (format.index >= kinds_.size()) kinds_.resize(std::size_t{format.index} + 1);
-  std::unique_ptr<Kind>& kind = kinds_[format.index];
-  if (!kind) kind = std::make_unique<Kind>(Kind{.layout = parse_tracepoint_layout(format.text)});
-  return *kind;
-}
-
-bool TracepointDecoder::can_print(const TracepointFormat& format) {
-  Kind& kind = kind_of(format);
-  if (!kind.was_compiled && format.index < max_printed_kinds) kind.print = PrintFormat::compile(format, kind.layout);
-  kind.was_compiled = true;
-  return kind.print != nullptr;
-}
-
-std::string_view TracepointDecoder::details(const Tracepoint& event) {
+std::string_view TracepointDecoder::details(const TypedEvent& event) {
   if (event.record.empty()) return event.text;
-  const Kind& kind = kind_of(*event.format);
-  read_record_fields(kind.layout, event, printed_fields_);
+  const std::span<const FieldValue> values = fields(event);
+  const TracepointLayout& layout = layout_of(*event.type);
   details_.clear();
-  const bool is_whole =
-      event.record.size() >= kind.layout.fixed_bytes && printed_fields_.size() == kind.layout.fields.size();
-  if (is_whole && can_print(*event.format)) {
-    kind.print->print(event.record, padded_record_, details_);
+  if (event.record.size() >= layout.fixed_bytes && values.size() == layout.fields.size() && can_print(*event.type)) {
+    (*prints_[event.type->index])->print(event.record, padded_record_, details_);
     while (details_.ends_with('\n')) details_.pop_back();
     return details_;
   }
-  for (const FieldValue& value : printed_fields_) {
+  for (const FieldValue& value : values) {
     details_ += fmt::format("{}{}={}", details_.empty() ? "" : " ", value.name, value.to_string());
   }
   return details_;
-}
-
-std::span<const FieldValue> TracepointDecoder::fields(const Tracepoint& event) {
-  if (event.record.empty()) {
-    read_text_fields(event.text, fields_);
-  } else {
-    read_record_fields(kind_of(*event.format).layout, event, fields_);
-  }
-  return fields_;
 }
 
 }  // namespace waitscope::ftrace

@@ -9,6 +9,10 @@ namespace {
 
 constexpr std::size_t held_block_bytes = std::size_t{1} << 20U;
 
+/// These point to nothing, but for Throttle, which no importer makes.
+template <typename Type>
+concept IsHeldWhole = OneOf<Type, TaskFound, Switch, Wake, Migrate, Throttle, Gap, Loss>;
+
 struct HeldHead {
   std::uint64_t time_ns;
   std::uint32_t cpu;
@@ -55,20 +59,21 @@ class HeldBlock {
   void take_payload(std::size_t kind, Payload& payload) {
     if constexpr (index < std::variant_size_v<Payload>) {
       if (kind != index) return take_payload<index + 1>(kind, payload);
-      auto& value = payload.emplace<index>(take<std::variant_alternative_t<index, Payload>>());
-      if constexpr (requires { complete(value); }) complete(value);
+      complete(payload.emplace<index>(take<std::variant_alternative_t<index, Payload>>()));
     }
   }
 
+  void complete(IsHeldWhole auto& /*value*/) {}
   void complete(TaskUpdate& update) {
     task_.id = take<TaskId>();
     for (std::int32_t* number : {&task_.tid, &task_.pid, &task_.parent_pid}) *number = take<std::int32_t>();
     for (std::string* text : {&task_.comm, &task_.process_comm}) *text = take_text();
     update.task = &task_;
   }
-  void complete(CallEnter& entry) { entry.detail = entry.detail != nullptr ? take_detail() : nullptr; }
-  void complete(CallExit& exit) { exit.detail = exit.detail != nullptr ? take_detail() : nullptr; }
-  void complete(Tracepoint& tracepoint) {
+  void complete(OneOf<CallEnter, CallExit> auto& edge) {
+    edge.detail = edge.detail != nullptr ? take_detail() : nullptr;
+  }
+  void complete(TypedEvent& tracepoint) {
     tracepoint.record = std::as_bytes(std::span(take_text()));
     tracepoint.text = take_text();
   }
@@ -118,20 +123,20 @@ void HeldEvents::add(const Event& event) {
   put(HeldHead{event.time_ns, event.cpu, event.task, static_cast<std::uint32_t>(event.payload.index()),
                event.synthetic ? 1U : 0U});
   std::visit([&](const auto& payload) { put(payload); }, event.payload);
-  if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
-    const Task& task = *update->task;
-    put(task.id);
-    for (const std::int32_t number : {task.tid, task.pid, task.parent_pid}) put(number);
-    put_text(task.comm);
-    put_text(task.process_comm);
-  } else if (const auto* entry = std::get_if<CallEnter>(&event.payload)) {
-    put_detail(entry->detail);
-  } else if (const auto* exit = std::get_if<CallExit>(&event.payload)) {
-    put_detail(exit->detail);
-  } else if (const auto* tracepoint = std::get_if<Tracepoint>(&event.payload)) {
-    put_text({reinterpret_cast<const char*>(tracepoint->record.data()), tracepoint->record.size()});
-    put_text(tracepoint->text);
-  }
+  std::visit(Overloaded{[&](const TaskUpdate& update) {
+                          const Task& task = *update.task;
+                          put(task.id);
+                          for (const std::int32_t number : {task.tid, task.pid, task.parent_pid}) put(number);
+                          put_text(task.comm);
+                          put_text(task.process_comm);
+                        },
+                        [&](const OneOf<CallEnter, CallExit> auto& edge) { put_detail(edge.detail); },
+                        [&](const TypedEvent& typed) {
+                          put_text({reinterpret_cast<const char*>(typed.record.data()), typed.record.size()});
+                          put_text(typed.text);
+                        },
+                        [](const IsHeldWhole auto&) {}},
+             event.payload);
   if (used_ < held_block_bytes) return;
   if (!file_) file_.emplace();
   file_->append({reinterpret_cast<const char*>(&used_), sizeof(used_)});

@@ -165,7 +165,7 @@ class Importer::State {
   }
 
   StreamGate gate;
-  std::deque<TracepointFormat> formats;
+  std::deque<EventType> formats;
   std::unordered_map<std::int32_t, std::string> saved_comms;
 
  private:
@@ -277,7 +277,7 @@ void Importer::on_exit(const Origin& at, CallExit exit) {
   state_->gate.send(at.cpu, caller->task.id, exit);
 }
 
-const TracepointFormat& Importer::add_format(TracepointFormat format) {
+const EventType& Importer::add_format(EventType format) {
   if (state_->formats.size() == max_tracepoint_kinds) {
     throw Error(fmt::format("{} has more than {} kinds of event", state_->gate.preamble().name, max_tracepoint_kinds),
                 "no kernel has that many: check that the file is not damaged");
@@ -286,7 +286,7 @@ const TracepointFormat& Importer::add_format(TracepointFormat format) {
   return state_->formats.emplace_back(std::move(format));
 }
 
-void Importer::on_tracepoint(const Origin& at, const Tracepoint& tracepoint) {
+void Importer::on_tracepoint(const Origin& at, const TypedEvent& tracepoint) {
   if (const ImportedThread* actor = state_->admit(at)) state_->gate.send(at.cpu, actor->task.id, tracepoint);
 }
 

@@ -80,8 +80,8 @@ class Importer {
   void on_exit(const Origin& at, CallExit exit);
 
   /// Once for each kind of carried event, at its first use. This fills in the index.
-  const TracepointFormat& add_format(TracepointFormat format);
-  void on_tracepoint(const Origin& at, const Tracepoint& tracepoint);
+  const EventType& add_format(EventType format);
+  void on_tracepoint(const Origin& at, const TypedEvent& tracepoint);
 
   // What some carried events say about threads. These pass no event on: call `on_tracepoint` afterwards.
 

@@ -19,8 +19,8 @@ FtraceEvent wake_field(ftrace::EventId id) {
   return id == ftrace::EventId::sched_wakeup ? FtraceEvent::sched_wakeup : FtraceEvent::sched_wakeup_new;
 }
 
-void add_generic_field(Message<Generic>& event, const ftrace::FieldValue& value) {
-  using Kind = ftrace::FieldValue::Kind;
+void add_generic_field(Message<Generic>& event, const FieldValue& value) {
+  using Kind = FieldValue::Kind;
   Message<GenericField> field(event, Generic::field);
   add_text(field, GenericField::name, value.name);
   if (value.is_number()) {
@@ -90,13 +90,12 @@ void BundleWriter::put(const ftrace::Stamp& at, const ftrace::MigrateRecord& rec
   });
 }
 
-void BundleWriter::tracepoint(const ftrace::Stamp& at, const Tracepoint& event) {
+void BundleWriter::typed(const ftrace::Stamp& at, const TypedEvent& event, std::span<const FieldValue> values) {
   this->event<Generic>(at, FtraceEvent::generic, [&](Message<Generic>& fields) {
-    add_text(fields, Generic::name, event.format->name);
-    const auto values = decoder_.fields(event);
-    for (const ftrace::FieldValue& value : values) add_generic_field(fields, value);
+    add_text(fields, Generic::name, event.type->name);
+    for (const FieldValue& value : values) add_generic_field(fields, value);
     if (values.empty() && !event.text.empty()) {
-      add_generic_field(fields, {.name = "details", .kind = ftrace::FieldValue::Kind::string, .text = event.text});
+      add_generic_field(fields, {.name = "details", .kind = FieldValue::Kind::string, .text = event.text});
     }
   });
 }

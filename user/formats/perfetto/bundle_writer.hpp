@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "abi/event_fields.hpp"
 #include "formats/ftrace/record_stream.hpp"
-#include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/perfetto/packet_writer.hpp"
 
 namespace waitscope::perfetto {
@@ -19,7 +19,7 @@ class BundleWriter final : public ftrace::RecordSink {
   void put(const ftrace::Stamp& at, const ftrace::SwitchRecord& record) override;
   void put(const ftrace::Stamp& at, const ftrace::WakeRecord& record) override;
   void put(const ftrace::Stamp& at, const ftrace::MigrateRecord& record) override;
-  void tracepoint(const ftrace::Stamp& at, const Tracepoint& event);
+  void typed(const ftrace::Stamp& at, const TypedEvent& event, std::span<const FieldValue> values);
   /// Perfetto starts a new thread, in the actor's process or in one of its own, and makes it runnable.
   void new_task(const ftrace::Stamp& at, const Task& task);
   /// Renames the process too, if the thread is its first.
@@ -43,7 +43,6 @@ class BundleWriter final : public ftrace::RecordSink {
   std::size_t bundle_bytes_;
   std::vector<Pending> pending_;
   std::map<std::uint32_t, std::uint64_t> lost_;
-  ftrace::TracepointDecoder decoder_;
 };
 
 }  // namespace waitscope::perfetto

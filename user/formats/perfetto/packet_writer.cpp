@@ -43,7 +43,11 @@ void add_clock(Message<ClockSnapshot>& snapshot, std::uint32_t id, std::uint64_t
 
 void add_annotation(Message<TrackEvent>& event, const SliceField& field) {
   Message<Annotation> annotation(event, TrackEvent::annotation);
-  annotation.add_uint32(Annotation::name_id, static_cast<std::uint32_t>(field.key) + 1);
+  if (field.key == SliceKey::named) {
+    add_text(annotation, Annotation::name, field.name);
+  } else {
+    annotation.add_uint32(Annotation::name_id, static_cast<std::uint32_t>(field.key) + 1);
+  }
   if (field.type == SliceField::Type::text) {
     add_text(annotation, Annotation::text, field.text);
   } else {
@@ -105,7 +109,7 @@ void PacketWriter::header(const StreamHeader& header) {
     message.add_uint32(Packet::sequence_flags, sequence_starts);
     Message<InternedData> data(message, Packet::interned_data);
     add_interned(data, InternedData::category, slice_categories);
-    add_interned(data, InternedData::annotation_name, slice_keys);
+    add_interned(data, InternedData::annotation_name, slice_keys());
   });
 }
 
@@ -174,7 +178,11 @@ void PacketWriter::slice(TrackId track, const ShownSlice& slice) {
   timed_packet<TrackEvent>(slice.start_ns, Packet::track_event, [&](Message<TrackEvent>& event) {
     event.add_uint32(TrackEvent::type, is_instant ? slice_is_instant : slice_begins);
     event.add_uint64(TrackEvent::track_uuid, track);
-    event.add_uint32(TrackEvent::category_id, static_cast<std::uint32_t>(slice.kind) + 1);
+    if (slice.kind == SliceKind::typed) {
+      add_text(event, TrackEvent::category, slice.category);
+    } else {
+      event.add_uint32(TrackEvent::category_id, static_cast<std::uint32_t>(slice.kind) + 1);
+    }
     add_text(event, TrackEvent::name, slice.name);
     for (const SliceField& field : slice.fields) add_annotation(event, field);
   });

@@ -1,6 +1,7 @@
 #include "formats/perfetto/perfetto_writer.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "formats/perfetto/bundle_writer.hpp"
@@ -9,6 +10,8 @@
 
 namespace waitscope::perfetto {
 namespace {
+
+using TracksByType = std::map<std::uint32_t, TrackId>;
 
 /// A thread as Perfetto has been told of it.
 struct ToldThread {
@@ -19,6 +22,7 @@ struct ToldThread {
   TrackId calls = 0;
   TrackId waits = 0;
   TrackId open_call = 0;  // an exec changes the tid in mid-call, and the new tid's track may be busy until then
+  TracksByType typed;
 };
 
 struct ToldProcess {
@@ -105,7 +109,7 @@ class Converter {
     const Task& task = *update.task;
     if (const auto found = threads_.find(task.id); found != threads_.end()) {
       ToldThread& thread = found->second;
-      const ToldThread before = thread;
+      const ToldThread before{thread.tid, thread.pid, thread.comm};
       if (thread.tid != task.tid || thread.pid != viewed_pid(task)) {
         introduce(task, just_before(now_ns_), false);
         leave_process(before.pid);
@@ -159,9 +163,14 @@ class Converter {
 
   void convert(const Event& /*event*/, const OneOf<CallExit, Throttle> auto& /*in_a_slice*/) {}
 
-  void convert(const Event& event, const Tracepoint& tracepoint) {
-    tell(event.task);
-    bundles_.tracepoint(records_.stamp(event), tracepoint);
+  /// Among ftrace's events there is room for neither a length nor a stack.
+  void convert(const Event& event, const TypedEvent& typed) {
+    ToldThread* thread = tell(event.task);
+    const std::span<const FieldValue> fields = reader_.fields(typed);
+    if (event.stack == nullptr && !span_ns_of(fields)) return bundles_.typed(records_.stamp(event), typed, fields);
+    TrackId& track = (thread != nullptr ? thread->typed : typed_on_cpus_[event.cpu])[typed.type->index];
+    if (track == 0) track = packets_.named_track(now_ns_, typed.type->name, thread != nullptr ? track_of(*thread) : 0);
+    packets_.slice(track, slices_.of_typed(event, typed));
   }
 
   void convert(const Event& event, const Gap& /*gap*/) { records_.event(event); }
@@ -180,6 +189,8 @@ class Converter {
   SliceMaker slices_;
   std::unordered_map<TaskId, ToldThread> threads_;
   std::unordered_map<std::int32_t, ToldProcess> processes_;
+  std::map<std::uint32_t, TracksByType> typed_on_cpus_;  // for those of no thread
+  FieldReader reader_;
   TrackId loss_track_ = 0;
   std::uint64_t now_ns_ = 0;
 };

@@ -54,7 +54,7 @@ class SchedvizWriter final : public TraceWriter {
       // The switch that took it off its CPU was lost, and is not bridged yet. SchedViz rejects a move while running.
       if (encoder_->is_running(migrate->target)) return;
     }
-    if (const auto* tracepoint = std::get_if<Tracepoint>(&event.payload)) {
+    if (const auto* tracepoint = std::get_if<TypedEvent>(&event.payload)) {
       return carried_.put(*encoder_, event, *tracepoint);
     }
     if (const auto* entry = std::get_if<CallEnter>(&event.payload)) note_call(entry->call);

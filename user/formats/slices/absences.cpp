@@ -7,17 +7,20 @@
 namespace waitscope {
 
 void Absences::follow(const Event& event) {
-  if (const auto* change = std::get_if<Switch>(&event.payload)) {
-    close(event.task, std::nullopt);
-    close(change->next, event.synthetic ? std::nullopt : std::optional(event.time_ns));
-    if (!switch_is_exit(change->prev_state) && change->next != event.task) open(event);
-  } else if (std::holds_alternative<TaskFound>(event.payload)) {
-    open(event);
-  } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->scheduler) {
-    event.task == no_task ? close_all(std::nullopt) : close(event.task, std::nullopt);
-  } else if (std::holds_alternative<CallEnter>(event.payload) || std::holds_alternative<CallExit>(event.payload)) {
-    close(event.task, std::nullopt);  // it runs, so a switch was missed
-  }
+  std::visit(Overloaded{[&](const Switch& change) {
+                          close(event.task, std::nullopt);
+                          close(change.next, event.synthetic ? std::nullopt : std::optional(event.time_ns));
+                          if (!switch_is_exit(change.prev_state) && change.next != event.task) open(event);
+                        },
+                        [&](const TaskFound&) { open(event); },
+                        [&](const Gap& gap) {
+                          if (gap.scheduler)
+                            event.task == no_task ? close_all(std::nullopt) : close(event.task, std::nullopt);
+                        },
+                        // It runs, so a switch was missed.
+                        [&](const OneOf<CallEnter, CallExit> auto&) { close(event.task, std::nullopt); },
+                        [](const OneOf<TaskUpdate, Wake, Migrate, Throttle, TypedEvent, Loss> auto&) {}},
+             event.payload);
 }
 
 void Absences::end(std::uint64_t end_ns) {

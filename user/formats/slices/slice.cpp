@@ -1,11 +1,28 @@
 #include "formats/slices/slice.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "abi/call_text.hpp"
 #include "formats/slices/absences.hpp"
 
 namespace waitscope {
+
+std::span<const std::string_view> slice_keys() {
+  static std::array<std::string, CAUSE_COUNT> of_causes;
+  static const std::vector<std::string_view> keys = [] {
+    std::vector<std::string_view> all{"args",    "result",      "errno",          "interrupted", "file",
+                                      "abi",     "waiting_ns",  "blocked_ns",     "asleep_ns",   "cause",
+                                      "culprit", "culprit_pid", "culprit_cgroup", "culprit_ns",  "throttled_by"};
+    for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
+      all.emplace_back(of_causes[cause] = fmt::format("{}_ns", cause_table[cause].key));
+    }
+    all.insert(all.end(), {"cpu", "stack", "cut", "count"});
+    return all;
+  }();
+  return keys;
+}
 
 template <typename Times>
 void SliceMaker::add_times(SliceKey first, const Times& times_ns) {
@@ -56,7 +73,7 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   const bool has_limit =
       wait.throttled_by != nullptr && !wait.throttled_by->cgroup.empty() && cause_ns[CAUSE_THROTTLED] != 0;
   if (has_limit) add(SliceKey::throttled_by, wait.throttled_by->cgroup);
-  add_times(SliceKey::throttled_ns, cause_ns);
+  add_times(SliceKey::first_cause_ns, cause_ns);
   add(SliceKey::cpu, wait.cpu);
 
   name_ = cause_table[cause].slice;
@@ -65,11 +82,16 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   return {SliceKind::wait, wait.start_ns, wait.end_ns, name_, fields_};
 }
 
-ShownSlice SliceMaker::of_absence(const Absence& absence) {
-  const Stack& stack = *absence.stack;
+void SliceMaker::add_stack(const Stack& stack) {
   args_.clear();
   for_each_shown_frame(stack,
                        [&](const Frame& frame) { args_.append(args_.empty() ? "" : ";") += frame_label(frame); });
+  add(SliceKey::stack, args_);
+  if (stack.cut != StackCut::none) add(SliceKey::cut, stack_cut_remedy(stack.cut));
+}
+
+ShownSlice SliceMaker::of_absence(const Absence& absence) {
+  const Stack& stack = *absence.stack;
   // Nearly every sleep ends in libc, so a frame outside it says more.
   const auto rank = [](const Frame& frame) {
     if (frame.in_kernel || frame.name.empty()) return 0;
@@ -78,9 +100,32 @@ ShownSlice SliceMaker::of_absence(const Absence& absence) {
   const auto best = std::ranges::max_element(stack.frames.rbegin(), stack.frames.rend(), {}, rank);
   name_ = best != stack.frames.rend() && rank(*best) > 0 ? "off CPU in " + best->name : "off CPU";
   fields_.clear();
-  add(SliceKey::stack, args_);
-  if (stack.cut != StackCut::none) add(SliceKey::cut, stack_cut_remedy(stack.cut));
+  add_stack(stack);
   return {SliceKind::off_cpu, absence.start_ns, absence.start_ns + absence.ns, name_, fields_};
+}
+
+ShownSlice SliceMaker::of_typed(const Event& event, const TypedEvent& typed) {
+  using Kind = FieldValue::Kind;
+  fields_.clear();
+  texts_.clear();
+  const std::span<const FieldValue> values = reader_.fields(typed);
+  for (const FieldValue& value : values) {
+    if (value.kind == Kind::unsigned_number && value.number > largest_exact_number) {
+      add(SliceKey::named, texts_.emplace_back(fmt::format("{:#x}", value.number)));
+    } else if (value.is_number()) {
+      add(SliceKey::named, value.number);
+    } else {
+      add(SliceKey::named, value.kind == Kind::string ? value.text : texts_.emplace_back(value.to_string()));
+    }
+    fields_.back().name = value.name;
+  }
+  if (values.empty() && !typed.text.empty()) {
+    fields_.push_back({SliceKey::named, SliceField::Type::text, 0, typed.text, "details"});
+  }
+  if (event.stack != nullptr) add_stack(*event.stack);
+  const std::uint64_t start_ns = event.time_ns - std::min(span_ns_of(values).value_or(0), event.time_ns);
+  const std::string_view category = typed.type->system.empty() ? std::string_view("tracepoint") : typed.type->system;
+  return {SliceKind::typed, start_ns, event.time_ns, typed.type->name, fields_, category};
 }
 
 ShownSlice SliceMaker::of_loss(const Event& event, const Loss& loss) {

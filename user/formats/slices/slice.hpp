@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "abi/event_fields.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -26,10 +28,10 @@ inline const std::string& viewed_process_name(const Task& task) {
 /// Viewers order a name and an event of the same time as they please.
 inline std::uint64_t just_before(std::uint64_t time_ns) { return time_ns > 0 ? time_ns - 1 : 0; }
 
-enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu };
+enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu, typed };
 inline constexpr auto slice_categories = std::to_array<std::string_view>({"syscall", "wait", "loss", "off_cpu"});
 
-/// The runs of keys that end in `_ns` follow thread_state and wait_cause.
+/// The keys from `waiting_ns` follow thread_state, and those from `first_cause_ns` the table of causes.
 enum class SliceKey : std::uint8_t {
   args,
   result,
@@ -46,23 +48,18 @@ enum class SliceKey : std::uint8_t {
   culprit_cgroup,
   culprit_ns,
   throttled_by,
-  throttled_ns,
-  idle_ns,
-  own_ns,
-  sibling_ns,
-  other_ns,
-  unknown_ns,
-  cpu,
+  first_cause_ns,
+  cpu = first_cause_ns + CAUSE_COUNT,
   stack,
   cut,
   count,
+  named,  // it is not listed: the field has its own name
 };
-inline constexpr auto slice_keys = std::to_array<std::string_view>(
-    {"args",      "result", "errno",      "interrupted", "file",           "abi",        "waiting_ns",   "blocked_ns",
-     "asleep_ns", "cause",  "culprit",    "culprit_pid", "culprit_cgroup", "culprit_ns", "throttled_by", "throttled_ns",
-     "idle_ns",   "own_ns", "sibling_ns", "other_ns",    "unknown_ns",     "cpu",        "stack",        "cut",
-     "count"});
-static_assert(slice_keys.size() == static_cast<std::size_t>(SliceKey::count) + 1);
+/// In the order of SliceKey.
+std::span<const std::string_view> slice_keys();
+
+/// JavaScript holds integers exactly up to here.
+inline constexpr std::int64_t largest_exact_number = std::int64_t{1} << 53;
 
 struct SliceField {
   enum class Type : std::uint8_t { number, text, flag };
@@ -71,6 +68,7 @@ struct SliceField {
   Type type;
   std::int64_t number;
   std::string_view text;  // raw bytes
+  std::string_view name;  // likewise; of one whose key is `named`
 };
 
 /// A span as timeline viewers show it: a name, and fields that appear on a click.
@@ -80,6 +78,7 @@ struct ShownSlice {
   std::uint64_t end_ns;
   std::string_view name;  // raw bytes
   std::span<const SliceField> fields;
+  std::string_view category;  // raw bytes; of a typed event, since the others go by their kind
 };
 
 /// A slice is valid until the next one is made, and no longer than what it is made from.
@@ -90,6 +89,8 @@ class SliceMaker {
   ShownSlice of_wait(const Wait& wait, const Timeline& timeline);
   /// "off CPU in flush_log", after the innermost named frame outside the kernel and, if it can be, libc.
   ShownSlice of_absence(const Absence& absence);
+  /// Its fields, then its stack. A sample has no length.
+  ShownSlice of_typed(const Event& event, const TypedEvent& typed);
   /// It has no length.
   ShownSlice of_loss(const Event& event, const Loss& loss);
 
@@ -101,6 +102,7 @@ class SliceMaker {
   /// Adds those that are not 0, under the keys from `first` on.
   template <typename Times>
   void add_times(SliceKey first, const Times& times_ns);
+  void add_stack(const Stack& stack);
   bool add_culprit(const Wait& wait, const Timeline& timeline);
 
   std::string name_;
@@ -108,6 +110,8 @@ class SliceMaker {
   std::string errno_name_;
   Culprit culprit_;
   std::vector<SliceField> fields_;
+  FieldReader reader_;
+  std::deque<std::string> texts_;  // of a typed event's fields
 };
 
 }  // namespace waitscope

@@ -186,7 +186,7 @@ bool EventReader::carry(std::string_view name, std::string_view details) {
   if (known == formats_.end()) known = formats_.emplace(name, &importer_.add_format({.name = std::string(name)})).first;
   if (has_escapes_) details = unescaped_text(details, unescaped_[0]);
   note_threads(name, details);
-  importer_.on_tracepoint(at_, {.format = known->second, .text = details});
+  importer_.on_tracepoint(at_, {.type = known->second, .text = details});
   return true;
 }
 

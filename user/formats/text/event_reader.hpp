@@ -43,7 +43,7 @@ class EventReader {
 
   import::Importer& importer_;
   CallParser calls_;
-  std::map<std::string, const TracepointFormat*, std::less<>> formats_;
+  std::map<std::string, const EventType*, std::less<>> formats_;
   bool has_instances_;
   import::Repeats repeats_;
   std::map<std::string, std::size_t, std::less<>> instances_;  // their numbers

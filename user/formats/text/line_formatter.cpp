@@ -46,9 +46,11 @@ std::int32_t shown_call_number(Syscall call) { return unnumbered_name(call).empt
 /// The task that an event is about, where that is not the one that was running.
 TaskId subject_of(const Event& event) {
   return std::visit(
-      Overloaded{[](const Switch& change) { return change.next; }, [](const Wake& wake) { return wake.target; },
-                 [](const Migrate& migrate) { return migrate.target; },
-                 [](const TaskUpdate& update) { return update.task->id; }, [](const auto&) { return no_task; }},
+      Overloaded{
+          [](const Switch& change) { return change.next; }, [](const Wake& wake) { return wake.target; },
+          [](const Migrate& migrate) { return migrate.target; },
+          [](const TaskUpdate& update) { return update.task->id; },
+          [](const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss> auto&) { return no_task; }},
       event.payload);
 }
 
@@ -76,11 +78,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
     has_cpu_ = event.cpu != no_cpu;
     stack_ = event.stack;
     records.event(event);
-    std::visit(
-        [&](const auto& payload) {
-          if constexpr (requires { print(event, payload); }) print(event, payload);
-        },
-        event.payload);
+    std::visit([&](const auto& payload) { print(event, payload); }, event.payload);
     if (out_.size() >= line_batch_bytes) flush();
   }
 
@@ -229,7 +227,12 @@ class LineFormatter::State final : private ftrace::RecordSink {
     const bool is_bridge = record.common.preempt_count == ftrace::bridge_mark;
     const std::size_t start = out_.size();
     line(at, "sched_switch", [&] { switch_details(record); }, is_bridge);
-    if (stack_ == nullptr || is_bridge || out_.size() == start) return;
+    if (!is_bridge) add_stack_since(start);
+  }
+
+  /// To the line that begins there, if a filter has left it.
+  void add_stack_since(std::size_t start) {
+    if (stack_ == nullptr || out_.size() == start) return;
     if (is(LineLayout::report)) stack_lines(*stack_);
     if (is(LineLayout::json)) add_stack_to_object(*stack_);
   }
@@ -298,9 +301,15 @@ class LineFormatter::State final : private ftrace::RecordSink {
     });
   }
 
-  void print(const Event& event, const Tracepoint& tracepoint) {
-    line(records.stamp(event), tracepoint.format->name, [&] { free_text(decoder_.details(tracepoint)); });
+  void print(const Event& event, const TypedEvent& typed) {
+    const std::size_t start = out_.size();
+    line(records.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
+    add_stack_since(start);
   }
+
+  /// The scheduler's come back as records, and the rest have no line.
+  void print(const Event& /*event*/,
+             const OneOf<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, Gap> auto& /*other*/) {}
 
   /// Neither filters nor scope apply: what was lost may have matched.
   void print(const Event& event, const Loss& loss) {

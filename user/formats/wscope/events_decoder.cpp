@@ -46,13 +46,13 @@ void EventsDecoder::load(std::string_view message, std::uint64_t first_ns) {
 }
 
 void EventsDecoder::add_format(std::string_view bytes) {
-  TracepointFormat format = decode_format(bytes);
+  EventType format = decode_format(bytes);
   if (format.index >= formats_.size()) formats_.resize(format.index + 1);
-  std::unique_ptr<TracepointFormat>& known = formats_[format.index];
+  std::unique_ptr<EventType>& known = formats_[format.index];
   if (known) return require(*known == format);
   require(format_bytes_ + bytes.size() <= max_total_format_bytes);
   format_bytes_ += bytes.size();
-  known = std::make_unique<TracepointFormat>(std::move(format));
+  known = std::make_unique<EventType>(std::move(format));
 }
 
 inline TaskId EventsDecoder::task_in(std::uint32_t slot) const {
@@ -127,10 +127,12 @@ bool EventsDecoder::take_extra_event(std::uint64_t kind, Event& event) {
       break;
     case EventKind::tracepoint: {
       std::uint32_t index = 0;
-      Tracepoint tracepoint = decode_tracepoint(extra, index);
+      std::uint64_t stack = 0;
+      TypedEvent typed = decode_typed(extra, index, stack);
       require(index < formats_.size() && formats_[index] != nullptr);
-      tracepoint.format = formats_[index].get();
-      payload = tracepoint;
+      typed.type = formats_[index].get();
+      payload = typed;
+      event.stack = table_.stack(stack);
       break;
     }
     case EventKind::gap:

@@ -56,7 +56,7 @@ class EventsDecoder {
   Predictions predictions_;
   std::uint64_t time_ns_ = 0;
 
-  std::vector<std::unique_ptr<TracepointFormat>> formats_;
+  std::vector<std::unique_ptr<EventType>> formats_;
   std::size_t format_bytes_ = 0;
   Task task_;
   Limit limit_;

@@ -140,8 +140,8 @@ void EventsEncoder::add_payload(const Event& /*event*/, const TaskUpdate& update
   add_scratch(extras_, EventsField::extras);
 }
 
-void EventsEncoder::add_payload(const Event& /*event*/, const Tracepoint& tracepoint) {
-  const std::uint32_t index = tracepoint.format->index;
+void EventsEncoder::add_payload(const Event& event, const TypedEvent& tracepoint) {
+  const std::uint32_t index = tracepoint.type->index;
   if (index >= max_tracepoint_formats) {
     throw Error("a .wscope holds at most " + std::to_string(max_tracepoint_formats) + " kinds of tracepoint",
                 "record fewer kinds");
@@ -149,10 +149,12 @@ void EventsEncoder::add_payload(const Event& /*event*/, const Tracepoint& tracep
   if (index >= format_marks_.size()) format_marks_.resize(index + 1);
   if (format_marks_[index] < first_mark_) {
     format_marks_[index] = first_mark_;
-    encode_format(scratch_, *tracepoint.format);
+    encode_format(scratch_, *tracepoint.type);
     add_scratch(lists_, EventsField::formats);
   }
-  add_extra(EventKind::tracepoint, tracepoint);
+  add_kind(EventKind::tracepoint);
+  encode_typed(scratch_, tracepoint, table_.number_of(event.stack));
+  add_scratch(extras_, EventsField::extras);
 }
 
 void EventsEncoder::add_payload(const Event& event, const TaskFound& found) {

@@ -58,7 +58,7 @@ class EventsEncoder {
   void add_payload(const Event& event, const CallEnter& entry);
   void add_payload(const Event& event, const CallExit& exit);
   void add_payload(const Event& event, const TaskUpdate& update);
-  void add_payload(const Event& event, const Tracepoint& tracepoint);
+  void add_payload(const Event& event, const TypedEvent& tracepoint);
   void add_payload(const Event& event, const TaskFound& found);
   void add_payload(const Event& /*event*/, const Throttle& throttle);
   void add_payload(const Event& /*event*/, const Gap& gap);

@@ -122,7 +122,7 @@ Thread decode_thread(std::string_view bytes) {
   return thread;
 }
 
-void encode_format(std::string& out, const TracepointFormat& format) {
+void encode_format(std::string& out, const EventType& format) {
   protozero::pbf_writer message(out);
   message.add_uint32(1, format.index);
   message.add_string(2, format.system);
@@ -132,8 +132,8 @@ void encode_format(std::string& out, const TracepointFormat& format) {
   message.add_uint32(6, format.long_bytes);
 }
 
-TracepointFormat decode_format(std::string_view bytes) {
-  TracepointFormat format;
+EventType decode_format(std::string_view bytes) {
+  EventType format;
   for (Fields field(bytes); field.next();) {
     if (field.is(1)) format.index = field.number32();
     if (field.is(2)) format.system = field.bytes();
@@ -211,27 +211,24 @@ Throttle decode_throttle(std::string_view bytes, Limit& limit) {
   return throttle;
 }
 
-void encode_extra(std::string& out, const Tracepoint& tracepoint) {
+void encode_typed(std::string& out, const TypedEvent& typed, std::uint32_t stack) {
   protozero::pbf_writer message(out);
-  message.add_uint32(1, tracepoint.format->index);
-  if (!tracepoint.record.empty()) {
-    message.add_bytes(2, reinterpret_cast<const char*>(tracepoint.record.data()), tracepoint.record.size());
-  }
-  if (!tracepoint.text.empty()) message.add_bytes(3, tracepoint.text.data(), tracepoint.text.size());
+  message.add_uint32(1, typed.type->index);
+  if (!typed.record.empty())
+    message.add_bytes(2, reinterpret_cast<const char*>(typed.record.data()), typed.record.size());
+  if (!typed.text.empty()) message.add_bytes(3, typed.text.data(), typed.text.size());
+  if (stack != 0) message.add_uint32(4, stack);
 }
 
-Tracepoint decode_tracepoint(std::string_view bytes, std::uint32_t& format_index) {
-  Tracepoint tracepoint;
-  format_index = 0;
+TypedEvent decode_typed(std::string_view bytes, std::uint32_t& type_index, std::uint64_t& stack) {
+  TypedEvent typed;
   for (Fields field(bytes); field.next();) {
-    if (field.is(1)) format_index = field.number32();
-    if (field.is(2)) {
-      const std::string_view record = field.bytes();
-      tracepoint.record = std::as_bytes(std::span(record.data(), record.size()));
-    }
-    if (field.is(3)) tracepoint.text = field.bytes();
+    if (field.is(1)) type_index = field.number32();
+    if (field.is(2)) typed.record = std::as_bytes(std::span(field.bytes()));
+    if (field.is(3)) typed.text = field.bytes();
+    if (field.is(4)) stack = field.number();
   }
-  return tracepoint;
+  return typed;
 }
 
 void encode_extra(std::string& out, const Gap& gap) {

@@ -97,24 +97,24 @@ void encode_task_id(std::string& out, TaskId id);
 void encode_task(std::string& out, const Task& task);
 /// After `encode_task`, in the same message.
 void encode_task_state(std::string& out, const TaskFound& found, std::uint32_t cpu, std::uint32_t stack);
-void encode_format(std::string& out, const TracepointFormat& format);
+void encode_format(std::string& out, const EventType& format);
 void encode_detail(std::string& out, const CallDetail& detail);
 void encode_extra(std::string& out, const TaskFound& found);
 void encode_extra(std::string& out, const Throttle& throttle);
-void encode_extra(std::string& out, const Tracepoint& tracepoint);
+void encode_typed(std::string& out, const TypedEvent& typed, std::uint32_t stack);
 void encode_extra(std::string& out, const Gap& gap);
 void encode_extra(std::string& out, const Loss& loss);
 
 Header decode_header(std::string_view bytes);
 TaskId decode_task_id(std::string_view bytes);
 Thread decode_thread(std::string_view bytes);
-TracepointFormat decode_format(std::string_view bytes);
+EventType decode_format(std::string_view bytes);
 void decode_detail(std::string_view bytes, CallDetail& detail);
 TaskFound decode_found(std::string_view bytes);
 /// The result points to `limit`.
 Throttle decode_throttle(std::string_view bytes, Limit& limit);
-/// The result points into `bytes`, and lacks its format.
-Tracepoint decode_tracepoint(std::string_view bytes, std::uint32_t& format_index);
+/// The result points into `bytes`, and lacks its type.
+TypedEvent decode_typed(std::string_view bytes, std::uint32_t& type_index, std::uint64_t& stack);
 Gap decode_gap(std::string_view bytes);
 Loss decode_loss(std::string_view bytes);
 
