@@ -24,7 +24,7 @@ constexpr const char* large_request = "GET /large HTTP/1.1\r\n\r\n";
 
 /// Answers with the path, or for /large with a new body that no socket can hold.
 struct EchoServer {
-  explicit EchoServer(HttpLimits limits = patient_limits) : server(listener.socket.get(), handler(), {}, limits) {}
+  explicit EchoServer(HttpLimits limits = patient_limits) : server(listener, handler(), limits) {}
 
   HttpHandler handler() {
     return [this](const HttpRequest& request) {
@@ -37,7 +37,7 @@ struct EchoServer {
 
   std::atomic<int> large_bodies = 0;
   Listener listener = listen_on(parse_listen_address("0"));
-  std::uint16_t port = listener.address.port();
+  std::uint16_t port = listener.address.port;
   HttpServer server;
 };
 
@@ -119,6 +119,29 @@ TEST(Http, SlowReadersPinFewBodies) {
   EXPECT_EQ(http_get(echo.port, "/large").body.size(), large_body_bytes);
 }
 
+TEST(Http, ASmallAnswerDoesNotCostTheReaderOfALargeOne) {
+  HttpLimits limits = patient_limits;
+  limits.pinned_bytes = large_body_bytes / 2;
+  const EchoServer echo(limits);
+  HttpClient reader(echo.port);
+  reader.send(large_request);
+  ASSERT_TRUE(reader.receive(false));
+  EXPECT_EQ(http_get(echo.port, "/small").status, 200);
+  EXPECT_EQ(echo.large_bodies, 1);
+}
+
+TEST(Http, StepsArePaced) {
+  const EchoServer echo;
+  HttpClient client(echo.port);
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < 1000; ++i) {
+    client.send(small_request);
+    ASSERT_TRUE(client.receive());
+  }
+  // A read and a write each, less the burst.
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 240ms);
+}
+
 TEST(Http, Addresses) {
   const auto parsed = [](const char* text) { return parse_listen_address(text); };
   EXPECT_EQ(parsed("9477").text(), "127.0.0.1:9477");
@@ -126,7 +149,8 @@ TEST(Http, Addresses) {
   EXPECT_EQ(parsed("[0::1]:65535").text(), "[::1]:65535");
   for (const char* text : {"127.1.2.3:1", "[::1]:1"}) EXPECT_TRUE(parsed(text).is_loopback()) << text;
   for (const char* text : {":1", "0.0.0.0:1", "[::]:1", "[::10]:1"}) EXPECT_FALSE(parsed(text).is_loopback()) << text;
-  for (const char* text : {"", "127.0.0.1", "::1", "[::1]", "127.0.0.1:65536", "host:80", "http://127.0.0.1:80"}) {
+  for (const char* text : {"", "127.0.0.1", "::1", "[::1]", "127.0.0.1:65536", "host:80", "[127.0.0.1]:80", "::1:80",
+                           "[fe80::1%x]:80", "http://127.0.0.1:80"}) {
     EXPECT_THAT(error_of<UsageError>([&] { parsed(text); }), HasSubstr("--listen: ")) << text;
   }
   const Listener taken = listen_on(parsed("0"));
@@ -141,7 +165,7 @@ TEST(Http, GzipOnlyIfWanted) {
 
 /// The test plays the loop.
 struct ExporterRig {
-  explicit ExporterRig(ExporterTimes times) : exporter(listener.socket.get(), {}, count_one, times) {}
+  explicit ExporterRig(ExporterTimes times) : exporter(listener, {}, count_one, times) {}
 
   static void count_one(Metrics& metrics) { metrics.count_recording("signal"); }
   static double count_in(const std::string& text) {
@@ -153,7 +177,7 @@ struct ExporterRig {
   }
 
   Listener listener = listen_on(parse_listen_address("0"));
-  std::uint16_t port = listener.address.port();
+  std::uint16_t port = listener.address.port;
   Exporter exporter;
 };
 

@@ -6,11 +6,10 @@
 
 namespace waitscope {
 
-Exporter::Exporter(int listener, const MetricsOptions& options, const Change& first, ExporterTimes times)
+Exporter::Exporter(const Listener& listener, const MetricsOptions& options, const Change& first, ExporterTimes times)
     : times_(times), metrics_(options) {
   first(metrics_);
-  server_.emplace(
-      listener, [this](const HttpRequest& request) { return answer(request); }, [this] { apply_changes(); });
+  server_.emplace(listener, [this](const HttpRequest& request) { return answer(request); });
 }
 
 Exporter::~Exporter() {
@@ -29,7 +28,7 @@ void Exporter::publish(Change change) {
     changes_.push_back(std::move(change));
   }
   published_.notify_one();
-  server_->ask_for_chore();
+  server_->post([this] { apply_changes(); });
 }
 
 void Exporter::beat() {

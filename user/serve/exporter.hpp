@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -26,7 +27,7 @@ class Exporter {
   using Change = std::function<void(Metrics&)>;
 
   /// `first` is applied before any request is read.
-  Exporter(int listener, const MetricsOptions& options, const Change& first, ExporterTimes times = {});
+  Exporter(const Listener& listener, const MetricsOptions& options, const Change& first, ExporterTimes times = {});
   ~Exporter();
 
   // These are for the loop.

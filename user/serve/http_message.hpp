@@ -27,11 +27,12 @@ struct HttpResponse {
   std::shared_ptr<const std::string> body;  // shared by all who are reading it
 };
 
-/// Takes the first request off `input`. Null if it is not whole yet.
+/// Takes the first request off `input`, which holds at most `max_request_bytes`. Null if it is not whole yet.
 std::optional<HttpRequest> take_request(std::string& input);
 
 /// A response in plain text, for people.
 HttpResponse text_response(int status, std::string text);
+HttpResponse refusal_response(int status);
 /// All that comes before the body.
 std::string response_head(const HttpResponse& response, bool keep_alive);
 

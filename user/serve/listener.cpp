@@ -1,10 +1,10 @@
 #include "serve/listener.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
-#include <netinet/in.h>
 
-#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -14,36 +14,15 @@
 namespace waitscope {
 namespace {
 
+namespace ip = boost::asio::ip;
+
 constexpr int listen_backlog = 256;
-
-const sockaddr_in& as_ipv4(const ListenAddress& address) {
-  return reinterpret_cast<const sockaddr_in&>(address.socket);
-}
-
-const sockaddr_in6& as_ipv6(const ListenAddress& address) {
-  return reinterpret_cast<const sockaddr_in6&>(address.socket);
-}
-
-bool is_ipv6(const ListenAddress& address) { return address.socket.ss_family == AF_INET6; }
-
-std::optional<ListenAddress> make_address(std::string host, std::uint16_t port) {
-  ListenAddress address;
-  if (host.starts_with('[') && host.ends_with(']')) {
-    auto& ipv6 = reinterpret_cast<sockaddr_in6&>(address.socket);
-    ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
-    host = host.substr(1, host.size() - 2);
-    return inet_pton(AF_INET6, host.c_str(), &ipv6.sin6_addr) == 1 ? std::optional(address) : std::nullopt;
-  }
-  auto& ipv4 = reinterpret_cast<sockaddr_in&>(address.socket);
-  ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
-  return inet_pton(AF_INET, host.c_str(), &ipv4.sin_addr) == 1 ? std::optional(address) : std::nullopt;
-}
 
 std::string listen_remedy(const ListenAddress& address, int code) {
   switch (code) {
     case EADDRINUSE:
       return fmt::format("`ss -ltnp sport = {}` shows what has that port; stop it, or give --listen another",
-                         address.port());
+                         address.port);
     case EADDRNOTAVAIL:
     case EAFNOSUPPORT:
       return "give --listen an address of this machine, as `ip address` lists them";
@@ -56,22 +35,7 @@ std::string listen_remedy(const ListenAddress& address, int code) {
 
 }  // namespace
 
-std::uint16_t ListenAddress::port() const {
-  return ntohs(is_ipv6(*this) ? as_ipv6(*this).sin6_port : as_ipv4(*this).sin_port);
-}
-
-std::string ListenAddress::text() const {
-  std::array<char, INET6_ADDRSTRLEN> host{};
-  if (is_ipv6(*this)) {
-    return fmt::format("[{}]:{}", inet_ntop(AF_INET6, &as_ipv6(*this).sin6_addr, host.data(), host.size()), port());
-  }
-  return fmt::format("{}:{}", inet_ntop(AF_INET, &as_ipv4(*this).sin_addr, host.data(), host.size()), port());
-}
-
-bool ListenAddress::is_loopback() const {
-  const std::string shown = text();
-  return shown.starts_with("127.") || shown.starts_with("[::1]") || shown.starts_with("[::ffff:127.");
-}
+std::string ListenAddress::text() const { return fmt::format("{}:{}", is_ipv6() ? "[" + host + "]" : host, port); }
 
 ListenAddress parse_listen_address(std::string_view text) {
   const auto refusal = [&](std::string_view cause) {
@@ -89,27 +53,31 @@ ListenAddress parse_listen_address(std::string_view text) {
   if (host == "localhost") host = "127.0.0.1";
   // An IPv6 socket takes IPv4 too, but not every kernel has them.
   if (host.empty()) host = Fd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)) ? "[::]" : "0.0.0.0";
-  const auto address = make_address(host, static_cast<std::uint16_t>(*port));
-  if (!address) throw refusal("does not start with an IP address");
-  return *address;
+  const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+  boost::system::error_code code;
+  const ip::address address = ip::make_address(is_bracketed ? host.substr(1, host.size() - 2) : host, code);
+  // Asio would take a zone, as in fe80::1%eth0, and ignore one that does not exist.
+  if (code || address.is_v6() != is_bracketed || host.find('%') != std::string::npos)
+    throw refusal("does not start with an IP address");
+  return {address.to_string(), static_cast<std::uint16_t>(*port)};
 }
 
 Listener listen_on(const ListenAddress& address) {
-  Listener listener{Fd(socket(address.socket.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)), address};
-  const int fd = listener.socket.get();
-  const auto set_option = [&](int level, int name, int value) {
-    return setsockopt(fd, level, name, &value, sizeof value) == 0;
-  };
-  auto* name = reinterpret_cast<sockaddr*>(&listener.address.socket);
-  socklen_t length = is_ipv6(address) ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
-  // Without SO_REUSEADDR, the connections of the last run would block a restart for a minute.
-  if (fd < 0 || !set_option(SOL_SOCKET, SO_REUSEADDR, 1) ||
-      (is_ipv6(address) && !set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0)) || bind(fd, name, length) != 0 ||
-      listen(fd, listen_backlog) != 0 || getsockname(fd, name, &length) != 0) {
-    const int code = errno;
+  try {
+    const ip::tcp::endpoint endpoint(ip::make_address(address.host), address.port);
+    boost::asio::io_context io;
+    ip::tcp::acceptor::rebind_executor<boost::asio::io_context::executor_type>::other acceptor(io, endpoint.protocol());
+    // Or the connections of the last run would block a restart for a minute.
+    acceptor.set_option(ip::tcp::acceptor::reuse_address(true));
+    if (address.is_ipv6()) acceptor.set_option(ip::v6_only(false));
+    acceptor.bind(endpoint);
+    acceptor.listen(listen_backlog);
+    const std::uint16_t port = acceptor.local_endpoint().port();
+    return {Fd(acceptor.release()), {address.host, port}};
+  } catch (const boost::system::system_error& error) {
+    const int code = error.code().value();
     throw errno_error("cannot listen on " + address.text(), code, listen_remedy(address, code));
   }
-  return listener;
 }
 
 }  // namespace waitscope

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -13,12 +11,13 @@ namespace waitscope {
 inline constexpr std::string_view default_listen_address = "127.0.0.1:9477";
 
 struct ListenAddress {
-  sockaddr_storage socket{};
+  std::string host;  // an IP address, in its shortest form
+  std::uint16_t port = 0;
 
   /// "127.0.0.1:9477" or "[::1]:9477".
   std::string text() const;
-  std::uint16_t port() const;
-  bool is_loopback() const;
+  bool is_ipv6() const { return host.find(':') != std::string::npos; }
+  bool is_loopback() const { return host.starts_with("127.") || host == "::1" || host.starts_with("::ffff:127."); }
 };
 
 /// "ADDRESS:PORT", "[IPV6]:PORT" or "localhost:PORT". ":PORT" is every address, and a bare port is on loopback. No name
@@ -26,7 +25,7 @@ struct ListenAddress {
 ListenAddress parse_listen_address(std::string_view text);
 
 struct Listener {
-  Fd socket;              // it does not block
+  Fd socket;
   ListenAddress address;  // with the port that the kernel picked for 0
 };
 

@@ -34,7 +34,7 @@ Notifier::Notifier() {
   const auto timeout_us = to_number(environment_value("WATCHDOG_USEC"));
   const auto watched = to_number(environment_value("WATCHDOG_PID"));
   if (timeout_us > 0U && (!watched || *watched == static_cast<std::uint64_t>(getpid()))) {
-    watchdog_period_.emplace(std::clamp<std::uint64_t>(*timeout_us / feeds_per_timeout, 1'000, 60'000'000));
+    watchdog_interval_.emplace(std::clamp<std::uint64_t>(*timeout_us / feeds_per_timeout, 1'000, 60'000'000));
   }
 }
 

@@ -20,13 +20,13 @@ class Notifier {
   /// Such as "READY=1". It never waits; a message that finds no room is lost.
   void send(std::string_view message) const;
   /// How often to send "WATCHDOG=1", if a watchdog is set for this process.
-  std::optional<std::chrono::microseconds> watchdog_period() const { return watchdog_period_; }
+  std::optional<std::chrono::microseconds> watchdog_interval() const { return watchdog_interval_; }
 
  private:
   Fd socket_;
   sockaddr_un address_{.sun_family = AF_UNIX};
   socklen_t address_bytes_ = 0;
-  std::optional<std::chrono::microseconds> watchdog_period_;
+  std::optional<std::chrono::microseconds> watchdog_interval_;
 };
 
 }  // namespace waitscope

@@ -31,7 +31,7 @@ void count_flights(Metrics& metrics, const FlightCounts& now, const FlightCounts
 /// What the loop does for the exporter and the flight recorder, which may be null.
 class Service {
  public:
-  Service(LiveRun& live, FlightRecorder* flight, int listener, const MetricsOptions& options)
+  Service(LiveRun& live, FlightRecorder* flight, const Listener& listener, const MetricsOptions& options)
       : live_(live), flight_(flight), exporter_(listener, options, [this](Metrics& metrics) { describe(metrics); }) {
     live_.loop().on_readable(exporter_.demand_fd(), [this] { publish(); });
     live_.on_tick([this](std::uint64_t delivered_ns) { tick(delivered_ns); });
@@ -109,11 +109,11 @@ void run_serve(const Arguments& arguments, Supervisor& supervisor) {
   drop_spare_capabilities(options.flight ? std::optional(options.flight->dir) : std::nullopt);
   // Loading took megabytes for the kernel's types.
   malloc_trim(0);
-  const Service service(live, flight.get(), listener.socket.get(), options.metrics);
+  const Service service(live, flight.get(), listener, options.metrics);
 
   EventLoop& loop = live.loop();
   loop.after({}, [&] { announce_serving(listener.address, notifier); });
-  if (const auto period = notifier.watchdog_period()) loop.every(*period, [&] { notifier.send("WATCHDOG=1"); });
+  if (const auto interval = notifier.watchdog_interval()) loop.every(*interval, [&] { notifier.send("WATCHDOG=1"); });
   loop.on_readable(sigusr1.get(), [&] {
     signalfd_siginfo info{};
     if (read(sigusr1.get(), &info, sizeof info) <= 0) return;
