@@ -9,9 +9,14 @@
 
 #include "analysis/aggregator.hpp"
 #include "analysis/findings.hpp"
+#include "analysis/reporter.hpp"
 #include "formats/readers.hpp"
+#include "formats/wscope/encoder.hpp"
+#include "serve/flight_folder.hpp"
+#include "serve/flight_player.hpp"
 #include "serve/flight_recorder.hpp"
 #include "support/error_of.hpp"
+#include "support/kernel.hpp"
 #include "support/paths.hpp"
 #include "support/trace_builder.hpp"
 #include "timeline/timeline.hpp"
@@ -50,6 +55,22 @@ struct SavedFlight {
   FlightTime to{};
 };
 
+/// Two streams are the same if they encode to the same bytes.
+void expect_to_play_as_it_reads(const std::string& path) {
+  std::string read;
+  std::string played;
+  wscope::Encoder reader([&](const wscope::Label&, std::string_view block) { read += block; });
+  wscope::Encoder sink([&](const wscope::Label&, std::string_view block) { played += block; });
+  read_recording(path, reader);
+  FlightPlayer player(sink);
+  const std::string file = read_text(path);
+  for (std::string_view rest = file; const auto label = wscope::parse_label(rest);) {
+    player.play(rest.substr(0, label->block_bytes()));
+    rest.remove_prefix(label->block_bytes());
+  }
+  EXPECT_TRUE(played == read) << path;
+}
+
 class Flight : public testing::Test {
  protected:
   Flight() { trace.thread(api, "api", 0, "/shop").thread(backup, "backup", 0, "/backup").thread(9, "chatter"); }
@@ -86,6 +107,9 @@ class Flight : public testing::Test {
     recorder.end(trace_start_ns + flight_ns(end));
     counts = recorder.counts();
     news = recorder.take_news();
+    for (const std::string& line : news) {
+      if (line.starts_with("saved ")) expect_to_play_as_it_reads(line.substr(6, line.find(" (") - 6));
+    }
   }
 
   std::vector<std::string> files() const {
@@ -120,6 +144,28 @@ TEST_F(Flight, AStallLeavesOneRecordingOfTheWindowAndItsVerdict) {
   EXPECT_EQ(saved.to, 31200ms);
   EXPECT_EQ(saved.snapshot.total().histogram.max_ns(), flight_ns(200ms));
   EXPECT_EQ(saved.snapshot.total().time_ns[STATE_UNKNOWN], 0U);
+}
+
+TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfTheReport) {
+  options.trigger_ns.reset();
+  chatter(0s, 20s);
+  for (FlightTime at = 21s; at < 30s; at += 1s) stall(at, 200ms);
+  fly(35s, [](FlightRecorder& recorder, FlightTime now) {
+    if (now == 30s) recorder.trigger();
+  });
+
+  Timeline timeline;
+  const Reporter reporter(timeline, 1);
+  read_recording(files().at(0), timeline);
+  EXPECT_THAT(news, ElementsAre(EndsWith("): " + reporter.report().findings.list.at(0).text)));
+}
+
+TEST_F(Flight, AFailedVerdictDoesNotCostTheRecording) {
+  FlightFolder flights(options.dir, options.max_bytes);
+  std::vector<std::string> removed;
+  const auto saved = flights.save({.clip = {std::make_shared<const std::string>("no block")}}, removed);
+  EXPECT_THAT(saved.value().verdict, testing::StartsWith("no verdict, since "));
+  EXPECT_EQ(read_text(saved->path), "no block");
 }
 
 TEST_F(Flight, AWaitAtTheTriggerOrOutOfScopeSavesNothing) {

@@ -21,9 +21,10 @@
 #include "base/error.hpp"
 #include "base/file_io.hpp"
 #include "base/output_file.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/readers.hpp"
-#include "serve/flight_verdict.hpp"
+#include "serve/flight_player.hpp"
 
 namespace waitscope {
 namespace {
@@ -81,6 +82,19 @@ void make_flight_folder(const std::string& path) {
                     errno == ENOENT ? "create its parent first" : flight_folder_hint);
 }
 
+/// Lets go of each block as it is played. A failure costs only the verdict.
+std::string judge_clip(FlightClip clip, const std::optional<LongWait>& worst) {
+  const auto play = [&](EventSink& sink) {
+    FlightPlayer player(sink);
+    for (auto& block : clip) player.play(*std::exchange(block, nullptr));
+  };
+  try {
+    return flight_verdict(play, worst);
+  } catch (const std::exception& error) {
+    return "no verdict, since " + terminal_safe(error.what());
+  }
+}
+
 }  // namespace
 
 FlightFolder::FlightFolder(const std::string& path, std::uint64_t max_bytes)
@@ -130,7 +144,7 @@ bool FlightFolder::make_room(std::uint64_t bytes, const Flight& flight, std::vec
   for (const Kept& file : files) bytes += file.bytes;
   std::erase_if(files, [&](const Kept& file) {
     return flight.trigger != FlightTrigger::signal && !file.is_signalled &&
-           is_clearly_worse(file.weight_ns, static_cast<double>(flight.wait_ns));
+           is_clearly_worse(file.weight_ns, static_cast<double>(flight.worst ? flight.worst->ns() : 0));
   });
   std::uint64_t spare_bytes = 0;
   for (const Kept& file : files) spare_bytes += file.bytes;
@@ -171,9 +185,11 @@ std::optional<FlightFolder::Saved> FlightFolder::save(Flight flight, std::vector
   if (!make_room(bytes, flight, removed)) return std::nullopt;
   const ReservedName name = reserve_path(flight.unix_ns, flight.trigger);
   OutputFile file(name.path);
-  for (auto& block : flight.clip) file.write(*std::exchange(block, nullptr));
+  for (const auto& block : flight.clip) file.write(*block);
+  // Before the wait for the disk, during which the window may move on and leave these blocks to the clip alone.
+  const std::string verdict = judge_clip(std::move(flight.clip), flight.worst);
   file.commit();
-  return Saved{file.path(), bytes};
+  return Saved{file.path(), bytes, verdict};
 }
 
 }  // namespace waitscope

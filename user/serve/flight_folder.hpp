@@ -8,6 +8,7 @@
 
 #include "base/file_io.hpp"
 #include "serve/flight_recorder.hpp"
+#include "serve/flight_verdict.hpp"
 #include "serve/flight_window.hpp"
 
 namespace waitscope {
@@ -23,15 +24,16 @@ class FlightFolder {
     FlightClip clip;
     std::int64_t unix_ns = 0;
     FlightTrigger trigger = FlightTrigger::signal;
-    std::uint64_t wait_ns = 0;  // as its header has it
+    std::optional<LongWait> worst;
   };
   struct Saved {
     std::string path;
     std::uint64_t bytes = 0;
+    std::string verdict;
   };
   /// Removes the files of the mildest incidents until the new one fits under the cap, and adds their paths to
   /// `removed`. Returns null, and removes nothing, if that would cost a clearly worse incident. The file appears whole,
-  /// or an Error is thrown. Each block is let go once it is written.
+  /// or an Error is thrown.
   std::optional<Saved> save(Flight flight, std::vector<std::string>& removed);
 
  private:

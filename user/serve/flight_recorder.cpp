@@ -24,16 +24,16 @@ namespace {
 constexpr std::uint64_t min_flight_window_ns = 100'000'000;
 constexpr std::uint64_t max_flight_window_ns = 3'600'000'000'000;
 constexpr std::uint64_t min_flight_folder_bytes = std::uint64_t{64} << 10U;
-/// A window is made of about this many stretches, by time and by size.
-constexpr std::uint64_t stretches_per_window = 4;
-constexpr std::uint64_t longest_scan_period_ns = 1'000'000'000;
+/// A window is made of about this many parts, by time and by size.
+constexpr std::uint64_t parts_per_window = 4;
+constexpr std::uint64_t longest_scan_interval_ns = 1'000'000'000;
 /// How long a recording waits for the one before it to be written.
 constexpr std::uint64_t disk_patience_ns = 30'000'000'000;
 /// Longer than any record stays in a ring.
 constexpr std::uint64_t doubt_ns = 1'000'000'000;
-constexpr std::uint64_t sweep_period_ns = 10'000'000'000;
+constexpr std::uint64_t sweep_interval_ns = 10'000'000'000;
 /// Waits that get no recording share a line of the log.
-constexpr std::uint64_t skipped_line_period_ns = 10'000'000'000;
+constexpr std::uint64_t skipped_line_interval_ns = 10'000'000'000;
 
 /// A block must be a small part of the window, whatever its size.
 wscope::EncoderOptions flight_encoding(const FlightOptions& options) {
@@ -62,14 +62,8 @@ FlightOutcome unsaved_flight(const Incident& incident, std::string_view cause,
 }
 
 FlightOutcome saved_flight(const Incident& incident, const FlightFolder::Saved& saved) {
-  std::string verdict;
-  try {
-    verdict = flight_verdict(saved.path, incident.worst);
-  } catch (const std::exception& error) {
-    verdict = "no verdict, since " + terminal_safe(error.what());
-  }
   return {incident.trigger(), &FlightCounts::saved,
-          fmt::format("saved {} ({}): {}", terminal_safe(saved.path), format_bytes(saved.bytes), verdict)};
+          fmt::format("saved {} ({}): {}", terminal_safe(saved.path), format_bytes(saved.bytes), saved.verdict)};
 }
 
 /// Runs on the worker thread.
@@ -141,15 +135,15 @@ class FlightRecorder::State {
   void tick(std::uint64_t now_ns) {
     collect(false);
     take_signal(now_ns);
-    const std::uint64_t stretch_ns = options_.window_ns / stretches_per_window;
-    if (now_ns >= triggers_.scanned_ns() + std::min(stretch_ns, longest_scan_period_ns)) scan(now_ns);
+    const std::uint64_t part_ns = options_.window_ns / parts_per_window;
+    if (now_ns >= triggers_.scanned_ns() + std::min(part_ns, longest_scan_interval_ns)) scan(now_ns);
     if (const auto& incident = triggers_.incident()) {
       const std::uint64_t patience_ns = worker_.valid() ? disk_patience_ns : 0;
       if (now_ns >= incident->time_ns + options_.after_ns + patience_ns) save(now_ns);
     }
-    log_skipped(elapsed_ns(skipped_line_period_ns, now_ns));
-    if (now_ns >= swept_ns_ + sweep_period_ns) sweep(now_ns);
-    if (now_ns >= checkpointed_ns_ + stretch_ns) {
+    log_skipped(elapsed_ns(skipped_line_interval_ns, now_ns));
+    if (now_ns >= swept_ns_ + sweep_interval_ns) sweep(now_ns);
+    if (now_ns >= checkpointed_ns_ + part_ns) {
       checkpointed_ns_ = now_ns;
       encoder_.checkpoint();
     }
@@ -258,14 +252,14 @@ class FlightRecorder::State {
   }
 
   void fit_memory() {
-    const std::uint64_t stretch_bytes = options_.memory_bytes / stretches_per_window;
-    if (window_.newest_exceeds(stretch_bytes)) encoder_.checkpoint();
+    const std::uint64_t part_bytes = options_.memory_bytes / parts_per_window;
+    if (window_.newest_exceeds(part_bytes)) encoder_.checkpoint();
     if (!triggers_.incident()) calm_bytes_ = window_.added_bytes();
     while (window_.bytes() > options_.memory_bytes && window_.can_drop()) {
       // What follows a trigger must not push out what led to it.
       const std::optional<Incident>& incident = triggers_.incident();
       if (incident && !worker_.valid() &&
-          (!window_.can_drop_before(incident->first_ns()) || window_.added_bytes() - calm_bytes_ > stretch_bytes)) {
+          (!window_.can_drop_before(incident->first_ns()) || window_.added_bytes() - calm_bytes_ > part_bytes)) {
         save(0);
       }
       window_.drop_oldest();
@@ -301,7 +295,7 @@ class FlightRecorder::State {
     }
     header.incident_wait_ns = incident.worst ? incident.worst->ns() : 0;
     FlightFolder::Flight flight{window_.clip(header), header.unix_ns(incident.time_ns).value_or(0), incident.trigger(),
-                                header.incident_wait_ns};
+                                incident.worst};
     try {
       worker_ = std::async(std::launch::async, save_flight, std::ref(folder_), std::move(flight), incident);
     } catch (const std::system_error& error) {

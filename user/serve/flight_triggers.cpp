@@ -19,8 +19,8 @@ FlightTrigger Incident::trigger() const {
 std::uint64_t Incident::first_ns() const { return worst ? std::min(worst->start_ns, time_ns) : time_ns; }
 
 bool FlightTriggers::Allowance::take(std::uint64_t time_ns) {
-  if (full_at_ns > time_ns + (burst - 1) * period_ns) return false;
-  full_at_ns = std::max(full_at_ns, time_ns) + period_ns;
+  if (full_at_ns > time_ns + (burst - 1) * interval_ns) return false;
+  full_at_ns = std::max(full_at_ns, time_ns) + interval_ns;
   return true;
 }
 

@@ -54,7 +54,7 @@ class FlightTriggers {
   /// A token bucket.
   struct Allowance {
     std::uint64_t burst;
-    std::uint64_t period_ns;
+    std::uint64_t interval_ns;
     std::uint64_t full_at_ns = 0;
 
     bool take(std::uint64_t time_ns);
@@ -66,8 +66,8 @@ class FlightTriggers {
 
   std::uint64_t trigger_ns_;
   std::uint64_t pause_ns_;
-  Allowance waits_{.burst = 5, .period_ns = 600'000'000'000};
-  Allowance signals_{.burst = 10, .period_ns = 10'000'000'000};
+  Allowance waits_{.burst = 5, .interval_ns = 600'000'000'000};
+  Allowance signals_{.burst = 10, .interval_ns = 10'000'000'000};
   std::optional<Incident> incident_;
   std::uint64_t scanned_ns_ = 0;
   std::uint64_t covered_ns_ = 0;

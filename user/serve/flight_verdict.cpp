@@ -8,7 +8,6 @@
 #include "analysis/findings.hpp"
 #include "analysis/findings_causes.hpp"
 #include "base/units.hpp"
-#include "formats/readers.hpp"
 #include "model/heavy_loss.hpp"
 #include "timeline/timeline.hpp"
 
@@ -75,9 +74,9 @@ Grouping grouping_of(const LongWait& wait) {
   return wait.task.cgroup == "/" ? Grouping{{GroupKey::thread}} : Grouping{{GroupKey::thread, GroupKey::cgroup}};
 }
 
-std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
+std::string verdict_on_wait(const std::function<void(EventSink&)>& play, const LongWait& wait) {
   WaitFinder finder(wait);
-  read_recording(path, finder);
+  play(finder);
   const StreamHeader& header = finder.header();
   Snapshot snapshot{.by = grouping_of(wait),
                     .facts = header.facts,
@@ -107,11 +106,11 @@ std::string verdict_on_wait(const std::string& path, const LongWait& wait) {
                      cause.text, may_be_quota ? fmt::format(" {}", unseen_quota) : "");
 }
 
-std::string verdict_on_all(const std::string& path) {
+std::string verdict_on_all(const std::function<void(EventSink&)>& play) {
   Timeline timeline;
   Aggregator programs({.by = {{GroupKey::comm, GroupKey::cgroup}}});
   timeline.add_observer(programs, true);
-  read_recording(path, timeline);
+  play(timeline);
   const Findings findings = diagnose(programs.total());
   return findings.list.empty() ? fmt::to_string(fmt::join(findings.summary, " ")) : findings.list.front().text;
 }
@@ -123,8 +122,8 @@ std::string describe_long_wait(const LongWait& wait) {
                      wait.is_over ? "waited" : "has been waiting", format_duration(wait.ns()));
 }
 
-std::string flight_verdict(const std::string& path, const std::optional<LongWait>& wait) {
-  return wait ? verdict_on_wait(path, *wait) : verdict_on_all(path);
+std::string flight_verdict(const std::function<void(EventSink&)>& play, const std::optional<LongWait>& wait) {
+  return wait ? verdict_on_wait(play, *wait) : verdict_on_all(play);
 }
 
 }  // namespace waitscope

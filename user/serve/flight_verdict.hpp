@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "model/task.hpp"
+#include "model/stream.hpp"
 
 namespace waitscope {
 
@@ -25,8 +26,8 @@ inline bool is_clearly_worse(double wait_ns, double other_ns) { return wait_ns >
 /// "api (tid 812) in /shop waited 248 ms for a CPU.", safe to print.
 std::string describe_long_wait(const LongWait& wait);
 
-/// Reads a recording, and says in one line that is safe to print why this wait was long. Without a wait, it gives the
-/// gravest finding on all of the recording.
-std::string flight_verdict(const std::string& path, const std::optional<LongWait>& wait);
+/// Says in one line that is safe to print why this wait was long, from the events that `play` gives to a sink. Without
+/// a wait, it gives the gravest finding on all of them.
+std::string flight_verdict(const std::function<void(EventSink&)>& play, const std::optional<LongWait>& wait);
 
 }  // namespace waitscope

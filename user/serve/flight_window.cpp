@@ -10,25 +10,25 @@ void FlightWindow::add(const wscope::Label& label, std::string_view block) {
   using wscope::BlockKind;
   // The header is repeated just before each checkpoint.
   const bool is_header = label.kind == BlockKind::header;
-  if (is_header && last_.kind != BlockKind::header) stretches_.emplace_back();
-  Stretch& stretch = stretches_.back();
-  if (stretch.blocks.size() == stretch.header_count) stretch.first = label;
-  if (is_header) ++stretch.header_count;
-  if (label.kind == BlockKind::events) stretch.event_bytes += block.size();
-  stretch.blocks.push_back(std::make_shared<const std::string>(block));
-  stretch.bytes += block.size();
+  if (is_header && last_.kind != BlockKind::header) parts_.emplace_back();
+  Part& part = parts_.back();
+  if (part.blocks.size() == part.header_count) part.first = label;
+  if (is_header) ++part.header_count;
+  if (label.kind == BlockKind::events) part.event_bytes += block.size();
+  part.blocks.push_back(std::make_shared<const std::string>(block));
+  part.bytes += block.size();
   bytes_ += block.size();
   added_bytes_ += block.size();
   last_ = label;
 }
 
 void FlightWindow::drop_oldest() {
-  bytes_ -= stretches_.front().bytes;
-  stretches_.pop_front();
+  bytes_ -= parts_.front().bytes;
+  parts_.pop_front();
 }
 
 bool FlightWindow::newest_exceeds(std::uint64_t bytes) const {
-  const Stretch& newest = stretches_.back();
+  const Part& newest = parts_.back();
   return newest.event_bytes > std::max(bytes, newest.bytes - newest.event_bytes);
 }
 
@@ -37,11 +37,10 @@ FlightClip FlightWindow::clip(const StreamHeader& header) const {
   const auto append = [&](const wscope::Label& /*label*/, std::string_view block) {
     clip.push_back(std::make_shared<const std::string>(block));
   };
-  wscope::write_opening(append, header, stretches_.front().first);
-  for (const Stretch& stretch : stretches_) {
+  wscope::write_opening(append, header, parts_.front().first);
+  for (const Part& part : parts_) {
     // The encoder's own headers tell of the stream's start, not of this file's.
-    clip.insert(clip.end(), stretch.blocks.begin() + static_cast<std::ptrdiff_t>(stretch.header_count),
-                stretch.blocks.end());
+    clip.insert(clip.end(), part.blocks.begin() + static_cast<std::ptrdiff_t>(part.header_count), part.blocks.end());
   }
   wscope::write_end(append, last_);
   return clip;
