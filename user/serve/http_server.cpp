@@ -27,6 +27,8 @@ constexpr std::size_t reserved_descriptors = 28;
 constexpr std::chrono::microseconds time_per_step{250};
 constexpr std::chrono::milliseconds burst_time{250};
 constexpr std::chrono::milliseconds rest_without_descriptors{100};
+/// Each connection holds this much while it waits, and most requests fit.
+constexpr std::size_t read_bytes = 1024;
 /// Left to itself, the kernel would hold a whole body for each client that does not read.
 constexpr int send_buffer_bytes = 64 << 10;
 /// Closing a socket that has unread input resets it, and may take the response with it. So the client closes first.
@@ -52,10 +54,7 @@ class HttpServer::State {
   void run() {
     pthread_setname_np(pthread_self(), "waitscope-http");
     accept();
-    for (Clock::time_point paid_until; io.run_one() > 0;) {
-      paid_until = std::max(paid_until, Clock::now() - burst_time) + time_per_step;
-      std::this_thread::sleep_until(paid_until);
-    }
+    io.run();
   }
 
   asio::io_context io{1};
@@ -92,17 +91,19 @@ class HttpServer::State {
         begin_step(client, limits_.request_time);
         read(client);
       }
+      pace();
       accept();
     });
   }
 
   void read(const Client& client) {
     const std::size_t held = client->is_closing ? 0 : client->input.size();
-    client->input.resize(max_request_bytes);
+    client->input.resize(std::min(held + read_bytes, max_request_bytes));
     client->socket.async_read_some(asio::buffer(client->input) + held, [=, this](Code code, std::size_t length) {
       if (code || !client->socket.is_open()) return drop(client);
       client->input.resize(held + length);
       client->is_closing ? read(client) : respond(client);
+      pace();
     });
   }
 
@@ -118,7 +119,11 @@ class HttpServer::State {
     drop_readers_of_old_bodies();
     const std::array<asio::const_buffer, 2> parts{asio::buffer(client->head),
                                                   client->body ? asio::buffer(*client->body) : asio::const_buffer()};
-    asio::async_write(client->socket, parts, [=, this](Code code, std::size_t /*length*/) {
+    const auto paced = [this](Code code, std::size_t /*sent*/) -> std::size_t {
+      pace();
+      return code ? 0 : SIZE_MAX;
+    };
+    asio::async_write(client->socket, parts, paced, [=, this](Code code, std::size_t /*length*/) {
       code || !client->socket.is_open() ? drop(client) : end_response(client);
     });
   }
@@ -178,10 +183,16 @@ class HttpServer::State {
     std::erase(clients_, Client(client));
   }
 
+  void pace() {
+    paid_until_ = std::max(paid_until_, Clock::now() - burst_time) + time_per_step;
+    std::this_thread::sleep_until(paid_until_);
+  }
+
   OnIo<tcp::acceptor> acceptor_;
   OnIo<asio::steady_timer> timer_{io, Clock::time_point::max()};
   HttpHandler handler_;
   HttpLimits limits_;
+  Clock::time_point paid_until_;
   std::vector<Client> clients_;  // by the start of their present steps, so the stalest is first
 };
 
