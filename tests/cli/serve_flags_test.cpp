@@ -41,7 +41,7 @@ TEST(ServeConfig, ReadsAsPeopleSaveIt) {
 TEST(ServeConfig, TheCommandLineWins) {
   const ServeOptions options = configured_by("--listen 1\n-p 5\n-C 0\n--cgroup /gone\n--trigger 1s",
                                              {"--listen=2", "-p7", "--cgroup=/", "--flight-dir=/a"});
-  EXPECT_EQ(options.listen.port(), 2);
+  EXPECT_EQ(options.listen.port, 2);
   EXPECT_THAT(options.live.capture.scope.pids, ElementsAre(7));
   EXPECT_THAT(options.live.capture.scope.cpus, ElementsAre(0));
   EXPECT_EQ(options.flight.value().trigger_ns, 1'000'000'000U);

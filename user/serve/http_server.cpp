@@ -10,6 +10,7 @@
 #include <boost/asio/write.hpp>
 #include <set>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "base/error.hpp"
@@ -85,8 +86,8 @@ class HttpServer::State {
         std::this_thread::sleep_for(rest_without_descriptors);
       } else if (!code) {
         if (clients_.size() >= limits_.connections) drop(clients_.front());
-        socket.set_option(tcp::no_delay(true), code);
-        socket.set_option(tcp::socket::send_buffer_size(send_buffer_bytes), code);
+        std::ignore = socket.set_option(tcp::no_delay(true), code);
+        std::ignore = socket.set_option(tcp::socket::send_buffer_size(send_buffer_bytes), code);
         const auto client = std::make_shared<Connection>(std::move(socket));
         begin_step(client, limits_.request_time);
         read(client);
@@ -133,7 +134,7 @@ class HttpServer::State {
     client->is_idle = true;
     begin_step(client, client->is_closing ? closing_time : limits_.idle_time);
     Code ignored;
-    if (client->is_closing) client->socket.shutdown(tcp::socket::shutdown_send, ignored);
+    if (client->is_closing) std::ignore = client->socket.shutdown(tcp::socket::shutdown_send, ignored);
     client->is_closing || client->input.empty() ? read(client) : respond(client);
   }
 
@@ -178,7 +179,7 @@ class HttpServer::State {
 
   void drop(const Client& client) {
     Code ignored;
-    client->socket.close(ignored);
+    std::ignore = client->socket.close(ignored);
     client->body.reset();
     std::erase(clients_, Client(client));
   }
