@@ -11,9 +11,7 @@
 #include "analysis/findings.hpp"
 #include "analysis/reporter.hpp"
 #include "formats/readers.hpp"
-#include "formats/wscope/encoder.hpp"
 #include "serve/flight_folder.hpp"
-#include "serve/flight_player.hpp"
 #include "serve/flight_recorder.hpp"
 #include "support/error_of.hpp"
 #include "support/kernel.hpp"
@@ -55,22 +53,6 @@ struct SavedFlight {
   FlightTime to{};
 };
 
-/// Two streams are the same if they encode to the same bytes.
-void expect_to_play_as_it_reads(const std::string& path) {
-  std::string read;
-  std::string played;
-  wscope::Encoder reader([&](const wscope::Label&, std::string_view block) { read += block; });
-  wscope::Encoder sink([&](const wscope::Label&, std::string_view block) { played += block; });
-  read_recording(path, reader);
-  FlightPlayer player(sink);
-  const std::string file = read_text(path);
-  for (std::string_view rest = file; const auto label = wscope::parse_label(rest);) {
-    player.play(rest.substr(0, label->block_bytes()));
-    rest.remove_prefix(label->block_bytes());
-  }
-  EXPECT_TRUE(played == read) << path;
-}
-
 class Flight : public testing::Test {
  protected:
   Flight() { trace.thread(api, "api", 0, "/shop").thread(backup, "backup", 0, "/backup").thread(9, "chatter"); }
@@ -107,9 +89,6 @@ class Flight : public testing::Test {
     recorder.end(trace_start_ns + flight_ns(end));
     counts = recorder.counts();
     news = recorder.take_news();
-    for (const std::string& line : news) {
-      if (line.starts_with("saved ")) expect_to_play_as_it_reads(line.substr(6, line.find(" (") - 6));
-    }
   }
 
   std::vector<std::string> files() const {

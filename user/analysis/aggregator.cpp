@@ -117,9 +117,6 @@ class Aggregator::State {
   void add(const Task& task, const Span& span) {
     if (!options_.kind->has_causes) return;
     row_of(task, span.cpu, {}).time_ns[span.state] += span.ns();
-    if (span.is_inherited) [[unlikely]] {
-      add_inherited(task, span);
-    }
   }
 
   void add(const Wait& wait) {
@@ -134,6 +131,16 @@ class Aggregator::State {
     for (std::size_t i = 0; i < breakdown.culprit_count; ++i) blame(row, wait.task.id, breakdown.culprits[i], cpu);
     if (wait.throttled_by != nullptr) row.add_limit({*wait.throttled_by, breakdown.cause_ns[CAUSE_THROTTLED]});
     if (is_slow(ns)) options_.on_slow(slow_span_of(wait, timeline_));
+  }
+
+  void add_inherited(const Wait& wait) {
+    if (!options_.kind->has_causes || wait.ns() == 0) return;
+    const bool was_throttled = wait.breakdown.cause_ns[CAUSE_THROTTLED] > wait.ns() / 2;
+    tally_.current().inherited.add({.task = wait.task,
+                                    .cpu = wait.cpu,
+                                    .ns = wait.ns(),
+                                    .holder = timeline_.main_holder_of(wait.cpu, {wait.start_ns, wait.end_ns}),
+                                    .throttled = was_throttled ? std::optional(true) : std::nullopt});
   }
 
   void add(const Call& call) {
@@ -194,15 +201,6 @@ class Aggregator::State {
 
   bool is_slow(std::uint64_t ns) const { return options_.slower_ns && ns > *options_.slower_ns && options_.on_slow; }
 
-  void add_inherited(const Task& task, const Span& span) {
-    const std::uint64_t start_ns = timeline_.header().start_ns;
-    tally_.current().inherited.add({.task = task,
-                                    .cpu = span.cpu,
-                                    .ns = span.ns(),
-                                    .holder = timeline_.main_holder_of(span.cpu, {start_ns, start_ns + span.ns()}),
-                                    .throttled = span.cause == Cause::throttled ? std::optional(true) : std::nullopt});
-  }
-
   void add_open(const LiveThread& thread, std::uint64_t end_ns) {
     const std::optional<std::uint64_t> waited_ns = tally_.add_open(thread.task, thread.cpu, thread.clock, end_ns);
     if (!waited_ns) return;
@@ -257,6 +255,8 @@ void Aggregator::on_event(const Event& event) { state_->event(event); }
 void Aggregator::on_span(const Task& task, const Span& span) { state_->add(task, span); }
 
 void Aggregator::on_wait(const Wait& wait) { state_->add(wait); }
+
+void Aggregator::on_inherited_wait(const Wait& wait) { state_->add_inherited(wait); }
 
 void Aggregator::on_call(const Call& call) { state_->add(call); }
 

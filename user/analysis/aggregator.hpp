@@ -38,6 +38,7 @@ class Aggregator : public TimelineObserver {
   void on_event(const Event& event) override;
   void on_span(const Task& task, const Span& span) override;
   void on_wait(const Wait& wait) override;
+  void on_inherited_wait(const Wait& wait) override;
   void on_call(const Call& call) override;
   void on_inherited_call(const CutCall& call) override;
   void on_end(std::uint64_t end_ns) override;

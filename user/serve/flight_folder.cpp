@@ -24,7 +24,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/readers.hpp"
-#include "serve/flight_player.hpp"
+#include "formats/wscope/block_player.hpp"
 
 namespace waitscope {
 namespace {
@@ -85,8 +85,12 @@ void make_flight_folder(const std::string& path) {
 /// Lets go of each block as it is played. A failure costs only the verdict.
 std::string judge_clip(FlightClip clip, const std::optional<LongWait>& worst) {
   const auto play = [&](EventSink& sink) {
-    FlightPlayer player(sink);
-    for (auto& block : clip) player.play(*std::exchange(block, nullptr));
+    wscope::BlockPlayer player(sink);
+    for (auto& block : clip) {
+      player.play(wscope::parse_label(*block).value(), *block);
+      block.reset();
+    }
+    sink.end(player.end_ns());
   };
   try {
     return flight_verdict(play, worst);
@@ -186,10 +190,8 @@ std::optional<FlightFolder::Saved> FlightFolder::save(Flight flight, std::vector
   const ReservedName name = reserve_path(flight.unix_ns, flight.trigger);
   OutputFile file(name.path);
   for (const auto& block : flight.clip) file.write(*block);
-  // Before the wait for the disk, during which the window may move on and leave these blocks to the clip alone.
-  const std::string verdict = judge_clip(std::move(flight.clip), flight.worst);
   file.commit();
-  return Saved{file.path(), bytes, verdict};
+  return Saved{file.path(), bytes, judge_clip(std::move(flight.clip), flight.worst)};
 }
 
 }  // namespace waitscope

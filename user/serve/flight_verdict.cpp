@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "analysis/aggregator.hpp"
 #include "analysis/findings.hpp"
 #include "analysis/findings_causes.hpp"
@@ -14,34 +12,12 @@
 namespace waitscope {
 namespace {
 
-/// Finds the causes of one wait. A timeline splits only waits that it sees whole, so a wait that reaches past either
-/// end of the recording is given a start or an end there.
-class WaitFinder : public EventSink, private TimelineObserver {
+/// Finds the causes of one wait, which may reach past either end of the recording.
+class WaitFinder : private TimelineObserver {
  public:
-  explicit WaitFinder(const LongWait& wait) : wait_(wait) { timeline_.add_observer(*this, true); }
-
-  void begin(const StreamHeader& header) override { timeline_.begin(header); }
-
-  void event(const Event& event) override {
-    if (span_) return;
-    timeline_.event(event);
-    const auto* found = std::get_if<TaskFound>(&event.payload);
-    if (found == nullptr) return;
-    if (found->state == STATE_RUNNING) first_holders_[event.cpu] = event.task;
-    if (found->state == STATE_WAITING && event.task == wait_.task.id && wait_.start_ns <= event.time_ns) {
-      timeline_.event({event.time_ns, event.cpu, idle_task, Wake{.target = event.task, .target_cpu = event.cpu}});
-    }
-  }
-
-  void end(std::uint64_t end_ns) override {
-    std::uint32_t cpu = no_cpu;
-    timeline_.for_each_thread([&](const LiveThread& thread) {
-      if (thread.task.id == wait_.task.id && thread.clock.state == STATE_WAITING) cpu = thread.cpu;
-    });
-    if (span_ || wait_.is_over || cpu == no_cpu) return;
-    TaskId holder = timeline_.current(cpu);
-    if (holder == no_task) holder = first_holders_.contains(cpu) ? first_holders_[cpu] : idle_task;
-    timeline_.event({end_ns, cpu, holder, Switch{.next = wait_.task.id}});
+  WaitFinder(const LongWait& wait, const std::function<void(EventSink&)>& play) : wait_(wait) {
+    timeline_.add_observer(*this, true);
+    play(timeline_);
   }
 
   const StreamHeader& header() const { return timeline_.header(); }
@@ -54,18 +30,24 @@ class WaitFinder : public EventSink, private TimelineObserver {
   const Row& earlier() const { return earlier_; }
 
  private:
+  void on_inherited_wait(const Wait& wait) override {
+    if (wait.task.id == wait_.task.id && wait.end_ns > wait_.start_ns) on_wait(wait);
+  }
+  void on_end(std::uint64_t end_ns) override {
+    if (!wait_.is_over) timeline_.with_open_wait(wait_.task.id, end_ns, [&](const Wait& wait) { on_wait(wait); });
+  }
   void on_wait(const Wait& wait) override {
+    if (span_) return;
     if (wait.task.id == wait_.task.id && wait.end_ns > wait_.start_ns) {
       span_ = slow_span_of(wait, timeline_);
     } else if (wait.task.cgroup == wait_.task.cgroup) {
-      earlier_.histogram.add(wait.end_ns - wait.start_ns);
-      earlier_.cause_ns[CAUSE_THROTTLED] += slow_span_of(wait, timeline_).cause_ns[CAUSE_THROTTLED];
+      earlier_.histogram.add(wait.ns());
+      earlier_.cause_ns[CAUSE_THROTTLED] += wait.breakdown.cause_ns[CAUSE_THROTTLED];
     }
   }
 
   const LongWait& wait_;
   Timeline timeline_;
-  std::map<std::uint32_t, TaskId> first_holders_;  // by CPU
   std::optional<SlowSpan> span_;
   Row earlier_;
 };
@@ -75,8 +57,7 @@ Grouping grouping_of(const LongWait& wait) {
 }
 
 std::string verdict_on_wait(const std::function<void(EventSink&)>& play, const LongWait& wait) {
-  WaitFinder finder(wait);
-  play(finder);
+  const WaitFinder finder(wait, play);
   const StreamHeader& header = finder.header();
   Snapshot snapshot{.by = grouping_of(wait),
                     .facts = header.facts,

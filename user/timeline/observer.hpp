@@ -14,7 +14,7 @@ namespace waitscope {
 class Timeline;
 struct ThreadState;
 
-/// A wait whose start and end were both seen.
+/// A wait with its causes.
 struct Wait : Span {
   const Task& task;
   const wait_breakdown& breakdown;  // Timeline::culprit names its culprits
@@ -52,10 +52,13 @@ class TimelineObserver {
   /// It comes only after Timeline::follow_changes.
   virtual void on_change(const ThreadState& /*thread*/, const Span& /*ended*/) {}
 
-  // These four come only for what is in scope.
+  // These five come only for what is in scope.
   /// As the probes count it: a sleep comes with the wait after it, and on that wait's CPU.
   virtual void on_span(const Task& /*task*/, const Span& /*span*/) {}
+  /// Its start and end were both seen.
   virtual void on_wait(const Wait& /*wait*/) {}
+  /// One that was under way as the stream began has ended. Its causes are those since then.
+  virtual void on_inherited_wait(const Wait& /*wait*/) {}
   virtual void on_call(const Call& /*call*/) {}
   /// A call that was under way as the stream began has returned.
   virtual void on_inherited_call(const CutCall& /*call*/) {}

@@ -185,6 +185,31 @@ class Timeline::State {
     return *cpu.history;
   }
 
+  /// Who holds a CPU. Until its first switch, only the threads' own clocks tell.
+  const FollowedThread& holder_of(std::uint32_t cpu) {
+    const TaskId current = threads.cpu_state(cpu).current;
+    if (current != no_task) return threads[current];
+    for (const auto& [id, thread] : threads.threads()) {
+      if (thread.clock.state == STATE_RUNNING && thread.cpu == cpu) return thread;
+    }
+    return threads[idle_task];
+  }
+
+  /// The wait ends with the newest turn in its CPU's history. The result is valid until the next.
+  const wait_breakdown& split_wait(const FollowedThread& thread, const Span& wait, std::uint64_t throttled_ns,
+                                   bool moved_unseen) {
+    const stretch leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
+    thread.migrated ? void(scratch_ = *thread.earlier_legs) : breakdown_clear(&scratch_);
+    if (wants_causes && !moved_unseen) {
+      const holder victim = thread.as_victim();
+      breakdown_add_leg(&scratch_, cpus[wait.cpu].history.get(), &victim, leg, {throttled_ns, thread.refilled_ns});
+    } else {
+      // Without its migration, the time cannot be shared between the two CPUs.
+      scratch_.cause_ns[CAUSE_UNKNOWN] += leg.to_ns - leg.from_ns;
+    }
+    return scratch_;
+  }
+
   void notify(auto method, const auto&... arguments) {
     for (TimelineObserver* observer : observers) (observer->*method)(arguments...);
   }
@@ -262,21 +287,6 @@ class Timeline::State {
     notify(&TimelineObserver::on_span, thread.task, known);
   }
 
-  const wait_breakdown& split_wait(const Switch& change, FollowedCpu& cpu, FollowedThread& thread, const Span& wait,
-                                   bool moved_unseen) {
-    const stretch leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
-    wait_breakdown& breakdown = thread.migrated ? *thread.earlier_legs : scratch_;
-    if (!thread.migrated) breakdown_clear(&breakdown);
-    if (wants_causes && !moved_unseen) {
-      const holder victim = thread.as_victim();
-      breakdown_add_leg(&breakdown, cpu.history.get(), &victim, leg, {change.throttled_ns, thread.refilled_ns});
-    } else {
-      // Without its migration, the time cannot be shared between the two CPUs.
-      breakdown.cause_ns[CAUSE_UNKNOWN] += leg.to_ns - leg.from_ns;
-    }
-    return breakdown;
-  }
-
   void switch_in(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread,
                  const Handover& done) {
     const auto& [sleep, last, is_whole_wait, padding] = done.arrived;
@@ -288,12 +298,10 @@ class Timeline::State {
                  .stack = done.stack.get()};
     report_span(thread, event, off_cpu.start_ns, sleep, off_cpu);
     const wait_breakdown* breakdown = nullptr;
-    if (is_whole_wait && thread.task.in_scope && cpu.in_scope) {
-      breakdown = &split_wait(change, cpu, thread, off_cpu, done.moved_unseen);
+    if (last.state == STATE_WAITING && thread.task.in_scope && cpu.in_scope) {
+      breakdown = &split_wait(thread, off_cpu, change.throttled_ns, done.moved_unseen);
       off_cpu.cause = static_cast<Cause>(std::ranges::max_element(breakdown->cause_ns) - breakdown->cause_ns);
-    } else if (last.state == STATE_WAITING && !is_whole_wait) {
-      off_cpu.is_inherited = true;
-      if (change.throttled_ns > last.ns / 2) off_cpu.cause = Cause::throttled;
+      off_cpu.is_inherited = !is_whole_wait;
     }
     report_span(thread, event, event.time_ns, last, off_cpu);
     if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
@@ -302,7 +310,7 @@ class Timeline::State {
       thread.call_stack_ns = sleep.ns + last.ns;
     }
     if (breakdown == nullptr) return;
-    notify(&TimelineObserver::on_wait,
+    notify(is_whole_wait ? &TimelineObserver::on_wait : &TimelineObserver::on_inherited_wait,
            Wait{off_cpu, thread.task, *breakdown, thread.throttled_by.get(), thread.migrated});
   }
 
@@ -374,6 +382,19 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
   }
 }
 
+void Timeline::with_open_wait(TaskId id, std::uint64_t now_ns, const std::function<void(const Wait&)>& visit) const {
+  if (!is_live(id)) return;
+  const FollowedThread& thread = state_->threads[id];
+  const Span wait = thread.span_until(now_ns);
+  if (wait.state != STATE_WAITING || wait.start_ns < state_->last_drop_ns) return;
+  const FollowedThread& current = state_->holder_of(wait.cpu);
+  const bool is_known =
+      !state_->threads.cpu_state(wait.cpu).after_gap &&
+      (current.task.id == idle_task || current.clock.state == STATE_RUNNING || current.clock.presumed != 0);
+  history_push(&State::history_of(state_->cpu_at(wait.cpu)), is_known ? &current.process : &nobody_known, now_ns);
+  visit({wait, thread.task, state_->split_wait(thread, wait, 0, false), thread.throttled_by.get(), thread.migrated});
+}
+
 void Timeline::for_each_open_call(std::uint64_t now_ns,
                                   const std::function<void(const CutCall&, const thread_clock&)>& visit) const {
   for (const auto& [id, thread] : state_->threads.threads()) {
@@ -389,14 +410,8 @@ Culprit Timeline::culprit(const culprit_share& share, std::optional<std::uint32_
 
 std::optional<Culprit> Timeline::main_holder_of(std::uint32_t cpu, stretch wait) const {
   FollowedCpu& followed = state_->cpu_at(cpu);
-  // Until a CPU's first switch, only the threads' own clocks tell who is on it.
-  auto [id, after_gap] = state_->threads.cpu_state(cpu);
-  const auto& threads = state_->threads.threads();
-  for (auto each = threads.begin(); id == no_task && each != threads.end(); ++each) {
-    if (each->second.clock.state == STATE_RUNNING && each->second.cpu == cpu) id = each->first;
-  }
-  const FollowedThread& current = state_->threads[id == no_task ? idle_task : id];
-  const bool is_known = current.clock.state == STATE_RUNNING && !after_gap;
+  const FollowedThread& current = state_->holder_of(cpu);
+  const bool is_known = current.clock.state == STATE_RUNNING && !state_->threads.cpu_state(cpu).after_gap;
   const auto share = main_holder(State::history_of(followed), is_known ? current.process : nobody_known, wait);
   return share ? std::optional(culprit(*share, cpu)) : std::nullopt;
 }

@@ -60,6 +60,8 @@ class Timeline : public EventSink {
   TaskId current(std::uint32_t cpu) const;
   /// Visits every live thread that is in scope.
   void for_each_thread(const std::function<void(const LiveThread&)>& visit) const;
+  /// Visits the wait that a thread is in, if it is, with its causes so far. It needs an observer that wants causes.
+  void with_open_wait(TaskId id, std::uint64_t now_ns, const std::function<void(const Wait&)>& visit) const;
   /// Those in scope that are in a call, or off the CPU with none to explain it. Each call lacks the span on the clock.
   void for_each_open_call(std::uint64_t now_ns,
                           const std::function<void(const CutCall&, const thread_clock&)>& visit) const;
