@@ -2,6 +2,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(utf8cpp REQUIRED)
 
 # waitscope_import(MODULE ARCHIVE...): the archives are the module's own, then those that our use of it needs.
 function(waitscope_import module)
@@ -21,6 +22,7 @@ waitscope_import(libbpf bpf elf z)
 waitscope_import(libcap cap)
 waitscope_import(libdw dw elf lzma bz2 z)
 waitscope_import(libelf elf z)
+waitscope_import(libsodium sodium)
 waitscope_import(libtraceevent traceevent)
 waitscope_import(libzstd zstd)
 waitscope_import(ncursesw ncursesw tinfo)

@@ -15,10 +15,13 @@ set(waitscope_libraries
     "libzstd-dev|Zstandard|BSD-3-Clause"
     "liblzma-dev|liblzma|public domain"
     "libbz2-dev|libbzip2|bzip2-1.0.6"
+    "liblz4-dev|LZ4|BSD-2-Clause"
+    "libsodium-dev|libsodium|ISC"
     "zlib1g-dev|zlib|Zlib"
     "libfmt-dev|fmt|MIT"
     "libcli11-dev|CLI11|BSD-3-Clause"
     "libprotozero-dev|protozero|BSD-2-Clause"
+    "libutfcpp-dev|UTF8-CPP|BSL-1.0"
     "libboost1.81-dev|Boost|BSL-1.0")
 # Its licence asks for no notice in machine code, and its file has 2 MB.
 set(waitscope_libraries_without_text libboost1.81-dev)

@@ -9,7 +9,7 @@ function(waitscope_library folder)
   target_link_libraries(waitscope_${folder} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-waitscope_library(base USES Threads::Threads PRIVATE PkgConfig::zlib)
+waitscope_library(base USES Threads::Threads PRIVATE PkgConfig::libsodium PkgConfig::zlib utf8cpp)
 waitscope_library(usage USES waitscope_base)
 waitscope_library(abi USES waitscope_base waitscope_rules)
 waitscope_library(model USES waitscope_abi)
@@ -23,7 +23,7 @@ waitscope_embed_pages(waitscope_views)
 include(views/top/spare_terminal.cmake)
 waitscope_embed_spare_terminal(waitscope_views)
 waitscope_library(formats USES waitscope_timeline PRIVATE PkgConfig::libtraceevent
-                  PkgConfig::libarchive PkgConfig::libzstd PkgConfig::zlib)
+                  PkgConfig::libarchive PkgConfig::libzstd PkgConfig::zlib utf8cpp)
 waitscope_library(analysis USES waitscope_timeline)
 waitscope_library(capture USES waitscope_symbols waitscope_timeline PRIVATE probes_skeleton preemption_skeleton)
 # See capture/module_types.cpp.
