@@ -11,8 +11,10 @@ namespace {
 class Accounts : public testing::Test {
  protected:
   Accounts() {
-    tree_.add_file("passwd", "broken\n+::::::\n#old:x:7:7::/:\nann:x:1000:100::/home/ann:/bin/sh\n");
-    tree_.add_file("group", "users:x:100:ann\nadm::4:bob,ann\nother:x:5:anna\nempty:x:6:\n");
+    tree_.add_file("passwd",
+                   "broken\n+::::::\n#old:x:7:7::/:\nann:x:1000:100::/home/ann:/bin/sh\n"
+                   "all:x:4294967295:1::/:\nnone:x:::::\n");
+    tree_.add_file("group", "users:x:100:ann\nadm::4:bob,ann\nother:x:5:anna\nempty:x:6:\n+:::ann\n");
   }
 
   User find(const std::string& typed) const {
@@ -41,7 +43,7 @@ TEST_F(Accounts, ComeFromTheFilesWithoutGetent) {
     EXPECT_THAT(find(typed), testing::FieldsAre("ann", "/home/ann", 1000U, 100U, ElementsAre(100U, 4U)));
   }
   EXPECT_THAT(find("7"), testing::FieldsAre("", "", 7U, 7U, ElementsAre()));
-  for (const char* typed : {"an", "broken", "+", "", "-s"}) EXPECT_THROW(find(typed), Error) << typed;
+  for (const char* typed : {"an", "broken", "+", "", "-s", "all", "none"}) EXPECT_THROW(find(typed), Error) << typed;
 }
 
 TEST_F(Accounts, ComeFromADirectoryThroughGetent) {

@@ -1,12 +1,16 @@
 // Finds a user without the C library's getpwnam, which in a static program would load the machine's own NSS modules
 // and, with them, a second C library. The machine's getent can ask a directory service in our place.
 #include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
+#include <memory>
 #include <optional>
 
 #include "base/error.hpp"
@@ -45,30 +49,27 @@ std::string ask_getent(std::string program, std::string database, std::string ke
   return text;
 }
 
-/// Unlike `split`, it keeps the empty ones.
-std::vector<std::string_view> account_fields(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (std::size_t start = 0; start <= line.size(); start += fields.back().size() + 1) {
-    fields.push_back(line.substr(start, line.find(':', start) - start));
-  }
-  return fields;
+/// The lines outlive the stream.
+auto account_stream(std::string& lines) {
+  std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(lines.data(), lines.size(), "r"), fclose);
+  if (!stream) throw std::bad_alloc();
+  return stream;
 }
+
+/// NIS's "+" and "-" lines parse as id 0, and to setresuid the highest id means "stay as you are".
+bool is_real_entry(const char* name, uid_t id) { return *name != '+' && *name != '-' && id != UINT32_MAX; }
 
 std::optional<uid_t> to_account_id(std::string_view text) {
   const auto number = to_number(text);
   return number && *number < UINT32_MAX ? std::optional(static_cast<uid_t>(*number)) : std::nullopt;
 }
 
-/// The lines are NAME:PASSWORD:UID:GID:COMMENT:HOME:SHELL.
-std::optional<User> pick_account(std::string_view lines, const std::string& typed) {
+std::optional<User> pick_account(std::string lines, const std::string& typed) {
   const auto wanted_uid = to_account_id(typed);
-  for (const std::string_view line : split(lines, "\n")) {
-    const auto fields = account_fields(line);
-    if (fields.size() < 6 || line.starts_with('#')) continue;
-    const auto uid = to_account_id(fields[2]);
-    const auto gid = to_account_id(fields[3]);
-    if (uid && gid && (wanted_uid ? uid == wanted_uid : fields[0] == typed)) {
-      return User{std::string(fields[0]), std::string(fields[5]), *uid, *gid};
+  for (const auto stream = account_stream(lines); const passwd* entry = fgetpwent(stream.get());) {
+    if (!is_real_entry(entry->pw_name, std::max(entry->pw_uid, entry->pw_gid))) continue;
+    if (wanted_uid ? entry->pw_uid == wanted_uid : entry->pw_name == typed) {
+      return User{entry->pw_name, entry->pw_dir, entry->pw_uid, entry->pw_gid};
     }
   }
   return std::nullopt;
@@ -76,22 +77,21 @@ std::optional<User> pick_account(std::string_view lines, const std::string& type
 
 std::vector<gid_t> groups_of(const User& user, const AccountSources& sources) {
   std::vector<gid_t> groups{user.gid};
-  const auto add = [&](std::string_view text) {
-    const auto gid = to_account_id(text);
+  const auto add = [&](std::optional<gid_t> gid) {
     if (gid && std::ranges::find(groups, *gid) == groups.end()) groups.push_back(*gid);
   };
   // The answer is the name, then the gids.
   const std::string answer = ask_getent(sources.getent, "initgroups", user.name);
   if (answer.starts_with(user.name)) {
-    for (const std::string_view word : split(std::string_view(answer).substr(user.name.size()), " \n")) add(word);
+    for (const std::string_view word : split(std::string_view(answer).substr(user.name.size()), " \n"))
+      add(to_account_id(word));
     return groups;
   }
-  // The lines are NAME:PASSWORD:GID:MEMBERS.
-  const std::string lines = read_small_file(sources.group).value_or("");
-  for (const std::string_view line : split(lines, "\n")) {
-    const auto fields = account_fields(line);
-    if (fields.size() < 4 || line.starts_with('#')) continue;
-    if (std::ranges::count(split(fields[3], ","), user.name) > 0) add(fields[2]);
+  std::string lines = read_small_file(sources.group).value_or("");
+  for (const auto stream = account_stream(lines); const group* entry = fgetgrent(stream.get());) {
+    for (char* const* member = entry->gr_mem; *member != nullptr; ++member) {
+      if (*member == user.name && is_real_entry(entry->gr_name, entry->gr_gid)) add(entry->gr_gid);
+    }
   }
   return groups;
 }
