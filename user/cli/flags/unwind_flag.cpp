@@ -8,7 +8,7 @@ Flag unwind_flag() {
   return {0,
           "unwind",
           "HOW",
-          "fp walks stacks in the kernel (the default); dwarf cuts fewer, but costs more",
+          "fp walks stacks in the kernel (the default); dwarf copies each, costs more and cuts at 32 kB",
           {"fp", "dwarf"}};
 }
 
