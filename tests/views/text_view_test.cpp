@@ -131,13 +131,12 @@ TEST(TextView, ColourAndBlocksNeedATerminalThatHasThem) {
   };
   const auto coloured = HasSubstr("\x1b[");
   const auto with_blocks = HasSubstr("█");
-  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .lang = "C.utf8"}), AllOf(coloured, with_blocks));
-  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .no_color = "1", .lang = "en_US.UTF-8"}),
+  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .is_utf8 = true}), AllOf(coloured, with_blocks));
+  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .no_color = "1", .is_utf8 = true}),
               AllOf(Not(coloured), with_blocks));
-  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .no_color = "", .lc_all = "C", .lang = "C.UTF-8"}),
-              AllOf(coloured, Not(with_blocks)));
-  EXPECT_TRUE(is_plain_text(text_on({.is_terminal = true, .term = "dumb", .lang = "C.UTF-8"})));
-  EXPECT_TRUE(is_plain_text(text_on({.term = "xterm", .lang = "C.UTF-8"})));
+  EXPECT_THAT(text_on({.is_terminal = true, .term = "xterm", .no_color = ""}), AllOf(coloured, Not(with_blocks)));
+  EXPECT_TRUE(is_plain_text(text_on({.is_terminal = true, .term = "dumb", .is_utf8 = true})));
+  EXPECT_TRUE(is_plain_text(text_on({.term = "xterm", .is_utf8 = true})));
 }
 
 TEST(HistogramText, KeepsBothExtremesInFewBars) {

@@ -1,12 +1,12 @@
 #include "views/terminal_style.hpp"
 
+#include <langinfo.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
+#include <clocale>
 #include <cstdlib>
-#include <string>
 #include <string_view>
 
 namespace waitscope {
@@ -14,16 +14,15 @@ namespace {
 
 bool is_set(const char* variable) { return variable != nullptr && *variable != '\0'; }
 
-/// Goes by the name, as the locale itself is often not installed on a server.
-bool locale_is_utf8(const TerminalEnvironment& environment) {
-  for (const char* variable : {environment.lc_all, environment.lc_ctype, environment.lang}) {
-    if (!is_set(variable)) continue;
-    std::string name = variable;
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    std::erase(name, '-');
-    return name.find("utf8") != std::string::npos;
-  }
-  return false;
+/// Unless the locale states another encoding. One that is not installed, as is common over ssh, states none.
+bool locale_is_utf8() {
+  const locale_t locale = newlocale(LC_CTYPE_MASK, "", nullptr);
+  if (locale == nullptr) return true;
+  // In a static program nl_langinfo_l ignores its locale, and answers for the thread's.
+  const locale_t before = uselocale(locale);
+  const bool is_utf8 = std::string_view(nl_langinfo(CODESET)) == "UTF-8";
+  freelocale(uselocale(before));
+  return is_utf8;
 }
 
 }  // namespace
@@ -31,7 +30,7 @@ bool locale_is_utf8(const TerminalEnvironment& environment) {
 TerminalStyle terminal_style(const TerminalEnvironment& environment) {
   if (!environment.is_terminal || !is_set(environment.term) || std::string_view(environment.term) == "dumb") return {};
   constexpr std::size_t least_width = 80;
-  TerminalStyle style{.colour = !is_set(environment.no_color), .blocks = locale_is_utf8(environment)};
+  TerminalStyle style{.colour = !is_set(environment.no_color), .blocks = environment.is_utf8};
   if (environment.columns > 0) style.width = std::clamp(environment.columns, least_width, style.width);
   return style;
 }
@@ -42,9 +41,7 @@ TerminalStyle terminal_style(int fd) {
   return terminal_style({.is_terminal = isatty(fd) == 1,
                          .term = std::getenv("TERM"),
                          .no_color = std::getenv("NO_COLOR"),
-                         .lc_all = std::getenv("LC_ALL"),
-                         .lc_ctype = std::getenv("LC_CTYPE"),
-                         .lang = std::getenv("LANG"),
+                         .is_utf8 = locale_is_utf8(),
                          .columns = size.ws_col});
 }
 

@@ -18,9 +18,7 @@ struct TerminalEnvironment {
   bool is_terminal = false;
   const char* term = nullptr;
   const char* no_color = nullptr;
-  const char* lc_all = nullptr;
-  const char* lc_ctype = nullptr;
-  const char* lang = nullptr;
+  bool is_utf8 = false;
   std::size_t columns = 0;  // 0 if it is not known
 };
 

@@ -1,6 +1,5 @@
 #include "views/top/top_terminal.hpp"
 
-#include <langinfo.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -29,11 +28,8 @@ constexpr const char* plain_output_hint = "for a pipe or a file, use `waitscope 
 
 /// The locale that the environment names may not be installed, and curses needs one that is. Without any, we draw in
 /// ASCII. Other encodings are never used: a static C library would load the machine's own converter for them.
-bool enter_locale(bool wants_utf8) {
-  const auto is_utf8 = [] { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; };
-  if (std::setlocale(LC_CTYPE, "") != nullptr && is_utf8()) return true;
-  std::setlocale(LC_CTYPE, "C");
-  return wants_utf8 && std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr;
+bool enter_utf8_locale() {
+  return std::setlocale(LC_CTYPE, "") != nullptr || std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr;
 }
 
 /// Where the machine has no description of this type of terminal, or of any, one that we carry stands in.
@@ -114,7 +110,8 @@ void TopTerminal::require(int keys_fd) {
   if (isatty(keys_fd) != 1) throw Error("top needs a terminal, and its input is not one", plain_output_hint);
 }
 
-TopTerminal::TopTerminal() : style_(terminal_style(STDOUT_FILENO)), is_utf8_(enter_locale(style_.blocks)) {
+TopTerminal::TopTerminal() : style_(terminal_style(STDOUT_FILENO)) {
+  style_.blocks = style_.blocks && enter_utf8_locale();
   screen_ = open_screen();
   if (screen_ == nullptr) throw unusable_terminal();
   if (tigetstr("cup") == nullptr) {
@@ -128,7 +125,6 @@ TopTerminal::TopTerminal() : style_(terminal_style(STDOUT_FILENO)), is_utf8_(ent
   keypad(stdscr, true);
   nodelay(stdscr, true);
   set_escdelay(escape_delay_ms);
-  style_.blocks = style_.blocks && is_utf8_;
   style_.colour = style_.colour && has_colors() && start_color() == OK && use_default_colors() == OK;
   if (style_.colour) {
     init_pair(alert_pair, COLOR_YELLOW, -1);
@@ -168,7 +164,7 @@ void TopTerminal::draw(TopState& state) {
   const Page page{.width = static_cast<std::size_t>(COLS), .blocks = style_.blocks};
   int row = 0;
   for (const TextLine& line : top_screen(state, page, static_cast<std::size_t>(LINES))) {
-    const std::string text = cut_to_width(terminal_safe(line.text, !is_utf8_), page.width);
+    const std::string text = cut_to_width(terminal_safe(line.text, !style_.blocks), page.width);
     wattrset(stdscr, attributes_of(line.tone, style_.colour));
     mvwaddstr(stdscr, row++, 0, pad_right(text, page.width).c_str());
   }

@@ -29,7 +29,6 @@ class TopTerminal {
  private:
   screen* screen_ = nullptr;
   TerminalStyle style_;
-  bool is_utf8_ = false;
   int width_ = 0;
   int height_ = 0;
 };
