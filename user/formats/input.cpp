@@ -1,5 +1,6 @@
 #include "formats/input.hpp"
 
+#include <archive.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,7 +12,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <exception>
 #include <span>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -140,9 +143,93 @@ class CopySource : public Input::Source {
 class Decompressor : public Input::Source {
  public:
   Decompressor(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind)
-      : file_(file), inner_(std::move(inner)), kind_(kind) {}
+      : inner_(std::move(inner)), file_(file), kind_(kind) {}
 
  protected:
+  void stop(bool is_cut) {
+    has_stopped_ = true;
+    if (file_.fault.empty())
+      file_.fault = fmt::format("its {} compression is {}", kind_, is_cut ? "cut short" : "damaged");
+  }
+
+  std::unique_ptr<Source> inner_;
+  bool has_stopped_ = false;
+
+ private:
+  /// Returns 0 at the end.
+  virtual std::size_t decompress(std::span<char> into) = 0;
+
+  std::size_t produce(std::span<char> into) override {
+    if (produced() > file_.options.free_bytes + file_.options.max_expansion * file_.position) {
+      throw Error(fmt::format("{} decompresses to over {} times its size, and past {}", file_.name,
+                              file_.options.max_expansion, format_bytes(file_.options.free_bytes)),
+                  "no trace compresses that well; if you trust it, decompress it first");
+    }
+    return has_stopped_ ? 0 : decompress(into);
+  }
+
+  InputFile& file_;
+  std::string_view kind_;
+};
+
+/// One of libarchive's filters.
+class FilterSource : public Decompressor {
+ public:
+  FilterSource(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind, int (*support)(archive*))
+      : Decompressor(file, std::move(inner), kind) {
+    if (!archive_) throw std::bad_alloc();
+    // A warning means that it would run another program.
+    if (support(archive_.get()) != ARCHIVE_OK) {
+      throw Error(fmt::format("this build cannot read the {} of {}", kind, file.name), "decompress it first");
+    }
+    archive_read_support_format_raw(archive_.get());
+    archive_read_support_format_empty(archive_.get());
+    // Bytes that the filter does not recognise would be passed on as they are.
+    check(archive_read_open(archive_.get(), this, nullptr, supply, nullptr) == ARCHIVE_OK &&
+          archive_filter_count(archive_.get()) > 1);
+    archive_entry* entry = nullptr;
+    has_stopped_ = has_stopped_ || archive_read_next_header(archive_.get(), &entry) == ARCHIVE_EOF;
+  }
+
+ private:
+  static la_ssize_t supply(archive* /*handle*/, void* context, const void** bytes) {
+    auto& self = *static_cast<FilterSource*>(context);
+    try {
+      const std::string_view ahead = self.inner_->peek(1);
+      self.inner_->consume(ahead.size());
+      self.has_run_dry_ = ahead.empty();
+      *bytes = ahead.data();
+      return std::ssize(ahead);
+    } catch (...) {
+      self.read_error_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  void check(bool ok) {
+    if (read_error_) std::rethrow_exception(read_error_);
+    if (!ok) stop(has_run_dry_);
+  }
+
+  std::size_t decompress(std::span<char> into) override {
+    // An error takes with it all that the same call has copied, so each call is kept to one of the filter's blocks.
+    const la_ssize_t count =
+        archive_read_data(archive_.get(), into.data(), std::min<std::size_t>(into.size(), 64 << 10));
+    // A filter ends without complaint at a stream whose header is damaged.
+    check(count > 0 || (count == 0 && std::cmp_equal(archive_filter_bytes(archive_.get(), -1), inner_->produced())));
+    return static_cast<std::size_t>(std::max<la_ssize_t>(count, 0));
+  }
+
+  std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(), archive_read_free};
+  std::exception_ptr read_error_;
+  bool has_run_dry_ = false;
+};
+
+/// For gzip and zstd. libarchive's filters would not check gzip's CRC, and would refuse the windows of `zstd --long`.
+class SteppedSource : public Decompressor {
+ protected:
+  using Decompressor::Decompressor;
+
   struct Step {
     std::size_t taken = 0;
     std::size_t given = 0;
@@ -153,12 +240,7 @@ class Decompressor : public Input::Source {
  private:
   virtual Step step(std::string_view from, std::span<char> into) = 0;
 
-  std::size_t produce(std::span<char> into) override {
-    if (produced() > file_.options.free_bytes + file_.options.max_expansion * file_.position) {
-      throw Error(fmt::format("{} decompresses to over {} times its size, and past {}", file_.name,
-                              file_.options.max_expansion, format_bytes(file_.options.free_bytes)),
-                  "no trace compresses that well; if you trust it, decompress it first");
-    }
+  std::size_t decompress(std::span<char> into) override {
     while (!has_stopped_) {
       const std::string_view from = inner_->peek(1);
       // Tapes and some transfers pad a file with zeros.
@@ -166,25 +248,18 @@ class Decompressor : public Input::Source {
       const Step done = step(from, into);
       inner_->consume(done.taken);
       is_whole_ = done.is_whole;
-      has_stopped_ = done.is_damaged || (done.taken == 0 && done.given == 0 && !done.is_whole);
-      if (has_stopped_ && file_.fault.empty()) {
-        file_.fault = fmt::format("its {} compression is {}", kind_, from.empty() ? "cut short" : "damaged");
-      }
+      if (done.is_damaged || (done.taken == 0 && done.given == 0 && !done.is_whole)) stop(from.empty());
       if (done.given > 0) return done.given;
     }
     return 0;
   }
 
-  InputFile& file_;
-  std::unique_ptr<Source> inner_;
-  std::string_view kind_;
   bool is_whole_ = false;
-  bool has_stopped_ = false;
 };
 
-class GzipSource : public Decompressor {
+class GzipSource : public SteppedSource {
  public:
-  GzipSource(InputFile& file, std::unique_ptr<Source> inner) : Decompressor(file, std::move(inner), "gzip") {
+  GzipSource(InputFile& file, std::unique_ptr<Source> inner) : SteppedSource(file, std::move(inner), "gzip") {
     constexpr int gzip_wrapper = 16;
     if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
   }
@@ -210,9 +285,9 @@ class GzipSource : public Decompressor {
   z_stream stream_{};
 };
 
-class ZstdSource : public Decompressor {
+class ZstdSource : public SteppedSource {
  public:
-  ZstdSource(InputFile& file, std::unique_ptr<Source> inner) : Decompressor(file, std::move(inner), "zstd") {
+  ZstdSource(InputFile& file, std::unique_ptr<Source> inner) : SteppedSource(file, std::move(inner), "zstd") {
     if (!context_) throw std::bad_alloc();
     // The library's default refuses the windows of `zstd --long`.
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
@@ -250,6 +325,12 @@ struct Input::State {
         source = std::make_unique<GzipSource>(file, std::move(source));
       } else if (starts_as_zstd(start)) {
         source = std::make_unique<ZstdSource>(file, std::move(source));
+      } else if (start.starts_with("\xfd\x37zXZ")) {
+        source = std::make_unique<FilterSource>(file, std::move(source), "xz", archive_read_support_filter_xz);
+      } else if (start.starts_with("BZh")) {
+        source = std::make_unique<FilterSource>(file, std::move(source), "bzip2", archive_read_support_filter_bzip2);
+      } else if (start.starts_with("\x04\x22\x4d\x18")) {
+        source = std::make_unique<FilterSource>(file, std::move(source), "lz4", archive_read_support_filter_lz4);
       } else {
         break;
       }

@@ -18,7 +18,7 @@ struct InputOptions {
   std::uint64_t max_expansion = 500;
 };
 
-/// The bytes of a file or pipe, with any gzip or zstd compression around them taken off.
+/// The bytes of a file or pipe, with any gzip, zstd, xz, bzip2 or lz4 compression around them taken off.
 class Input {
  public:
   class Source;
