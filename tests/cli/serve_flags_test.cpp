@@ -26,7 +26,7 @@ TEST(ServeConfig, ReadsAsPeopleSaveIt) {
   for (const char c : clean) utf16 += {c, 0};
   for (const std::string& text : std::vector<std::string>{
            clean, utf16, "\xef\xbb\xbf# title\r\n\r\n --listen=[::1]:80 \r\n--syscalls\t# why\r\n--comm Web,a b",
-           "; title\rlisten = \"[::1]:80\"\rSyscalls = yes\rcomm: 'Web' # one\rcomm\t\u201ca b\u201d\r",
+           "; title\rlisten = \"[::1]:80\"\rSyscalls = yes\rcomm: 'Web' # one\rcomm\t\"a b\"\r",
            "\u2013listen\u00a0[::1]:80 \\\n--syscalls \\\n--comm \"Web, a b\"\n"}) {
     const ServeOptions options = configured_by(text);
     EXPECT_EQ(options.listen.text(), "[::1]:80") << text;
@@ -58,12 +58,25 @@ TEST(ServeConfig, AnErrorNamesTheLineAndTheRemedy) {
       {"--comm a --syscalls", "my.conf:3: '--syscalls' looks like a second flag"},
       {"--comm 'a", "my.conf:3: a quote is not closed"},
       {"--comm 'a' 'b'", "my.conf:3: ''b'' follows the value"},
+      {"--comm \u201ca b\u201d", "my.conf:3: the value is in a word processor's curly quotes | type straight ones"},
+      {"--comm \u2018a\u2019", "my.conf:3: the value is in a word processor's curly quotes"},
+      {"--comm a\x1a", "my.conf:3: the line has ^Z, with which DOS ends a file | remove it"},
+      {"\ufeff--syscalls", "my.conf:3: the line has a byte order mark past the file's start"},
       {"--flight-dir ~/a", "my.conf:3: no shell expands '~/a'"},
       {"--config other", "my.conf:3: --config: one file cannot name another"},
       {"--trigger 1s", "--trigger has no effect without --flight-dir | add --flight-dir DIR to "},
       {std::string(70'000, '#'), "my.conf is over 64 KiB"}};
   for (const auto& [line, expected] : cases) {
     EXPECT_THAT(test::error_of<UsageError>([&] { configured_by("# title\r\n\r\n" + line); }), HasSubstr(expected));
+  }
+}
+
+TEST(ServeConfig, RefusesUtf16WithoutAMark) {
+  std::string wide(1, 0);
+  for (const char c : std::string("# title\n--syscalls\n")) wide += {c, 0};
+  for (const std::string& text : {wide.substr(1), wide.substr(0, wide.size() - 1)}) {
+    EXPECT_THAT(test::error_of<UsageError>([&] { configured_by(text); }),
+                HasSubstr("UTF-16 without a byte order mark | save the file as UTF-8"));
   }
 }
 

@@ -65,6 +65,16 @@ TEST(StraceLog, SamplesGiveTheirFigures) {
   }
 }
 
+TEST(StraceLog, NamesAStrayMark) {
+  const std::string line = "12 1700000000.000001 close(3) = 0 <0.000001>\n";
+  const Log joined("\ufeff" + line + "\ufeff" + line);
+  EXPECT_THAT(joined.notes, Contains(HasSubstr("line 2 has a byte order mark past the file's start")));
+  EXPECT_THAT(joined.threads, testing::Each("<...> 0/12"));
+  const Log from_dos(line + "\x1a");
+  EXPECT_THAT(from_dos.notes, Contains(HasSubstr("line 2 has ^Z")));
+  EXPECT_THAT(from_dos.calls, ElementsAre("close(3) = 0"));
+}
+
 TEST(StraceLog, EveryPrefixGivesItsThreadAndTime) {
   const std::vector<std::tuple<std::string, std::string, std::uint64_t>> prefixes{
       {"", "<...> 0/0", 0},

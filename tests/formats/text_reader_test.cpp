@@ -85,7 +85,7 @@ std::string with_replaced(std::string_view text, std::string_view from, std::str
 }
 
 std::string as_utf16(std::string_view ascii, bool is_big_endian) {
-  std::string wide;
+  std::string wide = is_big_endian ? "\xfe\xff" : "\xff\xfe";
   for (const char byte : ascii) wide += is_big_endian ? std::string{'\0', byte} : std::string{byte, '\0'};
   return wide;
 }
@@ -108,7 +108,7 @@ constexpr std::string_view the_wait = "api-7 waits on 1 for 25";
 std::string around(std::string_view between) { return fmt::format("{}{}{}", wake_line, between, run_line); }
 
 TEST(Lines, AreCleanedAndNumberedAsInAnEditor) {
-  EXPECT_THAT(numbered_lines("\xef\xbb\xbf a \r\n\r\n\x1b[1;31mb\x1b[m\x1b(B\t\rc\r\r\n\x1b]0;title\ad\n\x1a"),
+  EXPECT_THAT(numbered_lines("\xef\xbb\xbf a \r\n\r\n\x1b[1;31mb\x1b[m\x1b(B\t\rc\r\r\n\x1b]0;title\ad\n"),
               ElementsAre("1  a", "3 b", "4 c", "5 d"));
   using namespace std::string_view_literals;
   EXPECT_THAT(numbered_lines("\xff\xfe\xe9\0\x3d\xd8\0\xde\n\0\0\xd8x\0"sv), ElementsAre("1 é😀", "2 \uFFFDx"));
@@ -162,8 +162,8 @@ TEST(TextReader, ReadsFilesAsPeopleSaveThem) {
   const std::map<std::string, std::string> ways = {
       {"CRLF and a BOM", "\xef\xbb\xbf" + windows},
       {"CR", with_replaced(clean, "\n", "\r")},
-      {"PowerShell", "\xff\xfe" + as_utf16(windows, false)},
-      {"UTF-16 without a BOM", as_utf16(clean, true)},
+      {"PowerShell", as_utf16(windows, false)},
+      {"big-endian UTF-16", as_utf16(clean, true)},
       {"blank lines and trailing spaces", with_replaced(clean, "\n", " \t\n\n")},
       {"a title and prompts", "Slow API, 12:30\nroot@db:~# cat trace\n" + clean + "root@db:~# "},
       {"colours", with_replaced(clean, "sched_", "\x1b[01;31m\x1b[Ksched_\x1b[m\x1b[K")},
@@ -173,6 +173,27 @@ TEST(TextReader, ReadsFilesAsPeopleSaveThem) {
     const TextReading reading = reading_of_text(bytes);
     EXPECT_TRUE(reading.spans == expected) << way;
     EXPECT_EQ(reading.lost.total(), 0) << way;
+  }
+}
+
+TEST(TextReader, RefusesUtf16WithoutAMark) {
+  for (const bool is_big_endian : {false, true}) {
+    EXPECT_THAT(error_of([&] { reading_of_text(as_utf16(around(""), is_big_endian).substr(2)); }),
+                HasSubstr("UTF-16 without a byte order mark, convert it with iconv"));
+  }
+}
+
+TEST(TextReader, LeavesOutAndNamesALineWithAStrayMark) {
+  const std::map<std::string, std::string> causes = {
+      {around("") + "\x1a", "line 3 has ^Z, with which DOS ends a file; remove it"},
+      {around("") + "\x1a" + around(""), "line 3 has ^Z"},
+      {"\ufeff" + around("") + "\ufeff" + around(""), "line 3 has a byte order mark past the file's start"},
+      {"\ufeff\ufeff" + std::string(wake_line) + around(""), "line 1 has a byte order mark past"}};
+  for (const auto& [text, cause] : causes) {
+    const TextReading reading = reading_of_text(text);
+    EXPECT_THAT(reading.notes, Contains(HasSubstr(cause)));
+    EXPECT_THAT(reading.spans, ElementsAre(the_wait)) << cause;
+    EXPECT_EQ(reading.lost[LossReason::bad_record] + reading.lost[LossReason::truncated], 1) << cause;
   }
 }
 
@@ -413,7 +434,7 @@ TEST(TextReader, GuessesNoWaitThatEndsElsewhereWhileACpuIsMissing) {
   const std::string holed = start + "CPU:0 [LOST 9 EVENTS]\n" + resumed;
   EXPECT_THAT(reading_of_text(holed).spans, IsEmpty());
   EXPECT_THAT(reading_of_text(as_utf16(holed, true)).spans, IsEmpty());
-  for (const std::string filter : {"cat", "gzip", "zstd"}) {
+  for (const std::string filter : {"cat", "gzip", "zstd", "xz", "bzip2", "lz4"}) {
     const ScratchDir folder;
     ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
     const Child writer(

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <clocale>
@@ -20,19 +21,12 @@ struct Character {
 
 /// Takes the first character off `text`, which is not empty; only one byte, if it starts no valid sequence.
 Character take_character(std::string_view& text) {
-  const std::uint32_t lead = static_cast<unsigned char>(text[0]);
-  const std::size_t length = lead < 0xc2 || lead > 0xf4 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  Character taken{text.substr(0, 1), lead, lead < 0x80};
-  if (length > 1 && length <= text.size()) {
-    std::uint32_t code = lead & (0x7fU >> length);
-    bool continued = true;
-    for (const char byte : text.substr(1, length - 1)) {
-      continued = continued && (static_cast<unsigned char>(byte) & 0xc0U) == 0x80;
-      code = code << 6U | (static_cast<unsigned char>(byte) & 0x3fU);
-    }
-    const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    if (continued && !overlong && !surrogate && code <= 0x10ffff) taken = {text.substr(0, length), code, true};
+  const std::string_view longest = text.substr(0, 4);
+  Character taken{text.substr(0, 1), static_cast<unsigned char>(text[0]), false};
+  if (taken.code < 0x80 || utf8::find_invalid(longest.begin(), longest.end()) != longest.begin()) {
+    const char* end = text.data();
+    const std::uint32_t code = utf8::unchecked::next(end);
+    taken = {{text.data(), end}, code, true};
   }
   text.remove_prefix(taken.bytes.size());
   return taken;

@@ -45,8 +45,12 @@ const ReadableFormat& recognise_format(Input& input) {
   }
   if (!input.fault().empty()) throw Error("cannot read " + input.name() + ": " + input.fault(), "copy it again");
   if (start.empty()) throw Error(input.name() + " is empty", "check that the recording or the copy succeeded");
-  throw Error(input.name() + " is not a recording in any known format",
-              "waitscope reads " + join_alternatives(descriptions) + ", plain or compressed with gzip or zstd");
+  std::string hint =
+      "waitscope reads " + join_alternatives(descriptions) + ", plain or compressed with gzip, zstd, xz, bzip2 or lz4";
+  if (start.find('\0') != std::string_view::npos) {
+    hint += "; if this is UTF-16 without a byte order mark, convert it with iconv -f UTF-16LE (or BE) -t UTF-8";
+  }
+  throw Error(input.name() + " is not a recording in any known format", hint);
 }
 
 /// Gives calls of an unknown ABI the one that the user has named.

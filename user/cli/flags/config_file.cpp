@@ -21,8 +21,6 @@ constexpr std::string_view config_form = "write one flag a line, as in: --listen
 
 /// As typed, and as word processors change them.
 constexpr auto config_dashes = std::to_array<std::string_view>({"-", "\u2013", "\u2014"});
-constexpr auto config_quotes = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"\"", "\""}, {"'", "'"}, {"\u201c", "\u201d"}, {"\u2018", "\u2019"}});
 
 std::string read_config_bytes(const std::string& path) {
   const auto failure = [&](int code) {
@@ -71,15 +69,17 @@ bool is_config_comment(std::string_view text) { return text.starts_with('#') || 
 
 /// What follows a flag's name, without its quotes and comment.
 std::string_view read_config_value(std::string_view text) {
-  for (const auto& [opening, closing] : config_quotes) {
-    if (!text.starts_with(opening)) continue;
-    const std::size_t end = text.find(closing, opening.size());
+  if (text.starts_with("\u201c") || text.starts_with("\u2018")) {
+    throw UsageError("the value is in a word processor's curly quotes", "type straight ones: \" or '");
+  }
+  if (text.starts_with('"') || text.starts_with('\'')) {
+    const std::size_t end = text.find(text.front(), 1);
     if (end == std::string_view::npos) throw UsageError("a quote is not closed", "close it on the same line");
-    const std::string_view after = trim(text.substr(end + closing.size()));
+    const std::string_view after = trim(text.substr(end + 1));
     if (!after.empty() && !is_config_comment(after)) {
       throw UsageError(fmt::format("'{}' follows the value", after), "put the whole value in one pair of quotes");
     }
-    return text.substr(opening.size(), end - opening.size());
+    return text.substr(1, end - 1);
   }
   for (const std::string_view word : split(text, " \t")) {
     if (is_config_comment(word)) return trim({text.begin(), word.begin()});
@@ -106,7 +106,9 @@ struct ConfigLine {
 };
 
 ConfigLine read_config_line(std::string_view line, const std::vector<Flag>& flags) {
-  if (line.find('\0') != std::string_view::npos) throw UsageError("this is not text", std::string(config_form));
+  if (line.find('\0') != std::string_view::npos) {
+    throw UsageError("this is not text, or is UTF-16 without a byte order mark", "save the file as UTF-8");
+  }
   // Lines are often copied from a command that was spread over several.
   if (line.ends_with(" \\")) line.remove_suffix(2);
   const std::string_view name = line.substr(0, line.find_first_of(" \t=:"));
@@ -134,6 +136,8 @@ void add_config_file(Arguments& arguments, const std::string& path, const std::v
   for (LineReader lines(bytes); lines.next();) {
     if (is_config_comment(trim(lines.line()))) continue;
     try {
+      if (!lines.stray_mark().empty())
+        throw UsageError(fmt::format("the line has {}", lines.stray_mark()), "remove it");
       const ConfigLine line = read_config_line(trim(lines.line()), flags);
       if (!line.value) {
         from_file.flags.erase(line.name);

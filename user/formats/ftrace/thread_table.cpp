@@ -1,32 +1,15 @@
 #include "formats/ftrace/thread_table.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "base/text.hpp"
-
 namespace waitscope::ftrace {
-
-namespace {
-
-/// 0 if the bytes do not start with a whole character.
-std::size_t first_character_size(std::string_view bytes) {
-  if (static_cast<unsigned char>(bytes.front()) < 0x80) return 1;
-  for (std::size_t size = 2; size <= std::min<std::size_t>(bytes.size(), 4); ++size) {
-    if (valid_utf8(bytes.substr(0, size)) == bytes.substr(0, size)) return size;
-  }
-  return 0;
-}
-
-}  // namespace
 
 void mask_broken_utf8(std::span<char> text) {
   // The replacement character takes three bytes, which would push good ones out.
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t length = first_character_size({&text[at], text.size() - at});
-    if (length == 0) text[at] = '?';
-    at += std::max<std::size_t>(length, 1);
-  }
+  for (auto at = text.begin(); (at = utf8::find_invalid(at, text.end())) != text.end();) *at = '?';
 }
 
 Comm record_comm(std::string_view name) {

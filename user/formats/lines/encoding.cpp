@@ -1,18 +1,12 @@
 #include "formats/lines/encoding.hpp"
 
+#include <unistd.h>
+#include <utf8.h>
+
 #include <algorithm>
-#include <array>
 
 namespace waitscope {
 namespace {
-
-void append_code_point(std::string& out, std::uint32_t code) {
-  if (code < 0x80) return out.push_back(static_cast<char>(code));
-  constexpr std::array<std::uint32_t, 4> lead_bits = {0, 0xc0, 0xe0, 0xf0};
-  unsigned more = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  out.push_back(static_cast<char>(lead_bits.at(more) | code >> (6 * more)));
-  while (more-- > 0) out.push_back(static_cast<char>(0x80U | (code >> (6 * more) & 0x3fU)));
-}
 
 /// Of the sequence at the start of `text`, by ECMA-48.
 std::size_t escape_length(std::string_view text) {
@@ -33,38 +27,29 @@ std::size_t escape_length(std::string_view text) {
 
 Encoding detect_encoding(std::string_view start) {
   if (start.starts_with("\xff\xfe")) return Encoding::utf16_little;
-  if (start.starts_with("\xfe\xff")) return Encoding::utf16_big;
-  const std::size_t units = std::min<std::size_t>(start.size(), 1024) / 2;
-  std::size_t little = 0;
-  std::size_t big = 0;
-  for (std::size_t i = 0; i < units; ++i) {
-    const bool is_first_zero = start[2 * i] == '\0';
-    if (is_first_zero != (start[2 * i + 1] == '\0')) ++(is_first_zero ? big : little);
-  }
-  if (2 * little > units) return Encoding::utf16_little;
-  return 2 * big > units ? Encoding::utf16_big : Encoding::bytes;
+  return start.starts_with("\xfe\xff") ? Encoding::utf16_big : Encoding::bytes;
 }
 
 std::size_t append_utf16(std::string& out, std::string_view bytes, Encoding encoding) {
-  const std::size_t high = encoding == Encoding::utf16_little ? 1 : 0;
-  const auto unit_at = [&](std::size_t at) {
-    return std::uint32_t{static_cast<unsigned char>(bytes[at + high])} << 8U |
-           static_cast<unsigned char>(bytes[at + 1 - high]);
-  };
-  std::size_t at = 0;
-  for (; at + 2 <= bytes.size(); at += 2) {
-    std::uint32_t code = unit_at(at);
-    if ((code & 0xfc00U) == 0xd800) {
-      if (at + 4 > bytes.size()) break;
-      if (const std::uint32_t low = unit_at(at + 2); (low & 0xfc00U) == 0xdc00) {
-        code = 0x10000 + ((code & 0x3ffU) << 10U | (low & 0x3ffU));
-        at += 2;
-      }
-    }
-    const bool is_lone_surrogate = code >= 0xd800 && code < 0xe000;
-    append_code_point(out, is_lone_surrogate ? 0xfffd : code);
+  std::u16string units(bytes.size() / 2, 0);
+  if (encoding == Encoding::utf16_big) {
+    swab(bytes.data(), units.data(), std::ssize(bytes) & ~1);
+  } else {
+    bytes.copy(reinterpret_cast<char*>(units.data()), 2 * units.size());
   }
-  return at;
+  const auto is_lead = [](char16_t unit) { return (unit & 0xfc00) == 0xd800; };
+  if (!units.empty() && is_lead(units.back())) units.pop_back();
+  // The library stops at half a pair, which must not cost the rest of the file.
+  for (std::size_t at = 0; at < units.size(); ++at) {
+    if (is_lead(units[at]) && (units[at + 1] & 0xfc00) == 0xdc00) {
+      ++at;
+    } else if ((units[at] & 0xf800) == 0xd800) {
+      units[at] = 0xfffd;
+    }
+  }
+  std::string text(3 * units.size(), 0);
+  out.append(text.data(), utf8::unchecked::utf16to8(units.begin(), units.end(), text.data()));
+  return 2 * units.size();
 }
 
 void append_without_escapes(std::string& out, std::string_view text) {

@@ -8,7 +8,7 @@ namespace waitscope {
 
 enum class Encoding : std::uint8_t { bytes, utf16_little, utf16_big };
 
-/// By the byte order mark or, without one, by the zeros that ASCII has in UTF-16.
+/// By the byte order mark.
 Encoding detect_encoding(std::string_view start);
 
 /// Appends UTF-16 as UTF-8, and returns the bytes used: all but a character that is not whole yet.

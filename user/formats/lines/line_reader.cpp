@@ -26,8 +26,8 @@ const char* find_byte(const char* from, const char* end, char byte) {
   return found != nullptr ? static_cast<const char*>(found) : end;
 }
 
-/// DOS ends a file with ^Z, and a crash may leave zeros.
-bool is_padding(char byte) { return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\x1a' || byte == '\0'); }
+/// A crash may leave zeros.
+bool is_padding(char byte) { return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\0'); }
 
 /// A trace's times have six decimals or more, and those of a title hardly ever.
 bool has_precise_time(std::string_view line) {
@@ -48,8 +48,7 @@ bool is_shell_prompt(std::string_view line) {
 
 }  // namespace
 
-LineReader::LineReader(Input& input)
-    : input_(&input), name_(input.name()), encoding_(detect_encoding(input.peek(1024))) {}
+LineReader::LineReader(Input& input) : input_(&input), name_(input.name()), encoding_(detect_encoding(input.peek(2))) {}
 
 LineReader::LineReader(std::string_view start) : name_("the input"), start_(start), encoding_(detect_encoding(start)) {}
 
@@ -58,6 +57,9 @@ bool LineReader::next() {
     clean_line();
     if (line_.empty()) continue;
     ++lines_given_;
+    if (!stray_mark().empty() && first_stray_.empty()) [[unlikely]] {
+      first_stray_ = fmt::format("{}: line {} has {}; remove it", name_, number_, stray_mark());
+    }
     return true;
   }
   return false;
@@ -136,9 +138,13 @@ void LineReader::rewrite_line() {
 
 void LineReader::clean_line() {
   if (std::min(next_escape_, next_hard_space_) < line_.data() + line_.size()) rewrite_line();
-  // Files that were joined have a mark each.
-  while (line_.starts_with(byte_order_mark)) line_.remove_prefix(byte_order_mark.size());
+  if (number_ == 1 && line_.starts_with(byte_order_mark)) line_.remove_prefix(byte_order_mark.size());
   while (!line_.empty() && is_padding(line_.back())) line_.remove_suffix(1);
+}
+
+std::string_view LineReader::stray_mark() const {
+  if (line_.starts_with(byte_order_mark)) return "a byte order mark past the file's start, as joined files do";
+  return line_.starts_with('\x1a') || line_.ends_with('\x1a') ? "^Z, with which DOS ends a file" : std::string_view();
 }
 
 bool LineReader::is_decoration() const {
@@ -160,6 +166,7 @@ void LineReader::reject() {
 
 std::vector<std::string> LineReader::notes() const {
   std::vector<std::string> notes;
+  if (!first_stray_.empty()) notes.push_back(first_stray_);
   if (const std::uint64_t count = losses_[LossReason::bad_record]; count == 1) {
     notes.push_back(fmt::format("{}: 1 line cannot be read, {}", name_, first_rejected_));
   } else if (count > 1) {

@@ -15,7 +15,7 @@ namespace waitscope {
 /// A longer line is refused. `strace -s 1000000` of binary data stays below it.
 inline constexpr std::size_t max_line_bytes = std::size_t{8} << 20U;
 
-/// The lines of a text file, however it was saved: as UTF-8 or UTF-16, with any line ending, byte order marks,
+/// The lines of a text file, however it was saved: as UTF-8, or UTF-16 with a byte order mark, with any line ending,
 /// colour codes and no-break spaces. Clean lines are not copied.
 ///
 ///     while (lines.next()) if (!parse(lines.line())) lines.reject();
@@ -34,6 +34,8 @@ class LineReader {
   /// The input ends in this line, without a line ending. Unless the line's own syntax shows that it is whole, reject
   /// it: its last number may have lost digits.
   bool may_be_cut() const { return may_be_cut_; }
+  /// Names a mark in the line that is not text, and would be misread as part of a field. Mostly empty.
+  std::string_view stray_mark() const;
 
   /// A few kilobytes of what follows the line, as it is in the input but for its encoding. Valid until `next`.
   std::string_view upcoming() const { return block_.substr(0, upcoming_bytes); }
@@ -45,7 +47,7 @@ class LineReader {
 
   /// Of the rejected lines so far: `bad_record` and `truncated`.
   const Losses& losses() const { return losses_; }
-  /// For the user: how many lines were rejected, and the first one with its number. Empty if none was.
+  /// For the user: the first stray mark, how many lines were rejected, and the first one with its number.
   std::vector<std::string> notes() const;
 
  private:
@@ -80,6 +82,7 @@ class LineReader {
   std::uint64_t lines_without_data_ = 0;
   Losses losses_;
   std::string first_rejected_;
+  std::string first_stray_;
   std::uint64_t cut_number_ = 0;
 };
 

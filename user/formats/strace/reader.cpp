@@ -113,7 +113,7 @@ class LogReader {
   }
 
   std::vector<std::string> notes() const {
-    std::vector<std::string> notes;
+    std::vector<std::string> notes = lines_.notes();
     const auto note_if = [&](bool applies, const std::string& text) {
       if (applies) notes.push_back(name_ + " " + text);
     };

@@ -1,11 +1,13 @@
 #include "formats/text/escape.hpp"
 
+#include <utf8.h>
+
 #include <array>
 #include <charconv>
+#include <iterator>
 #include <string>
 
 #include "base/text.hpp"
-#include "formats/lines/encoding.hpp"
 
 namespace waitscope {
 namespace {
@@ -55,11 +57,10 @@ void take_escape(std::string_view& rest, std::string& out) {
   rest.remove_prefix(1 + digits.size());
   std::uint16_t code = kind == 'n' ? u'\n' : kind == 'r' ? u'\r' : u'\t';
   std::from_chars(digits.begin(), digits.end(), code, 16);
-  const std::array unit{static_cast<char>(code), static_cast<char>(code >> 8U)};
   if (kind == 'u') {
-    append_utf16(out, {unit.data(), unit.size()}, Encoding::utf16_little);
+    utf8::unchecked::append(code, std::back_inserter(out));
   } else {
-    out += unit[0];
+    out += static_cast<char>(code);
   }
 }
 

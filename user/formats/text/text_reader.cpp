@@ -56,7 +56,7 @@ class TextReader {
     EventLine event;
     while (lines_.next()) {
       // A hole in the file joins the start of one line to the end of another.
-      if (lines_.line().find('\0') != std::string_view::npos) {
+      if (lines_.line().find('\0') != std::string_view::npos || !lines_.stray_mark().empty()) {
         reject();
       } else if (lines_.line().front() == '#' && read_mark(lines_.line())) {
         lines_.skip();
