@@ -24,9 +24,9 @@ Character take_character(std::string_view& text) {
   const std::string_view longest = text.substr(0, 4);
   Character taken{text.substr(0, 1), static_cast<unsigned char>(text[0]), false};
   if (taken.code < 0x80 || utf8::find_invalid(longest.begin(), longest.end()) != longest.begin()) {
-    const char* end = text.data();
+    const char* end = text.begin();
     const std::uint32_t code = utf8::unchecked::next(end);
-    taken = {{text.data(), end}, code, true};
+    taken = {{text.begin(), end}, code, true};
   }
   text.remove_prefix(taken.bytes.size());
   return taken;
