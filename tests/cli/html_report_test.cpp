@@ -30,11 +30,11 @@ struct Plotted {
   explicit Plotted(const TraceBuilder& trace, const PlotLimits& limits = {}) {
     Timeline timeline;
     Reporter reporter(timeline, limits.detailed_waits);
-    PlotCollector collector(limits);
-    timeline.add_observer(collector);
+    const auto collector = make_plot_collector(limits);
+    timeline.add_observer(*collector);
     trace.play(timeline);
     report = reporter.report();
-    plots = collector.plots();
+    plots = collector->plots;
   }
 
   /// Of the first CPU, as "name start-end" in microseconds.

@@ -57,7 +57,7 @@ std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) 
   std::string text;
   if (is_heavy_loss(lost, total.histogram.count())) {
     text = fmt::format("{} were lost beside the {} counted", counted(lost, "event"),
-                       counted(total.histogram.count(), std::string(snapshot.kind->noun)));
+                       counted(total.histogram.count(), snapshot.kind->noun));
   } else if (is_mostly_lost(snapshot, total)) {
     text = fmt::format("Events were lost, and {} of the time is unknown", format_percent(unknown_ns, total.all_ns()));
   } else {

@@ -79,11 +79,9 @@ struct OpenRun {
   bool has_gap = false;
 };
 
-}  // namespace
-
-class PlotCollector::State {
+class Collector final : public PlotCollector {
  public:
-  explicit State(const PlotLimits& limits)
+  explicit Collector(const PlotLimits& limits)
       : cpus_(limits),
         waits_(limits.wait_values, 1),
         calls_(limits.call_values, 1),
@@ -91,10 +89,14 @@ class PlotCollector::State {
     waits_.add_field(add_span_series(waits_, "cpu"), "moved_after_ns");
   }
 
-  void begin(const Timeline& timeline) {
+  void on_begin(const Timeline& timeline) override {
     timeline_ = &timeline;
     plots.start_ns = timeline.header().start_ns;
     for (const CpuPlace& place : timeline.header().cpus) open_run(place.cpu);
+  }
+
+  void on_event(const Event& event) override {
+    std::visit([&](const auto& payload) { add(event, payload); }, event.payload);
   }
 
   void add(const Event& /*event*/,
@@ -118,7 +120,7 @@ class PlotCollector::State {
 
   void add(const Event& event, const Migrate& migrate) { last_move_ns_[migrate.target] = event.time_ns; }
 
-  void forget(const Task& task) { last_move_ns_.erase(task.id); }
+  void on_task_gone(const Task& task) override { last_move_ns_.erase(task.id); }
 
   void add(const Event& event, const Gap& gap) {
     if (!gap.scheduler) return;
@@ -142,8 +144,8 @@ class PlotCollector::State {
     tracepoints_.add_point(*place, since_start(event.time_ns), thread_of(event.task), values_);
   }
 
-  void add(const Wait& wait) {
-    const std::uint64_t ns = wait.end_ns - wait.start_ns;
+  void on_wait(const Wait& wait) override {
+    const std::uint64_t ns = wait.ns();
     const std::uint64_t end_ns = since_start(wait.end_ns);
     add_heat(plots.heat, end_ns, ns);
     cpus_.add_wait(wait.cpu, since_start(wait.start_ns), end_ns);
@@ -153,7 +155,7 @@ class PlotCollector::State {
                                 PlotValue::of_unsigned(moved_after_ns)});
   }
 
-  void add(const Call& call) {
+  void on_call(const Call& call) override {
     if (!timeline_->header().facts.times) return;
     auto found = call_places_.find(call.entry.call);
     if (found == call_places_.end()) {
@@ -168,7 +170,7 @@ class PlotCollector::State {
         std::array{PlotValue::of_unsigned(call.end_ns - call.start_ns), PlotValue::of_signed(call.result)});
   }
 
-  void end(std::uint64_t end_ns) {
+  void on_end(std::uint64_t end_ns) override {
     plots.duration_ns = since_start(end_ns);
     make_room(plots.heat, plots.duration_ns);
     if (timeline_->header().facts.switches) {
@@ -182,8 +184,6 @@ class PlotCollector::State {
     for (const auto& [call, place] : call_places_) plots.calls[call] = std::move(calls_[place]);
     for (const auto& [name, place] : tracepoint_places_) plots.tracepoints[name] = std::move(tracepoints_[place]);
   }
-
-  Plots plots{.names = {"(idle)", "(unknown)", "(name not kept)"}, .texts = {"(text not kept)"}};
 
  private:
   static std::size_t add_span_series(SeriesPool& pool, std::string second_field) {
@@ -266,24 +266,10 @@ class PlotCollector::State {
   std::vector<PlotValue> values_;
 };
 
-PlotCollector::PlotCollector(const PlotLimits& limits) : state_(std::make_unique<State>(limits)) {}
+}  // namespace
 
-PlotCollector::~PlotCollector() = default;
-
-void PlotCollector::on_begin(const Timeline& timeline) { state_->begin(timeline); }
-
-void PlotCollector::on_event(const Event& event) {
-  std::visit([&](const auto& payload) { state_->add(event, payload); }, event.payload);
+std::unique_ptr<PlotCollector> make_plot_collector(const PlotLimits& limits) {
+  return std::make_unique<Collector>(limits);
 }
-
-void PlotCollector::on_wait(const Wait& wait) { state_->add(wait); }
-
-void PlotCollector::on_call(const Call& call) { state_->add(call); }
-
-void PlotCollector::on_task_gone(const Task& task) { state_->forget(task); }
-
-void PlotCollector::on_end(std::uint64_t end_ns) { state_->end(end_ns); }
-
-const Plots& PlotCollector::plots() const { return state_->plots; }
 
 }  // namespace waitscope

@@ -29,24 +29,11 @@ struct PlotLimits {
 };
 
 /// Makes plots of a timeline in one pass. Its memory does not depend on the stream's length.
-class PlotCollector : public TimelineObserver {
- public:
-  explicit PlotCollector(const PlotLimits& limits = {});
-  ~PlotCollector() override;
-
-  void on_begin(const Timeline& timeline) override;
-  void on_event(const Event& event) override;
-  void on_wait(const Wait& wait) override;
-  void on_call(const Call& call) override;
-  void on_task_gone(const Task& task) override;
-  void on_end(std::uint64_t end_ns) override;
-
-  /// Once the stream has ended.
-  const Plots& plots() const;
-
- private:
-  class State;
-  std::unique_ptr<State> state_;
+struct PlotCollector : TimelineObserver {
+  /// Whole once the stream has ended.
+  Plots plots{.names = {"(idle)", "(unknown)", "(name not kept)"}, .texts = {"(text not kept)"}};
 };
+
+std::unique_ptr<PlotCollector> make_plot_collector(const PlotLimits& limits = {});
 
 }  // namespace waitscope

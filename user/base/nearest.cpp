@@ -1,19 +1,13 @@
 #include "base/nearest.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <numeric>
 
 namespace waitscope {
 namespace {
 
 constexpr std::size_t max_suggestions = 3;
-
-std::string fold_case(std::string_view text) {
-  std::string folded(text);
-  for (char& letter : folded) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return folded;
-}
 
 /// Insertions, deletions, replacements and swaps of neighbours each count as one.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -37,12 +31,12 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 std::vector<std::string> nearest_names(std::string_view typed, const std::vector<std::string>& candidates) {
-  const std::string wanted = fold_case(typed);
+  const std::string wanted = boost::to_lower_copy(std::string(typed));
   const std::size_t tolerance = std::clamp<std::size_t>(wanted.size() / 3, 1, 3);
   std::size_t best = SIZE_MAX;
   std::vector<std::string> nearest;
   for (const std::string& candidate : candidates) {
-    const std::string name = fold_case(candidate);
+    const std::string name = boost::to_lower_copy(candidate);
     const std::size_t distance = edit_distance(wanted, name);
     // A name that was only begun, as "redis" for "redis.service", is far by edits but still a good guess.
     const bool is_part = wanted.size() >= 3 && name.find(wanted) != std::string::npos;

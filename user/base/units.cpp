@@ -166,8 +166,8 @@ std::string format_count(std::uint64_t count) {
 
 std::string format_bytes(std::uint64_t bytes) { return format_scaled(bytes, shown_sizes); }
 
-std::string counted(std::uint64_t count, const std::string& noun) {
-  return format_count(count) + " " + noun + (count == 1 ? "" : "s");
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
 std::string format_percent(std::uint64_t part, std::uint64_t whole) {

@@ -25,7 +25,7 @@ std::string format_duration(std::uint64_t ns);
 /// "65,476".
 std::string format_count(std::uint64_t count);
 /// "1 wait", "2,000 waits".
-std::string counted(std::uint64_t count, const std::string& noun);
+std::string counted(std::uint64_t count, std::string_view noun);
 /// "512 B", "9.8 MB", in powers of 1000.
 std::string format_bytes(std::uint64_t bytes);
 /// "41%", to the nearest; "0%" of nothing.

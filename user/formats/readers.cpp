@@ -5,12 +5,6 @@
 #include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/nearest.hpp"
-#include "formats/dat/dat_reader.hpp"
-#include "formats/input.hpp"
-#include "formats/schedviz/archive_reader.hpp"
-#include "formats/strace/reader.hpp"
-#include "formats/text/text_reader.hpp"
-#include "formats/wscope/reader.hpp"
 #include "timeline/slice.hpp"
 
 namespace waitscope {
@@ -18,30 +12,15 @@ namespace {
 
 constexpr std::size_t sniffed_bytes = std::size_t{64} << 10U;
 
-struct ReadableFormat {
-  std::string_view name;
-  std::string_view description;  // completes "waitscope reads ..."
-  /// Gets the first `sniffed_bytes`, or all of a shorter input.
-  bool (*recognises)(std::string_view start);
-  /// Returns notes for the user. The sink does the slicing; the options let a reader skip what would be dropped.
-  std::vector<std::string> (*read)(Input& input, EventSink& sink, const ReadOptions& options);
-};
-
 /// The first that recognises an input reads it.
-constexpr auto readable_formats = std::to_array<ReadableFormat>({
-    {"wscope", ".wscope recordings", wscope::recognises, wscope::read},
-    {"dat", "trace-cmd's .dat files", dat::recognises, dat::read},
-    {"schedviz", "SchedViz archives", schedviz::recognises, schedviz::read},
-    {"text", "ftrace text", text::recognises, text::read},
-    {"strace", "strace logs", strace::recognises, strace::read},
-});
+constexpr std::array readable_formats{&wscope_reader, &dat_reader, &schedviz_reader, &text_reader, &strace_reader};
 
 const ReadableFormat& recognise_format(Input& input) {
   const std::string_view start = input.peek(sniffed_bytes).substr(0, sniffed_bytes);
   std::vector<std::string> descriptions;
-  for (const ReadableFormat& format : readable_formats) {
-    if (!start.empty() && format.recognises(start)) return format;
-    descriptions.emplace_back(format.description);
+  for (const ReadableFormat* format : readable_formats) {
+    if (!start.empty() && format->recognises(start)) return *format;
+    descriptions.emplace_back(format->description);
   }
   if (!input.fault().empty()) throw Error("cannot read " + input.name() + ": " + input.fault(), "copy it again");
   if (start.empty()) throw Error(input.name() + " is empty", "check that the recording or the copy succeeded");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/input.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
@@ -26,6 +27,18 @@ struct ReadSummary {
   std::vector<std::string> notes;
   std::vector<std::string> call_notes;  // those that matter only where calls are shown
 };
+
+struct ReadableFormat {
+  std::string_view name;
+  std::string_view description;  // completes "waitscope reads ..."
+  /// Gets the first 64 kB, or all of a shorter input.
+  bool (*recognises)(std::string_view start);
+  /// Returns notes for the user. The sink does the slicing; the options let a reader skip what would be dropped.
+  std::vector<std::string> (*read)(Input& input, EventSink& sink, const ReadOptions& options);
+};
+
+/// Each is defined with its reader.
+extern const ReadableFormat wscope_reader, dat_reader, schedviz_reader, text_reader, strace_reader;
 
 /// Plays a recording into a sink, whatever its format. "-" is standard input. Throws an Error that names the cause if
 /// none of it can be read; what cannot be read of the rest arrives as Loss events.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -33,19 +34,32 @@ struct WriterOptions {
 };
 
 struct WritableFormat {
-  std::string_view name;                      // for --format
-  std::span<const std::string_view> endings;  // the usual one first
-  std::string_view open_with;                 // completes "open with ..."
-  bool holds_untimed_calls = false;           // the others would have to invent durations
-  bool needs_scheduler_events = false;        // so that a recording without them can be refused before it starts
-  bool needs_stacks = false;                  // likewise
-  bool wants_causes = false;                  // for Timeline::add_observer
-  bool takes_slower = false;                  // it heeds WriterOptions::slower_ns
-  bool readable_in_part = false;              // from the first TraceWriter::tick on, whatever happens then
+  std::string_view name;                  // for --format
+  std::vector<std::string_view> endings;  // the usual one first
+  std::string_view open_with;             // completes "open with ..."
+  bool holds_untimed_calls = false;       // the others would have to invent durations
+  bool needs_scheduler_events = false;    // so that a recording without them can be refused before it starts
+  bool needs_stacks = false;              // likewise
+  bool wants_causes = false;              // for Timeline::add_observer
+  bool takes_slower = false;              // it heeds WriterOptions::slower_ns
+  bool readable_in_part = false;          // from the first TraceWriter::tick on, whatever happens then
   /// Throws at once if the path cannot be written.
   std::unique_ptr<TraceWriter> (*open)(const std::string& path, const WriterOptions& options) = nullptr;
 };
 
+/// For `open`. A writer gets the options if it takes them.
+template <typename Writer, auto... more>
+std::unique_ptr<TraceWriter> open_writer(const std::string& path, const WriterOptions& options) {
+  if constexpr (std::constructible_from<Writer, std::string, WriterOptions, decltype(more)...>) {
+    return std::make_unique<Writer>(path, options, more...);
+  } else {
+    return std::make_unique<Writer>(path);
+  }
+}
+
+/// Each is defined with its writer.
+extern const WritableFormat wscope_writer, schedviz_writer, dat_writer, text_writer, perfetto_writer, chrome_writer,
+    gzipped_chrome_writer;
 std::span<const WritableFormat> writable_formats();
 
 /// The format called `name` or, if that is empty, the one that the path's ending picks.

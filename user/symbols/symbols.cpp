@@ -2,9 +2,6 @@
 
 #include "base/error.hpp"
 #include "host/machine.hpp"
-#include "symbols/kernel_names.hpp"
-#include "symbols/modules.hpp"
-#include "symbols/processes.hpp"
 #include "symbols/unwinder.hpp"
 
 namespace waitscope {
@@ -23,40 +20,20 @@ const FrameRule* rule_in(const Program* program, std::uint64_t time_ns, CodeAddr
 
 }  // namespace
 
-struct Symbols::Parts {
-  explicit Parts(Follow follow) : processes(modules, follow == Follow::all_processes) {}
-
-  const Program* program(pid_t pid, std::uint64_t time_ns) {
-    modules.trim_caches();
-    return processes.program(pid, time_ns);
-  }
-
-  KernelNames kernel;
-  Modules modules;
-  Processes processes;
-};
-
-Symbols::Symbols(Follow follow) : parts_(std::make_unique<Parts>(follow)) {}
-Symbols::~Symbols() = default;
-
-int Symbols::fd() const { return parts_->processes.notices().fd(); }
-void Symbols::poll() { parts_->processes.poll(); }
-void Symbols::watch(pid_t pid) { parts_->processes.watch(pid); }
-void Symbols::forget_before(std::uint64_t time_ns) { parts_->processes.forget_before(time_ns); }
-std::uint64_t Symbols::version(pid_t pid, std::uint64_t time_ns) { return parts_->processes.version(pid, time_ns); }
-std::uint64_t Symbols::renamings() const { return parts_->processes.renamings(); }
-
-void Symbols::read_kernel_names() { parts_->kernel.read(); }
+const Program* Symbols::program_of(pid_t pid, std::uint64_t time_ns) {
+  modules_.trim_caches();
+  return processes_.program(pid, time_ns);
+}
 
 Frame Symbols::kernel_frame(CodeAddress address) {
-  Frame frame = parts_->kernel.frame_at(running_at(address));
+  Frame frame = kernel_.frame_at(running_at(address));
   if (frame.name.empty()) frame.offset = address.pc;
   return frame;
 }
 
 Frame Symbols::user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address) {
   const std::uint64_t pc = running_at(address);
-  const Program* program = parts_->program(pid, time_ns);
+  const Program* program = program_of(pid, time_ns);
   const CodeMapping* mapping = program != nullptr ? program->code->find(pc, time_ns) : nullptr;
   if (mapping == nullptr) return {.offset = address.pc};
 
@@ -73,43 +50,43 @@ Frame Symbols::user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address)
 }
 
 bool Symbols::is_code(pid_t pid, std::uint64_t time_ns, std::uint64_t address) {
-  const Program* program = parts_->program(pid, time_ns);
+  const Program* program = program_of(pid, time_ns);
   return program != nullptr && program->code->find(address, time_ns) != nullptr;
 }
 
 SimpleRule Symbols::simple_rule(pid_t pid, std::uint64_t time_ns, CodeAddress address) {
-  const FrameRule* rule = rule_in(parts_->program(pid, time_ns), time_ns, address);
+  const FrameRule* rule = rule_in(program_of(pid, time_ns), time_ns, address);
   return rule != nullptr ? rule->simple() : SimpleRule();
 }
 
 Unwound Symbols::unwind(pid_t pid, std::uint64_t time_ns, const Registers& registers,
                         std::span<const std::byte> stack) {
-  const Program* program = parts_->program(pid, time_ns);
+  const Program* program = program_of(pid, time_ns);
   return unwind_stack(registers, stack,
                       [program, time_ns](CodeAddress address) { return rule_in(program, time_ns, address); });
 }
 
 std::vector<std::string> Symbols::warnings() const {
   std::vector<std::string> warnings;
-  if (parts_->kernel.hidden()) {
+  if (kernel_.hidden()) {
     warnings.push_back("kernel frames have no names, as /proc/kallsyms hides its addresses: " +
                        std::string(KernelNames::remedy));
   }
-  if (parts_->processes.was_forbidden()) {
+  if (processes_.was_forbidden()) {
     warnings.emplace_back(
         "some processes' frames have no names, as their mappings may not be read: run with sudo, or grant "
         "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
   }
-  if (const int error = parts_->processes.notices().error()) {
+  if (const int error = processes_.notices().error()) {
     warnings.push_back(std::string("short-lived programs may have no names, as perf events cannot be opened (") +
                        errno_text(error) + "): " + perf_event_remedy(error));
   }
-  if (parts_->processes.lost_notices()) {
+  if (processes_.lost_notices()) {
     warnings.emplace_back(
         "some short-lived programs may have no names, as programs started faster than their mappings were read: "
         "narrow the scope");
   }
-  if (const int error = parts_->modules.reader().start_error()) {
+  if (const int error = modules_.reader().start_error()) {
     warnings.push_back(std::string("some frames have no names, as the process that reads ELF files did not start (") +
                        errno_text(error) + "): raise the limits on processes and open files");
   }

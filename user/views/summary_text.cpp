@@ -36,7 +36,7 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
 
 std::string totals_text(const Row& total, const Snapshot& snapshot) {
   const std::uint64_t count = total.histogram.count();
-  std::string text = counted(count, std::string(snapshot.kind->noun));
+  std::string text = counted(count, snapshot.kind->noun);
   if (count == 0 || !snapshot.facts.times) return text;
   if (snapshot.kind->has_calls && snapshot.facts.sees_sleeps()) {
     return fmt::format("{}, {} busy", text, format_duration(total.busy_ns()));

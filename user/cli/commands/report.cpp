@@ -56,7 +56,7 @@ std::vector<ReportOutput> open_report_outputs(const Arguments& arguments) {
 /// Null unless an output is a page.
 std::unique_ptr<PlotCollector> plots_for(const std::vector<ReportOutput>& outputs) {
   if (std::ranges::all_of(outputs, [](const ReportOutput& output) { return output.format.has_value(); })) return {};
-  return std::make_unique<PlotCollector>();
+  return make_plot_collector();
 }
 
 struct ReportJob {
@@ -102,7 +102,7 @@ void write_comparison(const Arguments& arguments, const RecordingInput& input, S
   }
   const Comparison comparison = compare_reports(baseline, recording);
   write_whole_outputs(outputs, [&](const ReportOutput& output) {
-    if (!output.format) return html_report(recording, plots->plots(), &comparison);
+    if (!output.format) return html_report(recording, plots->plots, &comparison);
     if (output.format == TableFormat::json) return comparison_json(comparison);
     if (output.format == TableFormat::csv) return comparison_csv(comparison);
     return comparison_text(comparison, {.top = top, .style = terminal_style(output.file->fd())});
@@ -119,7 +119,7 @@ void write_report(const Arguments& arguments, const RecordingInput& input, Super
   });
   const RecordingReport report = read_report(input, job, supervisor);
   write_whole_outputs(outputs, [&](const ReportOutput& output) {
-    if (!output.format) return html_report(report, plots->plots());
+    if (!output.format) return html_report(report, plots->plots);
     if (output.format == TableFormat::json) return report_json(report);
     if (output.format == TableFormat::csv) return report_csv(report);
     return report_text(report, {.top = job.top, .style = terminal_style(output.file->fd())});

@@ -12,10 +12,6 @@ class ProfileWriter final : public TraceWriter {
  public:
   explicit ProfileWriter(const std::string& path) : file_(path) {}
 
-  static std::unique_ptr<TraceWriter> open(const std::string& path, const WriterOptions& /*options*/) {
-    return std::make_unique<ProfileWriter>(path);
-  }
-
   void on_begin(const Timeline& timeline) override { profiler_.on_begin(timeline); }
   void on_span(const Task& task, const Span& span) override { profiler_.on_span(task, span); }
   void on_end(std::uint64_t end_ns) override { profiler_.on_end(end_ns); }
@@ -32,22 +28,19 @@ class ProfileWriter final : public TraceWriter {
   StackProfiler profiler_;
 };
 
-constexpr auto folded_endings = std::to_array<std::string_view>({".folded"});
-constexpr auto pprof_endings = std::to_array<std::string_view>({".pb.gz"});
-
-constexpr auto all_profile_formats = std::to_array<WritableFormat>({
+const auto all_profile_formats = std::to_array<WritableFormat>({
     {.name = "folded",
-     .endings = folded_endings,
+     .endings = {".folded"},
      .open_with = "flamegraph.pl or speedscope",
      .needs_scheduler_events = true,
      .needs_stacks = true,
-     .open = ProfileWriter<stacks_folded>::open},
+     .open = open_writer<ProfileWriter<stacks_folded>>},
     {.name = "pprof",
-     .endings = pprof_endings,
+     .endings = {".pb.gz"},
      .open_with = "go tool pprof",
      .needs_scheduler_events = true,
      .needs_stacks = true,
-     .open = ProfileWriter<stacks_pprof>::open},
+     .open = open_writer<ProfileWriter<stacks_pprof>>},
 });
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include "formats/chrome/chrome_writer.hpp"
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -220,12 +218,19 @@ using ChromeWriter = ViewerWriter<ChromeFile, Converter>;
 
 namespace waitscope {
 
-std::unique_ptr<TraceWriter> open_chrome_writer(const std::string& path, const WriterOptions& options) {
-  return std::make_unique<chrome::ChromeWriter>(options, path, false);
-}
-
-std::unique_ptr<TraceWriter> open_gzipped_chrome_writer(const std::string& path, const WriterOptions& options) {
-  return std::make_unique<chrome::ChromeWriter>(options, path, true);
-}
+const WritableFormat chrome_writer{.name = "chrome",
+                                   .endings = {".json"},
+                                   .open_with = "https://ui.perfetto.dev",
+                                   .holds_untimed_calls = true,
+                                   .wants_causes = true,
+                                   .takes_slower = true,
+                                   .open = open_writer<chrome::ChromeWriter, false>};
+const WritableFormat gzipped_chrome_writer{.name = "chrome-gz",
+                                           .endings = {".json.gz"},
+                                           .open_with = "https://ui.perfetto.dev",
+                                           .holds_untimed_calls = true,
+                                           .wants_causes = true,
+                                           .takes_slower = true,
+                                           .open = open_writer<chrome::ChromeWriter, true>};
 
 }  // namespace waitscope

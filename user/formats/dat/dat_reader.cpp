@@ -1,5 +1,3 @@
-#include "formats/dat/dat_reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "base/text.hpp"
 #include "formats/dat/dat_cursor.hpp"
 #include "formats/ftrace/paged_trace.hpp"
+#include "formats/readers.hpp"
 
 namespace waitscope::dat {
 namespace {
@@ -344,8 +343,6 @@ class DatDescription {
   bool has_latency_text_ = false;
 };
 
-}  // namespace
-
 bool recognises(std::string_view start) { return start.starts_with(dat_magic); }
 
 std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& options) {
@@ -365,4 +362,7 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   return notes;
 }
 
+}  // namespace
 }  // namespace waitscope::dat
+
+const waitscope::ReadableFormat waitscope::dat_reader{"dat", "trace-cmd's .dat files", dat::recognises, dat::read};

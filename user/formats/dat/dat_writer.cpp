@@ -1,5 +1,3 @@
-#include "formats/dat/dat_writer.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include "formats/ftrace/carried_events.hpp"
 #include "formats/ftrace/loss_lines.hpp"
 #include "formats/left_out.hpp"
+#include "formats/writers.hpp"
 
 namespace waitscope {
 namespace {
@@ -192,8 +191,8 @@ class DatWriter final : public TraceWriter {
 
 }  // namespace
 
-std::unique_ptr<TraceWriter> open_dat_writer(const std::string& path, const WriterOptions& /*options*/) {
-  return std::make_unique<DatWriter>(path);
-}
+/// Version 6. docs/archive.md describes it.
+const WritableFormat dat_writer{
+    .name = "dat", .endings = {".dat"}, .open_with = "KernelShark or trace-cmd report", .open = open_writer<DatWriter>};
 
 }  // namespace waitscope

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/endian/conversion.hpp>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -11,11 +12,7 @@ template <typename Number>
 Number load_number(const char* bytes, bool big_endian) {
   Number value;
   std::memcpy(&value, bytes, sizeof(value));
-  if (!big_endian) return value;
-  if constexpr (sizeof(value) == 2) return __builtin_bswap16(value);
-  if constexpr (sizeof(value) == 4) return __builtin_bswap32(value);
-  if constexpr (sizeof(value) == 8) return __builtin_bswap64(value);
-  return value;
+  return big_endian ? boost::endian::endian_reverse(value) : value;
 }
 
 /// Reads untrusted bytes in order. Once a read would pass the end, it and all later ones give 0 or nothing.

@@ -1,5 +1,3 @@
-#include "formats/perfetto/perfetto_writer.hpp"
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -202,8 +200,11 @@ using PerfettoWriter = ViewerWriter<PacketWriter, Converter>;
 
 namespace waitscope {
 
-std::unique_ptr<TraceWriter> open_perfetto_writer(const std::string& path, const WriterOptions& options) {
-  return std::make_unique<perfetto::PerfettoWriter>(options, path);
-}
+const WritableFormat perfetto_writer{.name = "perfetto",
+                                     .endings = {".pftrace", ".perfetto-trace"},
+                                     .open_with = "https://ui.perfetto.dev",
+                                     .wants_causes = true,
+                                     .takes_slower = true,
+                                     .open = open_writer<perfetto::PerfettoWriter>};
 
 }  // namespace waitscope

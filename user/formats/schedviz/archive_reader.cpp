@@ -1,5 +1,3 @@
-#include "formats/schedviz/archive_reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/ftrace/paged_trace.hpp"
+#include "formats/readers.hpp"
 #include "formats/schedviz/ebpf_log.hpp"
 #include "formats/schedviz/tar_reader.hpp"
 
@@ -180,8 +179,6 @@ class ArchiveContents {
   std::uint64_t described_bytes_ = 0;
 };
 
-}  // namespace
-
 bool recognises(std::string_view start) {
   constexpr std::size_t magic_offset = 257;
   return start.size() > magic_offset && start.substr(magic_offset).starts_with("ustar") &&
@@ -192,4 +189,8 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   return ArchiveContents(input).play(sink, options);
 }
 
+}  // namespace
 }  // namespace waitscope::schedviz
+
+const waitscope::ReadableFormat waitscope::schedviz_reader{"schedviz", "SchedViz archives", schedviz::recognises,
+                                                           schedviz::read};

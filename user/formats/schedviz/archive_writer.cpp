@@ -1,5 +1,3 @@
-#include "formats/schedviz/archive_writer.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -14,6 +12,7 @@
 #include "formats/ftrace/loss_lines.hpp"
 #include "formats/left_out.hpp"
 #include "formats/schedviz/tar_writer.hpp"
+#include "formats/writers.hpp"
 
 namespace waitscope {
 namespace {
@@ -165,8 +164,11 @@ class SchedvizWriter final : public TraceWriter {
 
 }  // namespace
 
-std::unique_ptr<TraceWriter> open_schedviz_writer(const std::string& path, const WriterOptions& /*options*/) {
-  return std::make_unique<SchedvizWriter>(path);
-}
+/// docs/archive.md describes it.
+const WritableFormat schedviz_writer{.name = "schedviz",
+                                     .endings = {".tar.gz", ".tgz"},
+                                     .open_with = "SchedViz",
+                                     .needs_scheduler_events = true,
+                                     .open = open_writer<SchedvizWriter>};
 
 }  // namespace waitscope

@@ -13,9 +13,8 @@ namespace waitscope {
 template <typename Output, typename Converter>
 class ViewerWriter final : public TraceWriter {
  public:
-  template <typename... OutputArguments>
-  explicit ViewerWriter(const WriterOptions& options, const OutputArguments&... arguments)
-      : output_(arguments...), options_(options) {}
+  ViewerWriter(const std::string& path, const WriterOptions& options, auto... more)
+      : output_(path, more...), options_(options) {}
 
   void on_begin(const Timeline& timeline) override {
     converter_ = std::make_unique<Converter>(timeline, output_);

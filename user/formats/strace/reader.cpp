@@ -1,5 +1,3 @@
-#include "formats/strace/reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/lines/line_reader.hpp"
+#include "formats/readers.hpp"
 #include "formats/strace/joiner.hpp"
 #include "formats/strace/player.hpp"
 
@@ -153,8 +152,6 @@ class LogReader {
   bool is_cut_ = false;
 };
 
-}  // namespace
-
 bool recognises(std::string_view start) {
   return any_line(start, [](std::string_view line) {
     return is_call_line(line) || is_summary_heading(line) || is_attach_message(line);
@@ -165,4 +162,7 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   return LogReader(input, sink).run();
 }
 
+}  // namespace
 }  // namespace waitscope::strace
+
+const waitscope::ReadableFormat waitscope::strace_reader{"strace", "strace logs", strace::recognises, strace::read};

@@ -1,5 +1,3 @@
-#include "formats/text/text_reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/lines/line_reader.hpp"
+#include "formats/readers.hpp"
 #include "formats/text/event_reader.hpp"
 #include "formats/text/look_ahead.hpp"
 #include "formats/text/scanner.hpp"
@@ -280,8 +279,6 @@ bool is_ftrace_line(std::string_view line) {
          (event.is_time || event.body.starts_with("sched_") || event.body.starts_with("sys_"));
 }
 
-}  // namespace
-
 bool recognises(std::string_view start) { return any_line(start, is_ftrace_line); }
 
 std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& options) {
@@ -290,4 +287,7 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   return TextReader(input, sink, std::move(ahead)).read();
 }
 
+}  // namespace
 }  // namespace waitscope::text
+
+const waitscope::ReadableFormat waitscope::text_reader{"text", "ftrace text", text::recognises, text::read};

@@ -10,7 +10,7 @@ namespace {
 
 class LineWriter final : public TraceWriter {
  public:
-  LineWriter(const std::string& path, LineOptions options) : file_(path), options_(std::move(options)) {}
+  explicit LineWriter(const std::string& path, LineOptions options = {}) : file_(path), options_(std::move(options)) {}
 
   void on_begin(const Timeline& timeline) override {
     facts_ = timeline.header().facts;
@@ -48,8 +48,8 @@ std::unique_ptr<TraceWriter> open_line_writer(const std::string& path, LineOptio
   return std::make_unique<LineWriter>(path, std::move(options));
 }
 
-std::unique_ptr<TraceWriter> open_text_writer(const std::string& path, const WriterOptions& /*options*/) {
-  return open_line_writer(path, {});
-}
+/// What the kernel's `trace` file would hold. docs/text.md describes it.
+const WritableFormat text_writer{
+    .name = "text", .endings = {".txt"}, .open_with = "ui.perfetto.dev or a pager", .open = open_writer<LineWriter>};
 
 }  // namespace waitscope

@@ -1,11 +1,10 @@
-#include "formats/wscope/reader.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "formats/readers.hpp"
 #include "formats/wscope/block_player.hpp"
 
 namespace waitscope::wscope {
@@ -135,8 +134,7 @@ class Reader {
   std::vector<std::string> notes_;
 };
 
-}  // namespace
-
+/// Also if the first label is damaged or cut.
 bool recognises(std::string_view start) {
   return start.starts_with(label_magic) || find_label(start) != std::string_view::npos;
 }
@@ -145,4 +143,8 @@ std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& 
   return Reader(input, sink, options).run();
 }
 
+}  // namespace
 }  // namespace waitscope::wscope
+
+const waitscope::ReadableFormat waitscope::wscope_reader{"wscope", ".wscope recordings", wscope::recognises,
+                                                         wscope::read};

@@ -1,8 +1,7 @@
-#include "formats/wscope/writer.hpp"
-
 #include <algorithm>
 
 #include "base/output_file.hpp"
+#include "formats/writers.hpp"
 #include "formats/wscope/encoder.hpp"
 #include "timeline/timeline.hpp"
 
@@ -93,8 +92,11 @@ class WscopeWriter : public TraceWriter {
 
 }  // namespace
 
-std::unique_ptr<TraceWriter> open_wscope_writer(const std::string& path, const WriterOptions& /*options*/) {
-  return std::make_unique<WscopeWriter>(path);
-}
+const WritableFormat wscope_writer{.name = "wscope",
+                                   .endings = {".wscope"},
+                                   .open_with = "waitscope sched --read",
+                                   .holds_untimed_calls = true,
+                                   .readable_in_part = true,
+                                   .open = open_writer<WscopeWriter>};
 
 }  // namespace waitscope
