@@ -324,7 +324,7 @@ CHECKED_ONCE int close_leg(__u64 address, struct thread* thread, __u32 cpu, __u6
   }
   history_push(history, &running.process, now_ns);
   if (!thread->migrated) breakdown_clear(&thread->breakdown);
-  const struct stretch leg = {leg_start_ns(thread), now_ns};
+  const struct window leg = {leg_start_ns(thread), now_ns};
   breakdown_add_leg(&thread->breakdown, history, &thread->identity.process, leg, *throttled);
   return 0;
 }

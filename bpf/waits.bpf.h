@@ -79,7 +79,7 @@ CHECKED_ONCE int find_limit(__u64 address, __u64 since_ns, struct limit* limit) 
 
 /// A wait as it ends.
 struct ended_wait {
-  struct stretch last_leg;
+  struct window last_leg;
   __u64 ns;
   __u64 throttled_ns;  // of the last leg
   struct limit limit;

@@ -135,12 +135,12 @@ CHECKED_ONCE int breakdown_blame(struct wait_breakdown* breakdown, const struct 
 }
 
 /// The time from `from_ns` to `to_ns`.
-struct stretch {
+struct window {
   __u64 from_ns;
   __u64 to_ns;
 };
 
-/// Gives a whole stretch to whoever held the CPU at one moment in it. The moment is scattered by the stretch's own
+/// Gives a whole window to whoever held the CPU at one moment in it. The moment is scattered by the window's own
 /// start, so that it cannot lock on to a rhythm in the load, yet a replay picks the same one.
 CHECKED_ONCE int breakdown_sample(struct wait_breakdown* breakdown, struct cpu_history* history,
                                   const struct holder* victim, __u64 from_ns, __u64 ns) {
@@ -160,7 +160,7 @@ CHECKED_ONCE int breakdown_sample(struct wait_breakdown* breakdown, struct cpu_h
   return 0;
 }
 
-/// Splits a stretch exactly where it lies in the last few turns, and by sampling before them.
+/// Splits a window exactly where it lies in the last few turns, and by sampling before them.
 CHECKED_ONCE int breakdown_split(struct wait_breakdown* breakdown, struct cpu_history* history,
                                  const struct holder* victim, __u64 from_ns, __u64 to_ns) {
   if (!breakdown || !history || !victim) return 0;
@@ -192,7 +192,7 @@ struct throttling {
 /// Adds the part of a wait that was spent on one CPU's queue, and whose end is the end of that CPU's newest turn.
 /// The kernel adds throttled time up, so it is taken to be in one piece. Who ran during it is not to blame.
 RULE void breakdown_add_leg(struct wait_breakdown* breakdown, struct cpu_history* history, const struct holder* victim,
-                            struct stretch leg, struct throttling throttled) {
+                            struct window leg, struct throttling throttled) {
   const __u64 length_ns = elapsed_ns(leg.from_ns, leg.to_ns);
   if (throttled.ns > length_ns) throttled.ns = length_ns;
   if (throttled.ns == 0 || throttled.until_ns < leg.from_ns + throttled.ns) {

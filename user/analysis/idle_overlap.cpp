@@ -9,7 +9,7 @@ namespace {
 
 // What lies further back than these reach is not counted.
 constexpr std::size_t most_idle_ticks = 1U << 16;
-constexpr std::size_t most_covered_stretches = 1U << 14;
+constexpr std::size_t most_covered_windows = 1U << 14;
 constexpr std::size_t most_legs = 16;
 
 }  // namespace
@@ -104,7 +104,7 @@ void IdleOverlap::cover(std::uint64_t from, std::uint64_t to) {
   }
   covered_.emplace_hint(met, to, from);
   total_.wall_ns += to - from;
-  if (covered_.size() > most_covered_stretches) forgotten_until_ = covered_.extract(covered_.begin()).key();
+  if (covered_.size() > most_covered_windows) forgotten_until_ = covered_.extract(covered_.begin()).key();
 }
 
 }  // namespace waitscope

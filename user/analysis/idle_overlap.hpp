@@ -63,7 +63,7 @@ class IdleOverlap : public TimelineObserver {
   std::uint64_t refilled_ns_ = 0;                       // of the latest Throttle
   Leg last_leg_;                                        // that which the latest switch ended
   std::unordered_map<TaskId, std::vector<Leg>> moved_;  // those which migrations ended
-  std::map<std::uint64_t, std::uint64_t> covered_;      // stretches of the idle clock that `wall_ns` has, end to start
+  std::map<std::uint64_t, std::uint64_t> covered_;      // windows of the idle clock that `wall_ns` has, end to start
   std::uint64_t forgotten_until_ = 0;
   IdleBesideWaits total_;
 };

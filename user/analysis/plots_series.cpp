@@ -38,14 +38,13 @@ void keep_largest(const std::vector<PlotValue>& values, std::size_t count, KeptP
   for (const std::size_t point : best) kept[point] = 1;
 }
 
-/// Stretches are powers of two wide, so that the extremes of a wider one are among those kept from narrower ones.
-void keep_extremes(const Series& series, const std::vector<PlotValue>& values, std::size_t stretches,
-                   KeptPoints& kept) {
+/// Windows are powers of two wide, so that the extremes of a wider one are among those kept from narrower ones.
+void keep_extremes(const Series& series, const std::vector<PlotValue>& values, std::size_t windows, KeptPoints& kept) {
   const std::uint64_t last_ns = *std::ranges::max_element(series.time_ns);
-  const std::uint64_t least_width_ns = last_ns / stretches;
+  const std::uint64_t least_width_ns = last_ns / windows;
   const auto shift = static_cast<unsigned>(std::bit_width(least_width_ns));
   constexpr std::size_t none = SIZE_MAX;
-  std::vector<std::pair<std::size_t, std::size_t>> extremes(stretches, {none, none});
+  std::vector<std::pair<std::size_t, std::size_t>> extremes(windows, {none, none});
   for (std::size_t point = 0; point < values.size(); ++point) {
     if (!values[point].is_number()) continue;
     auto& [least, most] = extremes[shift < 64 ? series.time_ns[point] >> shift : 0];

@@ -12,7 +12,7 @@
 namespace waitscope {
 
 /// Series that share a budget of values. Small series stay whole, and the others split what is left evenly. A thinned
-/// series keeps each field's largest values, its extremes in each stretch of time, and an even sample of all points.
+/// series keeps each field's largest values, its extremes in each window of time, and an even sample of all points.
 class SeriesPool {
  public:
   /// Outliers are sought in the first `ranked_fields` fields.

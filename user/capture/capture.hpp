@@ -28,7 +28,7 @@ struct Snapshots {
 class Capture {
  public:
   /// The longest that a caller may leave between calls of `service`.
-  static constexpr std::chrono::milliseconds service_period{200};
+  static constexpr std::chrono::milliseconds service_interval{200};
 
   /// Loads and attaches, but counts nothing yet. Throws an Error that names the remedy.
   explicit Capture(const CaptureOptions& options);

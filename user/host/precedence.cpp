@@ -26,11 +26,11 @@ namespace {
 constexpr int strongest_nice = -20;
 constexpr int lowest_real_time_priority = 1;
 constexpr int credit_spent_signal = SIGVTALRM;
-constexpr std::chrono::milliseconds review_period{10};
+constexpr std::chrono::milliseconds review_interval{10};
 constexpr std::chrono::milliseconds min_starved_wait{4};
 constexpr std::chrono::nanoseconds max_credit = std::chrono::milliseconds(100);
 /// Longer than any caller leaves between reviews.
-constexpr std::chrono::milliseconds rescue_period{500};
+constexpr std::chrono::milliseconds rescue_interval{500};
 constexpr std::chrono::seconds outranked_pause{30};
 /// Below half of the kernel's least default, since a new task's first turn is halved.
 constexpr std::chrono::microseconds short_turn{300};
@@ -98,7 +98,7 @@ class Precedence::Rescuer {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any sleeper;
-    while (!sleeper.wait_for(lock, stop, rescue_period, [&] { return stop.stop_requested(); })) {
+    while (!sleeper.wait_for(lock, stop, rescue_interval, [&] { return stop.stop_requested(); })) {
       if (has_beaten_.exchange(false)) continue;
       has_rescued_ = true;
       set_policy(SCHED_OTHER, tid_);
@@ -191,7 +191,7 @@ void Precedence::allow_real_time(std::chrono::nanoseconds cpu_time) {
 void Precedence::review(double backlog) {
   // In a crowd, one wait can last longer than the buffer does.
   const bool is_at_risk = timer_ && !starved_ && backlog >= busy_backlog && is_crowded();
-  if (!first_nice_ || (!is_at_risk && std::chrono::steady_clock::now() - reviewed_.at < review_period)) return;
+  if (!first_nice_ || (!is_at_risk && std::chrono::steady_clock::now() - reviewed_.at < review_interval)) return;
   const Usage now = usage();
   const std::chrono::nanoseconds ran = now.ran - reviewed_.ran;
   const std::chrono::nanoseconds waited = now.waited - reviewed_.waited;
@@ -200,7 +200,7 @@ void Precedence::review(double backlog) {
 
   if (rescuer_) {
     rescuer_->beat();
-    if (rescuer_->take_rescue() && waited > rescue_period / 2) outranked_until_ = now.at + outranked_pause;
+    if (rescuer_->take_rescue() && waited > rescue_interval / 2) outranked_until_ = now.at + outranked_pause;
   }
 
   const bool is_kept_waiting = waited >= min_starved_wait && waited > ran / 4;

@@ -5,7 +5,7 @@
 
 namespace waitscope {
 
-std::optional<culprit_share> main_holder(cpu_history& history, const holder& current, stretch wait) {
+std::optional<culprit_share> main_holder(cpu_history& history, const holder& current, window wait) {
   constexpr __u64 reach_ns = 1'000'000'000;           // of the history, however busy the CPU
   constexpr holder outsider{.tgid = HOLDER_UNKNOWN};  // to whom every process is a culprit
   const __u64 from_ns = std::max(wait.from_ns, elapsed_ns(reach_ns, wait.to_ns));

@@ -198,7 +198,7 @@ class Timeline::State {
   /// The wait ends with the newest turn in its CPU's history. The result is valid until the next.
   const wait_breakdown& split_wait(const FollowedThread& thread, const Span& wait, std::uint64_t throttled_ns,
                                    bool moved_unseen) {
-    const stretch leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
+    const window leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
     thread.migrated ? void(scratch_ = *thread.earlier_legs) : breakdown_clear(&scratch_);
     if (wants_causes && !moved_unseen) {
       const holder victim = thread.as_victim();
@@ -408,7 +408,7 @@ Culprit Timeline::culprit(const culprit_share& share, std::optional<std::uint32_
   return state_->threads.culprit(share, cpu);
 }
 
-std::optional<Culprit> Timeline::main_holder_of(std::uint32_t cpu, stretch wait) const {
+std::optional<Culprit> Timeline::main_holder_of(std::uint32_t cpu, window wait) const {
   FollowedCpu& followed = state_->cpu_at(cpu);
   const FollowedThread& current = state_->holder_of(cpu);
   const bool is_known = current.clock.state == STATE_RUNNING && !state_->threads.cpu_state(cpu).after_gap;

@@ -67,7 +67,7 @@ class Timeline : public EventSink {
                           const std::function<void(const CutCall&, const thread_clock&)>& visit) const;
   Culprit culprit(const culprit_share& share, std::optional<std::uint32_t> cpu) const;
   /// For a wait that is under way or has just ended. It needs an observer that wants causes.
-  std::optional<Culprit> main_holder_of(std::uint32_t cpu, stretch wait) const;
+  std::optional<Culprit> main_holder_of(std::uint32_t cpu, window wait) const;
   /// Whether the recording's scope and the narrower one both have this CPU.
   bool has_cpu(std::uint32_t cpu) const { return header().scope.has_cpu(cpu) && narrower().has_cpu(cpu); }
   /// Asks for every observer's `on_change` from now on.

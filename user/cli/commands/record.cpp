@@ -22,7 +22,7 @@ namespace {
 constexpr std::uint64_t min_buffer_bytes = std::uint64_t{4} << 10U;
 constexpr std::uint64_t max_buffer_bytes = std::uint64_t{1} << 30U;
 constexpr std::uint64_t min_max_size_bytes = std::uint64_t{64} << 10U;
-constexpr std::chrono::milliseconds progress_period{200};
+constexpr std::chrono::milliseconds progress_interval{200};
 
 FlagGroup recording_flags() {
   return {"Output",
@@ -109,7 +109,7 @@ std::string capture_events(const LiveOptions& options, bool to_stdout, Superviso
   const auto so_far = [&] { return describe_recording(timeline, live.loop().elapsed(), live.capture().lost()); };
   // CMD has the terminal to itself.
   if (options.capture.scope.command.empty()) {
-    live.loop().every(progress_period, [&] { status.show("recording: " + so_far() + "; Ctrl-C ends it"); });
+    live.loop().every(progress_interval, [&] { status.show("recording: " + so_far() + "; Ctrl-C ends it"); });
   }
   live.run(&outputs);
 

@@ -21,7 +21,7 @@
 namespace waitscope {
 namespace {
 
-constexpr std::chrono::milliseconds resize_check_period{100};
+constexpr std::chrono::milliseconds resize_check_interval{100};
 constexpr std::chrono::seconds latest_first_screen{1};
 constexpr std::size_t rows_in_parting_summary = 5;
 
@@ -57,7 +57,7 @@ void serve_terminal(EventLoop& loop, const Fd& quit_signal, TopTerminal& termina
     }
     terminal.draw(state);
   });
-  loop.every(resize_check_period, [&] {
+  loop.every(resize_check_interval, [&] {
     if (terminal.was_resized()) terminal.draw(state);
   });
   terminal.draw(state);

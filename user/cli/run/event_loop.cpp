@@ -31,10 +31,10 @@ void EventLoop::forget(int fd) {
 
 void EventLoop::after(Clock::duration delay, Handler handler) { add_timer(delay, {}, std::move(handler)); }
 
-void EventLoop::every(Clock::duration period, Handler handler) { add_timer(period, period, std::move(handler)); }
+void EventLoop::every(Clock::duration interval, Handler handler) { add_timer(interval, interval, std::move(handler)); }
 
-void EventLoop::add_timer(Clock::duration delay, Clock::duration period, Handler handler) {
-  timers_.push_back({saturating_sum(elapsed(), delay), period, std::move(handler)});
+void EventLoop::add_timer(Clock::duration delay, Clock::duration interval, Handler handler) {
+  timers_.push_back({saturating_sum(elapsed(), delay), interval, std::move(handler)});
 }
 
 EventLoop::Clock::duration EventLoop::elapsed() const { return (running_ ? Clock::now() : end_) - start_; }
@@ -54,7 +54,7 @@ void EventLoop::run() {
 
 EventLoop::Timer* EventLoop::earliest_timer() {
   const auto earliest =
-      std::ranges::min_element(timers_, {}, [](const Timer& timer) { return std::pair(timer.due, timer.period); });
+      std::ranges::min_element(timers_, {}, [](const Timer& timer) { return std::pair(timer.due, timer.interval); });
   return earliest == timers_.end() ? nullptr : &*earliest;
 }
 
@@ -81,8 +81,8 @@ void EventLoop::serve_descriptors() {
 void EventLoop::serve_timers() {
   const Clock::duration now = elapsed();
   for (Timer* timer = earliest_timer(); timer != nullptr && timer->due <= now && !stopped_; timer = earliest_timer()) {
-    const bool repeats = timer->period > Clock::duration();
-    timer->due = repeats ? saturating_sum(now - (now - timer->due) % timer->period, timer->period) : never;
+    const bool repeats = timer->interval > Clock::duration();
+    timer->due = repeats ? saturating_sum(now - (now - timer->due) % timer->interval, timer->interval) : never;
     timer->handler();
   }
 }

@@ -22,8 +22,8 @@ class EventLoop {
   // Timers that are set before `run` all count from its start. Of those that are due, the earliest comes first, and
   // one-off timers win ties.
   void after(Clock::duration delay, Handler handler);
-  /// Ticks fall on multiples of the period, so they do not drift. Missed ones are dropped.
-  void every(Clock::duration period, Handler handler);
+  /// Ticks fall on multiples of the interval, so they do not drift. Missed ones are dropped.
+  void every(Clock::duration interval, Handler handler);
 
   void run();
   /// No handler is called after this.
@@ -39,11 +39,11 @@ class EventLoop {
   };
   struct Timer {
     Clock::duration due;
-    Clock::duration period;  // zero for a one-off
+    Clock::duration interval;  // zero for a one-off
     Handler handler;
   };
 
-  void add_timer(Clock::duration delay, Clock::duration period, Handler handler);
+  void add_timer(Clock::duration delay, Clock::duration interval, Handler handler);
   Timer* earliest_timer();
   void serve_descriptors();
   void serve_timers();

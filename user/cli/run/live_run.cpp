@@ -65,7 +65,7 @@ void LiveRun::watch_for_the_end() {
   if (duration_) loop_.after(*duration_, stop);
   if (const Child* child = supervisor_.child()) loop_.on_readable(child->exit_fd(), stop);
   loop_.on_readable(supervisor_.signal_fd(), stop);
-  loop_.every(Capture::service_period, check_targets);
+  loop_.every(Capture::service_interval, check_targets);
   for (const int fd : targets_.exit_fds()) {
     loop_.on_readable(fd, [this, fd, check_targets] {
       loop_.forget(fd);
@@ -78,7 +78,7 @@ Snapshots LiveRun::run(EventSink* events, std::function<void(const SlowSpan&)> o
   watch_for_the_end();
   loop_.on_readable(capture().poll_fd(), [this] { service(); });
   loop_.after({}, [this] { tick(); });
-  loop_.every(Capture::service_period, [this] { tick(); });
+  loop_.every(Capture::service_interval, [this] { tick(); });
 
   Child* child = supervisor_.child();
   review_precedence();
@@ -104,7 +104,7 @@ void LiveRun::service() {
 
 void LiveRun::tick() {
   // A record that is being written holds later ones back, so the last moments may not have been delivered.
-  const std::chrono::nanoseconds delivered = std::max(loop_.elapsed() - Capture::service_period, {});
+  const std::chrono::nanoseconds delivered = std::max(loop_.elapsed() - Capture::service_interval, {});
   service();
   if (on_tick_) on_tick_(capture().header().start_ns + static_cast<std::uint64_t>(delivered.count()));
 }

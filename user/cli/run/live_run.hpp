@@ -38,7 +38,7 @@ class LiveRun {
   /// For the command's own timers and descriptors.
   EventLoop& loop() { return loop_; }
   Capture& capture() { return *capture_; }
-  /// The handler runs at the start and each Capture::service_period, with a time up to which all events have been
+  /// The handler runs at the start and each Capture::service_interval, with a time up to which all events have been
   /// passed on.
   void on_tick(std::function<void(std::uint64_t)> handler) { on_tick_ = std::move(handler); }
 

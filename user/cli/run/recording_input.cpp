@@ -16,7 +16,7 @@
 namespace waitscope {
 namespace {
 
-constexpr std::chrono::milliseconds reading_progress_period{200};
+constexpr std::chrono::milliseconds reading_progress_interval{200};
 
 std::optional<std::uint64_t> offset_value(const Arguments& arguments, std::string_view name) {
   const auto time = duration_value(arguments, name);
@@ -99,12 +99,12 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   Supervisor::let_writes_fail();
 
   StatusLine status;
-  auto next_show = std::chrono::steady_clock::now() + reading_progress_period;
+  auto next_show = std::chrono::steady_clock::now() + reading_progress_interval;
   const auto on_progress = [&](std::uint64_t bytes, std::optional<std::uint64_t> size) {
     supervisor.throw_if_interrupted();
     const auto now = std::chrono::steady_clock::now();
     if (progress == Progress::hidden || now < next_show) return;
-    next_show = now + reading_progress_period;
+    next_show = now + reading_progress_interval;
     status.show(size ? fmt::format("reading: {} of {}", format_percent(bytes, *size), format_bytes(*size))
                      : "reading: " + format_bytes(bytes));
   };

@@ -107,7 +107,7 @@ class TimePlot {
   }
 
   /**
-   * The pixels of a stretch of time. They are cut to the view, as a canvas loses precision far outside it.
+   * The pixels of a window of time. They are cut to the view, as a canvas loses precision far outside it.
    * @param {number} start
    * @param {number} end
    */

@@ -108,7 +108,7 @@ class Timeline {
   }
 
   /**
-   * Zooms to a stretch of time, with a margin, and scrolls to the plot.
+   * Zooms to a window of time, with a margin, and scrolls to the plot.
    * @param {number} start
    * @param {number} end
    */
