@@ -30,5 +30,11 @@ function(waitscope_probes name source)
   target_link_libraries(${name}_skeleton INTERFACE PkgConfig::libbpf)
 endfunction()
 
+# The skeleton names the types of the probes' variables, and leaves it to us to declare them.
+file(GLOB includes CONFIGURE_DEPENDS *_records.h)
+list(TRANSFORM includes REPLACE "^.*/(.*)$" "#include \"bpf/\\1\"")
+list(JOIN includes "\n" includes)
+file(CONFIGURE OUTPUT probes.records.h CONTENT "${includes}\n")
+
 waitscope_probes(probes probes.bpf.c)
 waitscope_probes(preemption preemption.bpf.c)

@@ -13,7 +13,7 @@
 const struct call_shape call_shapes[ABI_COUNT][MAX_SHAPED_CALLS] __weak = {};
 
 /// The id that the loader was last told of, for each slot.
-ARRAY_MAP(described_files, __u64, 0);
+ARRAY_MAP(described_files, __u64, 0, ALWAYS);
 
 /// What a call's exit needs from its entry.
 struct call_note {
@@ -25,12 +25,7 @@ struct call_note {
   char closed_text[CLOSED_TEXT_BYTES];
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct call_note);
-} call_notes SEC(".maps");
+TASK_MAP(call_notes, struct call_note);
 
 struct call_args {
   __u64 values[6];

@@ -1,4 +1,4 @@
-// The records that give a call's paths and descriptors their text.
+// The records of calls, and those that give their paths and descriptors their text.
 #pragma once
 
 #include "bpf/records.h"
@@ -8,6 +8,24 @@
 #define MAX_SHAPED_CALLS 512
 #define DESCRIBED_FILES 8192
 #define RESULT_INDEX 6
+
+RECORD_KIND(RECORD_CALL_ENTER, 7);
+struct call_enter_record {
+  struct record_header header;
+  __s32 number;
+  __u32 abi;
+  __u64 args[6];
+};
+static_assert(sizeof(struct call_enter_record) == 72, "");
+
+RECORD_KIND(RECORD_CALL_EXIT, 8);
+struct call_exit_record {
+  struct record_header header;
+  __s32 number;
+  __u32 abi;
+  __s64 result;
+};
+static_assert(sizeof(struct call_exit_record) == 32, "");
 
 enum shape_flag {
   SHAPE_RETURNS_FILE = 1,
@@ -23,6 +41,10 @@ struct call_shape {
   __u8 flags;
   __u8 padding[3];
 } __attribute__((aligned(8)));
+
+/// One draft for each probe. No syscall probe is preempted, and no interrupt uses a draft, so nothing else can reach
+/// one that is in use.
+enum draft_owner { DRAFT_AT_ENTRY, DRAFT_AT_EXIT, DRAFT_OWNERS };
 
 enum text_form {
   TEXT_PATH,    // an argument's string
@@ -41,6 +63,7 @@ struct socket_ends {
   __u16 padding;
 };
 
+RECORD_KIND(RECORD_TEXT, 10);
 /// `length` bytes follow it. In the ring of slow spans its time is 0, which sets it apart from them.
 struct text_record {
   struct record_header header;

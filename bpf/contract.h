@@ -94,7 +94,7 @@ struct settings {
   bool by_cpus;
   bool by_calls;
   bool cgroup_v1;
-  bool record_tracepoints;
+  bool sends_events;
   bool record_stacks;
   bool copies_stacks;  // all of them, rather than those that the probes have no rules for
   bool spills;         // tables grow past their banks

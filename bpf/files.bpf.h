@@ -17,16 +17,7 @@ struct draft {
   __u64 root_mount;
 };
 
-/// One draft for each probe. No syscall probe is preempted, and no interrupt uses a draft, so nothing else can reach
-/// one that is in use.
-enum draft_owner { DRAFT_AT_ENTRY, DRAFT_AT_EXIT, DRAFT_OWNERS };
-
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, DRAFT_OWNERS);
-  __type(key, __u32);
-  __type(value, struct draft);
-} drafts SEC(".maps");
+SIZED_MAP(drafts, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct draft, 0, ON_DEMAND);
 
 RULE struct draft* draft_of(__u32 owner) { return bpf_map_lookup_elem(&drafts, &owner); }
 

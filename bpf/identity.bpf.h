@@ -255,7 +255,8 @@ CHECKED_ONCE int describe(__u64 address, struct thread* thread) {
 }
 
 RULE bool depends_on_tids(void) {
-  return settings.record_sched || settings.record_calls || settings.record_tracepoints || settings.report_slow ||
+  // The first two imply the third, but without them the compiler spills a register on the way into every call.
+  return settings.record_sched || settings.record_calls || settings.sends_events || settings.report_slow ||
          settings.by_tids || settings.stack_states || ((settings.wait_key | settings.call_key) & KEY_TID);
 }
 

@@ -1,4 +1,4 @@
-// The probes' state. The loader sets every size that is 1 here.
+// The probes' state.
 #pragma once
 
 #include "vmlinux/kernel.h"
@@ -59,35 +59,25 @@ struct thread {
   struct wait_breakdown breakdown;
 };
 
-struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
-  __type(value, struct thread);
-} threads SEC(".maps");
-
-#define SIZED_MAP(name, map_type, key_type, value_type, flags) \
-  struct {                                                     \
-    __uint(type, map_type);                                    \
-    __uint(map_flags, flags);                                  \
-    __uint(max_entries, 1);                                    \
-    __type(key, key_type);                                     \
-    __type(value, value_type);                                 \
+#define ALWAYS 1     // the map has one entry, unless the loader gives it more
+#define ON_DEMAND 0  // it is created only if the loader gives it a size
+#define SIZED_MAP(name, map_type, key_type, value_type, flags, presence) \
+  struct {                                                               \
+    __uint(type, map_type);                                              \
+    __uint(map_flags, flags);                                            \
+    __uint(max_entries, presence);                                       \
+    __type(key, key_type);                                               \
+    __type(value, value_type);                                           \
   } name SEC(".maps")
-#define ARRAY_MAP(name, value_type, flags) SIZED_MAP(name, BPF_MAP_TYPE_ARRAY, __u32, value_type, flags)
-#define HASH_MAP(name, key_type, value_type, flags) SIZED_MAP(name, BPF_MAP_TYPE_HASH, key_type, value_type, flags)
+#define ARRAY_MAP(name, ...) SIZED_MAP(name, BPF_MAP_TYPE_ARRAY, __u32, __VA_ARGS__)
+#define HASH_MAP(name, ...) SIZED_MAP(name, BPF_MAP_TYPE_HASH, __VA_ARGS__)
+#define TASK_MAP(name, value_type) SIZED_MAP(name, BPF_MAP_TYPE_TASK_STORAGE, int, value_type, BPF_F_NO_PREALLOC, 0)
 
-ARRAY_MAP(cpus, struct cpu_state, BPF_F_MMAPABLE);
-ARRAY_MAP(histories, struct cpu_history, 0);
-
-HASH_MAP(scope_members, struct scope_key, __u8, 0);
-
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 1);
-  __type(key, __u64);
-  __type(value, struct cgroup_note);
-} cgroup_notes SEC(".maps");
+TASK_MAP(threads, struct thread);
+ARRAY_MAP(cpus, struct cpu_state, BPF_F_MMAPABLE, ALWAYS);
+ARRAY_MAP(histories, struct cpu_history, 0, ALWAYS);
+HASH_MAP(scope_members, struct scope_key, __u8, 0, ALWAYS);
+SIZED_MAP(cgroup_notes, BPF_MAP_TYPE_LRU_HASH, __u64, struct cgroup_note, 0, ALWAYS);
 
 /// A thread outside the loader's pid namespace, as it was found at the start.
 struct outsider {
@@ -95,7 +85,7 @@ struct outsider {
   __u32 state;
 };
 
-HASH_MAP(outsiders, __u64, struct outsider, 0);
+HASH_MAP(outsiders, __u64, struct outsider, 0, ALWAYS);
 
 struct ring {
   __uint(type, BPF_MAP_TYPE_RINGBUF);

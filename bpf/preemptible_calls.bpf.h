@@ -74,12 +74,7 @@ int on_shielded_exit(__u64* context) {
 // any BPF map. If that takes an exit and the next entry, the exit after them must not end the older call.
 
 /// This CPU's count of skipped exits, at its last switch.
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u64);
-} skips_seen SEC(".maps");
+SIZED_MAP(skips_seen, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 0, ALWAYS);
 
 /// From that to the kernel's own count. Per-CPU variables lie equally far apart on every CPU.
 __u64 skip_counter_distance;

@@ -4,8 +4,8 @@
 #include "bpf/identity.bpf.h"
 #include "bpf/tables.bpf.h"
 
-TABLE_MAPS(rows, spilled_rows, struct row);
-TABLE_MAPS(blames, spilled_blames, struct blame);
+TABLE_MAPS(rows, spilled_rows, struct row, ALWAYS);
+TABLE_MAPS(blames, spilled_blames, struct blame, ALWAYS);
 
 /// For each bank, the groups of keys that have had something put in an overflow row.
 struct key_groups overflowed[2];

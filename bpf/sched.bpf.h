@@ -2,6 +2,7 @@
 // which orders them. `sched_waking` and the migration of a sleeper do not, and only write a record.
 #pragma once
 
+#include "bpf/sched_records.h"
 #include "bpf/stacks.bpf.h"
 #include "bpf/tasks.bpf.h"
 #include "bpf/waits.bpf.h"

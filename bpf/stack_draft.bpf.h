@@ -33,6 +33,6 @@ struct stack_draft {
 };
 
 /// The first is the task iterator's, and then each CPU has one.
-ARRAY_MAP(stack_drafts, struct stack_draft, 0);
+ARRAY_MAP(stack_drafts, struct stack_draft, 0, ON_DEMAND);
 
 RULE struct stack_draft* stack_draft_at(__u32 index) { return bpf_map_lookup_elem(&stack_drafts, &index); }

@@ -43,6 +43,7 @@ enum walk_end {
   WALK_HANDED_OVER,  // the loader goes on from `registers`
 };
 
+RECORD_KIND(RECORD_STACK, 11);
 /// The user frames follow, innermost first, and then the words that were copied from the stack pointer up.
 struct stack_record {
   struct record_header header;
@@ -58,11 +59,6 @@ struct stack_record {
   __u16 end;                        // a walk_end
   __u64 registers[USER_REGISTERS];  // after any user frames, only pc, sp and fp hold
   __u64 kernel[MAX_KERNEL_FRAMES];
-};
-
-struct stack_switch_record {
-  struct switch_record change;
-  __u64 stack;
 };
 
 enum frame_kind {

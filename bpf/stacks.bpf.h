@@ -9,8 +9,8 @@
 struct known_pair {
   __u64 ids[2];
 };
-ARRAY_MAP(known_stacks, struct known_pair, 0);
-TABLE_MAPS(stack_rows, spilled_stacks, struct stack_row);
+ARRAY_MAP(known_stacks, struct known_pair, 0, ON_DEMAND);
+TABLE_MAPS(stack_rows, spilled_stacks, struct stack_row, ON_DEMAND);
 
 /// Stacks take at most half of a ring, so that they never cost an event. Returns whether it was sent.
 RULE bool define_stack(struct stack_draft* draft) {

@@ -22,9 +22,9 @@ struct table {
   __u64 capacity;
 };
 
-#define TABLE_MAPS(name, spill_name, value_type) \
-  ARRAY_MAP(name, value_type, BPF_F_MMAPABLE);   \
-  HASH_MAP(spill_name, __u64, value_type, BPF_F_NO_PREALLOC)
+#define TABLE_MAPS(name, spill_name, value_type, presence) \
+  ARRAY_MAP(name, value_type, BPF_F_MMAPABLE, presence);   \
+  HASH_MAP(spill_name, __u64, value_type, BPF_F_NO_PREALLOC, presence)
 
 /// No entry is larger than a row.
 const struct row blank_entry = {};

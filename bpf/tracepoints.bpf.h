@@ -3,6 +3,7 @@
 
 #include "bpf/preemptible_calls.bpf.h"
 #include "bpf/rings.bpf.h"
+#include "bpf/tracepoint_records.h"
 
 /// Dynamic values follow the fixed fields in order, so the last one ends the record.
 RULE __u32 tracepoint_bytes(const char* fields, union tracepoint_cookie cookie) {

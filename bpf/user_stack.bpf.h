@@ -9,7 +9,7 @@
 #define HASHED_AT_ONCE 32
 #define MAX_LIKELY_STACK_BYTES (64 << 20)
 
-ARRAY_MAP(frame_rules, struct rule_bucket, BPF_F_MMAPABLE);
+ARRAY_MAP(frame_rules, struct rule_bucket, BPF_F_MMAPABLE, ON_DEMAND);
 
 #ifdef __TARGET_ARCH_arm64
 RULE bool is_32_bit(const __u64* registers) { return registers[USER_MODE] & ARM64_PSR_MODE32; }

@@ -29,7 +29,7 @@ double blame_share(const ReportRow& row, const std::string& comm) {
     const bool is_kernels = is_housekeeping(culprit.comm) || culprit.comm.starts_with("ksoftirqd/");
     if (is_kernels && is_realtime_kernel()) kernel_ns += culprit.ns;
   }
-  EXPECT_LT(ratio(kernel_ns, row.sum_ns), 0.25);
+  EXPECT_LT(ratio(kernel_ns, row.sum_ns), 0.10);
   return ratio(row.blame_ns(comm), row.sum_ns - kernel_ns);
 }
 

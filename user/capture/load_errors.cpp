@@ -40,4 +40,8 @@ Error explain_bpf_failure(std::string_view action, int code) {
 
 LoadError load_error(std::string_view action, int code) { return LoadError(explain_bpf_failure(action, code)); }
 
+void check_bpf(int result, std::string_view action) {
+  if (result < 0) throw load_error(action, errno);
+}
+
 }  // namespace waitscope

@@ -23,5 +23,7 @@ class LoadError : public Error {
 
 /// A failure of the bpf syscall, with the remedy that fits its errno.
 LoadError load_error(std::string_view action, int code);
+/// Throws one if the result of a call to libbpf is negative.
+void check_bpf(int result, std::string_view action);
 
 }  // namespace waitscope

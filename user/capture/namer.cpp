@@ -15,9 +15,9 @@ bool is_at_or_below(const std::string& path, const std::string& top) {
 
 }  // namespace
 
-Namer::Namer(const Probes& probes, const CpuCgroups& cgroups) : probes_(probes), cgroups_(cgroups) {
-  const std::string own = machine_path(probes.shared_counters().own_cgroup).value_or("");
-  const std::string shown = cgroups.own_path() == "/" ? "" : cgroups.own_path();
+void Namer::find_own_cgroup() {
+  const std::string own = machine_path(probes_.object().bss->counters.own_cgroup).value_or("");
+  const std::string shown = cgroups_.own_path() == "/" ? "" : cgroups_.own_path();
   if (own.ends_with(shown)) namespace_top_ = own.substr(0, own.size() - shown.size());
 }
 

@@ -14,7 +14,9 @@ namespace waitscope {
 /// also for cgroups that have gone or that no mount of ours reaches.
 class Namer {
  public:
-  Namer(const Probes& probes, const CpuCgroups& cgroups);
+  Namer(const Probes& probes, const CpuCgroups& cgroups) : probes_(probes), cgroups_(cgroups) {}
+  /// Comes before any naming, once the probes have visited us.
+  void find_own_cgroup();
 
   Task task(const identity& who);
   Culprit culprit(const holder& who, std::optional<std::uint32_t> cpu, std::uint64_t ns);

@@ -10,8 +10,6 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "bpf/stack_records.h"
-#include "capture/interrupt_count.hpp"
 #include "host/machine.hpp"
 #include "model/comm.hpp"
 
@@ -19,8 +17,6 @@ namespace waitscope {
 namespace {
 
 constexpr std::uint64_t machine_pid_namespace = 0xeffffffc;  // the kernel's PROC_PID_INIT_INO
-constexpr std::uint32_t most_spilled = 1 << 14;
-constexpr std::uint32_t most_spilled_by_task = 1 << 17;
 constexpr std::uint32_t max_rings = 32;
 constexpr std::uint64_t default_ring_bytes = 4 << 20;
 constexpr std::uint64_t default_bytes_in_all_rings = 64 << 20;
@@ -29,14 +25,6 @@ constexpr std::uint64_t min_ring_bytes = 64 << 10;                // a page, on 
 constexpr std::uint64_t max_ring_bytes = 1 << 30;
 
 static_assert(MAX_CPUS == max_cpus && FIRST_OUTSIDE_TID == first_outside_tid && LOSS_COUNT == loss_names.size());
-
-std::uint8_t key_fields(const std::optional<Grouping>& by) {
-  if (!by) return 0;
-  return static_cast<std::uint8_t>(
-      (by->has_tid() ? KEY_TID : 0) | (by->has_pid() ? KEY_PID : 0) | (by->has_thread_comm() ? KEY_COMM : 0) |
-      (by->has_comm() && !by->has_thread_comm() ? KEY_PROCESS_COMM : 0) | (by->has(GroupKey::cgroup) ? KEY_CGROUP : 0) |
-      (by->has(GroupKey::cpu) ? KEY_CPU : 0) | (by->has(GroupKey::syscall) ? KEY_SYSCALL : 0));
-}
 
 void plan_comms(const std::vector<std::string>& comms, settings& values) {
   if (comms.size() > MAX_COMM_PATTERNS) {
@@ -75,42 +63,12 @@ void plan_scope(const Scope& scope, const CpuCgroups& cgroups, ProbePlan& plan) 
   values.by_cgroups = !scope.cgroups.empty();
   values.by_cpus = !scope.cpus.empty();
   values.by_calls = !scope.syscalls.empty();
+  values.watch_identity = values.by_cgroups || values.by_tids || values.comm_count > 0;
 }
 
-void plan_tables(const CaptureOptions& options, std::uint32_t online_cpus, ProbePlan& plan) {
-  settings& values = plan.values;
-  const std::uint32_t shards = std::min<std::uint32_t>(std::bit_ceil(plan.possible_cpus), MAX_SHARDS);
-  values.shard_mask = shards - 1;
-  values.shards_are_shared = plan.possible_cpus > shards;
-  const std::uint32_t wanted = options.max_rows != 0 ? options.max_rows : std::max(online_cpus, 2U) * 1024;
-  const bool counts = values.count_waits || values.count_calls;
-  values.max_rows = std::min<std::uint32_t>(plan.reserved_rows() + (counts ? wanted : 0), MAX_ROWS);
-  values.spills = options.max_rows == 0;
-  // Each costs 16 bytes even while it is not in use.
-  const bool is_by_task = ((values.wait_key | values.call_key) & (KEY_TID | KEY_PID)) != 0 || options.stacks;
-  plan.max_spilled = is_by_task ? most_spilled_by_task : most_spilled;
-  values.max_blames = values.count_waits ? std::min<std::uint32_t>(std::max(wanted, 4096U) * 2, MAX_ROWS) : 1;
-}
-
-void plan_stacks(const CaptureOptions& options, ProbePlan& plan) {
-  settings& values = plan.values;
-  plan.takes_stacks = options.stacks || options.record_stacks;
-  values.record_stacks = options.record_stacks;
-  values.copies_stacks = options.unwind == Unwind::dwarf;
-  if (options.record_stacks) values.interrupts = find_interrupt_count();
-  values.max_stack_rows = RESERVED_STACK_ROWS;
-  if (!options.stacks) return;
-  values.max_stack_rows =
-      options.max_rows != 0 ? std::min<__u32>(options.max_rows + RESERVED_STACK_ROWS, MAX_ROWS) : MAX_ROWS;
-  values.stack_slower_ns = options.stacks->slower_ns;
-  for (const thread_state state : {STATE_WAITING, STATE_BLOCKED, STATE_ASLEEP}) {
-    if (options.stacks->states.at(state)) values.stack_states |= static_cast<__u8>(1U << state);
-  }
-}
-
-void plan_rings(const CaptureOptions& options, std::uint32_t online_cpus, ProbePlan& plan) {
-  const std::uint32_t count = plan.has_rings() ? std::min(online_cpus, max_rings) : 1;
-  const std::uint64_t cpus_per_ring = (online_cpus + count - 1) / count;
+void plan_rings(const CaptureOptions& options, ProbePlan& plan) {
+  const std::uint32_t count = std::min(plan.online_cpus, max_rings);
+  const std::uint64_t cpus_per_ring = (plan.online_cpus + count - 1) / count;
   std::uint64_t bytes = options.ring_bytes != 0
                             ? std::bit_ceil(std::min(options.ring_bytes, max_ring_bytes) * cpus_per_ring)
                             : std::bit_floor(std::min(default_ring_bytes, default_bytes_in_all_rings / count));
@@ -125,7 +83,7 @@ void plan_rings(const CaptureOptions& options, std::uint32_t online_cpus, ProbeP
 ProbePlan plan_probes(const CaptureOptions& options, const CpuCgroups& cgroups, std::uint32_t online_cpus) {
   const int possible_cpus = libbpf_num_possible_cpus();
   if (possible_cpus <= 0) throw errno_error("cannot count the CPUs", -possible_cpus, "mount sysfs on /sys");
-  ProbePlan plan{.possible_cpus = static_cast<std::uint32_t>(possible_cpus)};
+  ProbePlan plan{.possible_cpus = static_cast<std::uint32_t>(possible_cpus), .online_cpus = std::max(online_cpus, 1U)};
   settings& values = plan.values;
   std::random_device random;
   values.seed = std::uint64_t{random()} << 32 | random();
@@ -134,26 +92,9 @@ ProbePlan plan_probes(const CaptureOptions& options, const CpuCgroups& cgroups, 
   values.own_pid = getpid();
   values.command_pid = options.scope.all ? 0 : options.command_pid.value_or(0);
   values.cgroup_v1 = cgroups.is_v1();
-  values.count_waits = options.sched_by.has_value();
-  values.count_calls = options.syscalls_by.has_value();
-  values.wait_key = key_fields(options.sched_by);
-  values.call_key = key_fields(options.syscalls_by);
-  values.record_sched = options.record_sched;
-  values.record_calls = options.record_syscalls;
-  values.record_tracepoints = !options.tracepoints.empty();
-  plan.tracepoints = options.tracepoints;
-  plan.may_hook_dispatch = options.may_hook_dispatch;
-  values.report_slow = options.slower_ns.has_value();
-  values.slower_ns = options.slower_ns.value_or(0);
+  values.spills = options.max_rows == 0;
   plan_scope(options.scope, cgroups, plan);
-  if (plan.traces_calls()) plan.named_calls = options.scope.syscalls;
-  plan_stacks(options, plan);
-  values.watch_identity = values.count_waits || plan.has_rings() || values.report_slow || values.by_cgroups ||
-                          values.by_tids || values.comm_count > 0 ||
-                          (values.call_key & (KEY_COMM | KEY_PROCESS_COMM | KEY_CGROUP)) != 0;
-  online_cpus = std::max(online_cpus, 1U);
-  plan_tables(options, online_cpus, plan);
-  plan_rings(options, online_cpus, plan);
+  plan_rings(options, plan);
   return plan;
 }
 

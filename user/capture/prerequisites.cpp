@@ -11,7 +11,7 @@
 #include "base/fd.hpp"
 #include "base/file_io.hpp"
 #include "base/shortage.hpp"
-#include "capture/kernel_enums.hpp"
+#include "capture/kernel_types.hpp"
 #include "capture/load_errors.hpp"
 #include "host/checks.hpp"
 #include "host/machine.hpp"

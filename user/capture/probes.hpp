@@ -1,92 +1,99 @@
 #pragma once
 
-#include <cstdint>
+#include <bpf/bpf.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/fd.hpp"
-#include "capture/call_route.hpp"
+#include "capture/load_errors.hpp"
 #include "capture/mapping.hpp"
 #include "capture/plan.hpp"
-#include "capture/table.hpp"
 #include "model/loss.hpp"
-
-struct probes_bpf;
-struct stack_record;
+#include "probes.records.h"
+#include "probes.skel.h"
 
 namespace waitscope {
 
-class NamedCalls;
-
-/// The loaded and attached BPF object.
+/// The BPF object, and the parts of it that serve every source: task identity, the scope, the epoch and the rings.
 class Probes {
  public:
   explicit Probes(ProbePlan plan);
-  ~Probes();
 
   const ProbePlan& plan() const { return plan_; }
-  const std::string& named_calls_obstacle() const;
-  CallRoute call_route() const { return call_route_; }
-  counters& shared_counters() const;
-  Table rows() const;
-  Table blames() const;
-  Table stack_rows() const;
-  /// The keys that have had a share in the overflow rows of an epoch's bank.
-  key_groups& overflowed(std::uint32_t epoch) const;
-  int frame_rules_fd() const;
-  int slow_ring_fd() const;
-  std::uint32_t slow_ring_bytes() const;
-  const std::vector<Fd>& ring_fds() const { return rings_; }
+  probes_bpf& object() const { return *object_; }
 
-  void set_start(std::uint64_t start_ns);
+  /// Gives a new object, in which no program is chosen.
+  probes_bpf& open();
+  /// For sources to call before `load`: has each thread's clock kept, the rings made, or tasks introduced through them.
+  void follow_threads();
+  void use_rings();
+  void send_events();
+  void load();
+  /// Those programs whose section says where they go.
+  void attach();
+  void detach();
+
   /// Probes that begin after this see the new epoch; 0 stops them from doing anything.
   void set_epoch(std::uint32_t epoch);
-  /// Has switches take stacks though nothing is counted yet.
-  void take_early_stacks(bool enabled);
-  /// Probes that begin after this give every stack a new id.
-  void renew_stack_ids();
   /// Returns once every probe that was running has ended.
   void wait_for_running_probes();
-  void detach();
-  /// Puts one cgroup in another's place in the scope, for the tasks that are already in it too.
-  void replace_scope_cgroup(std::uint64_t old_id, std::uint64_t new_id);
+  /// A service that restarts gets a new cgroup under the old path. This puts it in the old one's place in the scope.
+  void follow_scope_cgroups(const CpuCgroups& cgroups);
 
   void visit_tasks(visit_purpose purpose, const std::function<void(const visit&)>& on_visit);
-  /// Gives a stack to each thread in scope that is off the CPU and has none.
-  void visit_stacks(const std::function<void(const stack_record&)>& on_stack);
+  /// See Capture::waiting_since.
+  std::map<TaskId, bool> waiting_since(std::uint64_t time_ns);
   std::optional<cgroup_note> find_cgroup_note(std::uint64_t id) const;
-  /// A copy. Only where waits are counted.
-  std::unique_ptr<cpu_history> history_of(std::uint32_t cpu) const;
 
   /// Since loading.
   Losses lost_on(std::uint32_t cpu) const;
-  /// Runs that the kernel left out because a probe was under way on that CPU.
+  /// Runs of `programs` that the kernel left out because a probe was under way on that CPU.
   std::uint64_t skipped_runs() const;
 
- private:
-  struct Destroy {
-    void operator()(probes_bpf* skeleton) const;
-  };
+  std::vector<Fd> rings;
+  std::vector<Fd> links;      // that sources have made; `detach` closes them
+  std::vector<int> programs;  // those that were loaded, unless a source knows better
 
-  void load();
-  void configure();
-  void choose_call_probes();
-  /// Returns false if the kernel refuses.
-  bool hook_call_dispatch();
-  void watch_skipped_exits();
-  void fill_maps();
+ private:
+  void make_rings();
   void add_to_scope(const scope_key& member);
 
   ProbePlan plan_;
-  CallRoute call_route_ = CallRoute::tracepoints;
-  std::unique_ptr<NamedCalls> named_calls_;
-  std::unique_ptr<probes_bpf, Destroy> skeleton_;
-  std::vector<Fd> rings_;
-  std::vector<Fd> tracepoint_links_;
+  bool has_rings_ = false;
+  std::unique_ptr<probes_bpf, void (*)(probes_bpf*)> object_;
   std::optional<Mapping> cpu_states_;
 };
+
+inline void load_programs(std::initializer_list<bpf_program*> programs) {
+  for (bpf_program* program : programs) bpf_program__set_autoload(program, true);
+}
+
+/// Runs a task iterator.
+template <typename Record>
+void iterate_tasks(const bpf_link* link, const std::function<void(const Record&)>& on_visit) {
+  const Fd iterator(bpf_iter_create(bpf_link__fd(link)));
+  check_bpf(iterator.get(), "cannot list the tasks");
+  std::array<Record, (28 << 10) / sizeof(Record)> visits{};
+  while (true) {
+    // The kernel hands over whole records as long as the buffer's size is a multiple of theirs.
+    const ssize_t bytes = read(iterator.get(), visits.data(), sizeof(visits));
+    if (bytes == 0) return;
+    // EAGAIN only says that it has passed a great many tasks without output.
+    if (bytes < 0 && errno != EAGAIN && errno != EINTR) throw load_error("cannot list the tasks", errno);
+    if (bytes > 0)
+      std::for_each_n(visits.begin(), static_cast<std::size_t>(bytes) / sizeof(Record), std::ref(on_visit));
+  }
+}
+
+inline std::optional<Syscall> call_of(const visit& thread) {
+  return thread.in_call ? std::optional(Syscall{static_cast<Abi>(thread.call_abi), thread.call_number}) : std::nullopt;
+}
 
 }  // namespace waitscope

@@ -19,7 +19,11 @@ class Ring {
   /// No record may be longer. The ring is mapped with this much of its start again behind its end.
   static constexpr std::size_t max_record_bytes = 36864;
 
-  Ring(int fd, std::size_t bytes);
+  Ring(int fd, std::size_t bytes)
+      : consumer_(fd, 0, Mapping::page_bytes(), true),
+        producer_(fd, Mapping::page_bytes(), Mapping::page_bytes() + bytes + max_record_bytes, false),
+        data_(producer_.as<std::byte>().data() + Mapping::page_bytes()),
+        mask_(bytes - 1) {}
 
   /// Makes visible the records that have been reserved so far.
   void refresh() { end_ = reserved(); }

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "bpf/records.h"
-#include "capture/record_decoder.hpp"
+#include "capture/event_stream.hpp"
 
 namespace waitscope {
 namespace {
@@ -13,11 +12,8 @@ constexpr std::size_t records_per_release = 1024;
 
 }  // namespace
 
-RingMerger::RingMerger(const std::vector<Fd>& fds, std::size_t ring_bytes) {
-  for (const Fd& fd : fds) lanes_.push_back(std::make_unique<Lane>(fd.get(), ring_bytes));
-}
-
-std::uint64_t RingMerger::Lane::fill(std::uint64_t now_ns) {
+// Inlined, since it runs once for each record.
+[[gnu::always_inline]] inline std::uint64_t RingMerger::Lane::fill(std::uint64_t now_ns) {
   while (last - first < window_size) {
     const std::uint64_t position = ring.position();
     const std::span<const std::byte> record = ring.next();
@@ -45,7 +41,7 @@ double RingMerger::backlog() const {
   return most;
 }
 
-void RingMerger::drain(std::uint64_t now_ns, RecordDecoder& decoder) {
+void RingMerger::drain(std::uint64_t now_ns, EventStream& stream) {
   std::uint64_t horizon_ns = now_ns;
   for (const auto& lane : lanes_) {
     lane->ring.refresh();
@@ -65,7 +61,7 @@ void RingMerger::drain(std::uint64_t now_ns, RecordDecoder& decoder) {
     if (earliest == nullptr || earliest_ns > horizon_ns) break;
     Lane& lane = *earliest;
     do {
-      decoder.decode(lane.at(lane.first++).record);
+      stream.decode(lane.at(lane.first++).record);
       horizon_ns = std::min(horizon_ns, lane.fill(now_ns));
       if (lane.first % records_per_release == 0) lane.release();
     } while (lane.first != lane.last && lane.at(lane.first).time_ns <= std::min(horizon_ns, runner_up_ns));

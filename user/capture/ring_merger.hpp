@@ -7,12 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "base/fd.hpp"
 #include "capture/ring.hpp"
 
 namespace waitscope {
 
-class RecordDecoder;
+class EventStream;
 
 /// Puts the records of all rings in time order, without copying them.
 ///
@@ -20,11 +19,11 @@ class RecordDecoder;
 /// reserved while it was being written, and sorting a short window of each ring is enough.
 class RingMerger {
  public:
-  RingMerger(const std::vector<Fd>& fds, std::size_t ring_bytes);
+  void add(int fd, std::size_t bytes) { lanes_.push_back(std::make_unique<Lane>(fd, bytes)); }
 
   /// Passes on the records up to `now_ns`, a time that was read before the call. One that is still being written
   /// holds back those behind it, in every ring, until a later call.
-  void drain(std::uint64_t now_ns, RecordDecoder& decoder);
+  void drain(std::uint64_t now_ns, EventStream& stream);
   double backlog() const;
 
  private:

@@ -1,6 +1,7 @@
 #include "capture/table.hpp"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 
 #include <algorithm>
 #include <atomic>
@@ -42,6 +43,16 @@ void empty_spill(const Table& table, std::uint32_t bank, const EntryVisitor& vis
 }
 
 }  // namespace
+
+Table Table::open(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used) {
+  used[0] = used[1] = reserved;
+  return {.banks_fd = bpf_map__fd(banks),
+          .spill_fd = bpf_map__fd(spill),
+          .entry_bytes = bpf_map__value_size(banks),
+          .capacity = bpf_map__max_entries(banks) / 2,
+          .reserved = reserved,
+          .used = used};
+}
 
 bool Table::is_past(std::uint32_t epoch, std::uint32_t parts) const {
   return std::atomic_ref(used[epoch & 1]).load() > reserved + (capacity - reserved) / parts;

@@ -4,10 +4,19 @@
 #include <cstdint>
 #include <functional>
 
+struct bpf_map;
+
 namespace waitscope {
 
 /// Our side of one of the probes' tables of aggregates, which bpf/tables.bpf.h describes.
 struct Table {
+  /// Sizes for a table's hash map. Each entry costs 16 bytes even while it is not in use.
+  static constexpr std::uint32_t most_spilled = 1 << 14;
+  static constexpr std::uint32_t most_spilled_by_task = 1 << 17;
+
+  /// Makes the loaded banks ready for the probes.
+  static Table open(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used);
+
   int banks_fd;
   int spill_fd;
   std::size_t entry_bytes;
@@ -18,8 +27,6 @@ struct Table {
   /// The slot that `empty` gives for an entry from the hash map.
   static constexpr std::uint32_t spilled = UINT32_MAX;
 
-  /// Makes the banks ready for the probes.
-  void prepare() const { used[0] = used[1] = reserved; }
   /// Whether the epoch has taken more than one of this many parts of its bank.
   bool is_past(std::uint32_t epoch, std::uint32_t parts) const;
   /// Visits and removes the entries of an epoch that has ended. Slots count from the start of its bank.

@@ -4,12 +4,11 @@
 
 #include <array>
 #include <cstdint>
-#include <cstdio>
 #include <string>
 #include <vector>
 
 #include "base/fd.hpp"
-#include "capture/plan.hpp"
+#include "capture/options.hpp"
 
 struct bpf_program;
 
@@ -22,18 +21,16 @@ namespace waitscope {
 class NamedCalls {
  public:
   /// Comes before the probes are opened. Until `attach`, no other thread may open any.
-  explicit NamedCalls(const ProbePlan& plan);
+  explicit NamedCalls(const CaptureOptions& options);
   ~NamedCalls();
   NamedCalls(const NamedCalls&) = delete;
   NamedCalls& operator=(const NamedCalls&) = delete;
 
-  /// Comes after libbpf has attached the other probes.
-  void attach();
-  void detach() { links_.clear(); }
+  /// Comes after libbpf has attached the other probes. Returns the links.
+  std::vector<Fd> attach();
 
   /// Why the tracepoints are used instead; empty if they are not.
   const std::string& obstacle() const { return obstacle_; }
-  void describe(std::FILE* out) const;
   const std::vector<Fd>& programs() const { return copies_; }
 
  private:
@@ -49,7 +46,7 @@ class NamedCalls {
 
   static int on_load(bpf_program* program, bpf_prog_load_opts* options, long end_address);
 
-  std::string find_functions(const ProbePlan& plan);
+  std::string find_functions(const std::vector<Syscall>& calls);
   void load_copies(const bpf_program* program, bpf_prog_load_opts options, bpf_attach_type hook);
   void give_up(const char* action);
   void unregister_handlers();

@@ -1,20 +1,19 @@
-#include "capture/named_calls.hpp"
+#include "capture/sources/calls/named_calls.hpp"
 
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <memory>
 #include <set>
 #include <utility>
 
 #include "base/error.hpp"
-#include "capture/call_functions.hpp"
+#include "capture/kernel_types.hpp"
 #include "capture/load_errors.hpp"
-#include "capture/preemption.hpp"
+#include "capture/sources/calls/call_functions.hpp"
+#include "capture/sources/calls/preemption.hpp"
 #include "host/checks.hpp"
 #include "host/machine.hpp"
 
@@ -56,11 +55,11 @@ bool keep_one_handler() {
 }
 
 /// What rules the functions out, whichever they are.
-std::string general_obstacle(const ProbePlan& plan) {
-  if (plan.named_calls.empty()) return "no calls are named";
+std::string general_obstacle(const CaptureOptions& options) {
+  if (options.scope.syscalls.empty()) return "no calls are named";
   if (std::getenv("WAITSCOPE_HOOK_ALL_CALLS") != nullptr) return "WAITSCOPE_HOOK_ALL_CALLS is set";
-  if (plan.takes_stacks) return "the hooks would show in kernel stacks";
-  if (std::ranges::count(plan.named_calls, native_abi(), &Syscall::abi) > std::ptrdiff_t{max_hooked_functions}) {
+  if (options.stacks || options.record_stacks) return "the hooks would show in kernel stacks";
+  if (std::ranges::count(options.scope.syscalls, native_abi(), &Syscall::abi) > std::ptrdiff_t{max_hooked_functions}) {
     return too_many_functions();
   }
   // A function's hook can be preempted. The kernel then skips it for every other thread on that CPU, and the probes
@@ -80,26 +79,26 @@ std::string named_calls_remedy(const std::string& obstacle) {
   return "use a kernel built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y, and leave WAITSCOPE_HOOK_ALL_CALLS unset";
 }
 
-NamedCalls::NamedCalls(const ProbePlan& plan) : obstacle_(general_obstacle(plan)) {
-  if (obstacle_.empty()) obstacle_ = find_functions(plan);
+NamedCalls::NamedCalls(const CaptureOptions& options) : obstacle_(general_obstacle(options)) {
+  if (obstacle_.empty()) obstacle_ = find_functions(options.scope.syscalls);
   if (obstacle_.empty() && !keep_one_handler()) give_up("cannot prepare");
   if (!obstacle_.empty()) return;
   for (End& end : ends_) {
-    const libbpf_prog_handler_opts options{
-        .sz = sizeof(options), .cookie = reinterpret_cast<long>(&end), .prog_prepare_load_fn = on_load};
+    const libbpf_prog_handler_opts handler{
+        .sz = sizeof(handler), .cookie = reinterpret_cast<long>(&end), .prog_prepare_load_fn = on_load};
     end.handler = libbpf_register_prog_handler(fmt::format("tp_btf/{}", end.tracepoint).c_str(), BPF_PROG_TYPE_TRACING,
-                                               BPF_TRACE_RAW_TP, &options);
+                                               BPF_TRACE_RAW_TP, &handler);
     if (end.handler < 0) give_up("cannot prepare");
   }
 }
 
 NamedCalls::~NamedCalls() { unregister_handlers(); }
 
-std::string NamedCalls::find_functions(const ProbePlan& plan) {
-  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
+std::string NamedCalls::find_functions(const std::vector<Syscall>& calls) {
+  const KernelTypes types = load_kernel_types();
   if (!types) return "the kernel's types cannot be read";
   std::set<std::uint32_t> functions;
-  for (const Syscall call : plan.named_calls) {
+  for (const Syscall call : calls) {
     if (!kernel_serves(types.get(), call.abi)) continue;
     const std::vector<std::uint32_t> ids = find_call_functions(types.get(), call);
     if (ids.empty()) return fmt::format("{} has no function to hook for {}", syscall_name(call), abi_name(call.abi));
@@ -136,7 +135,7 @@ void NamedCalls::load_copies(const bpf_program* program, bpf_prog_load_opts opti
   }
 }
 
-void NamedCalls::attach() {
+std::vector<Fd> NamedCalls::attach() {
   unregister_handlers();
   // Asked at the last moment, for the sake of copies that start together.
   if (obstacle_.empty()) obstacle_ = other_tracers_obstacle(functions_);
@@ -145,16 +144,12 @@ void NamedCalls::attach() {
     links_.emplace_back(bpf_raw_tracepoint_open(nullptr, copies_[index].get()));
     if (!links_.back()) give_up("the kernel refuses to attach");
   }
-  if (obstacle_.empty()) return;
   for (const End& end : ends_) {
-    if (end.original == nullptr) continue;
+    if (obstacle_.empty() || end.original == nullptr) continue;
     links_.emplace_back(bpf_raw_tracepoint_open(nullptr, bpf_program__fd(end.original)));
     if (!links_.back()) throw load_error("cannot attach the probes", errno);
   }
-}
-
-void NamedCalls::describe(std::FILE* out) const {
-  fmt::print(out, "waitscope: hooking {}\n", obstacle_.empty() ? "only the named calls" : "every call: " + obstacle_);
+  return std::move(links_);
 }
 
 void NamedCalls::give_up(const char* action) {

@@ -1,4 +1,4 @@
-#include "capture/preemption.hpp"
+#include "capture/sources/calls/preemption.hpp"
 
 #include <bpf/bpf.h>
 #include <sys/utsname.h>
@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "capture/kernel_enums.hpp"
+#include "capture/kernel_types.hpp"
 #include "preemption.skel.h"
 
 namespace waitscope {

@@ -13,6 +13,9 @@
 
 namespace waitscope {
 
+/// Which of a call's arguments the probes give text to.
+call_shape shape_of(Syscall call);
+
 /// Keeps the texts that the probes send ahead of the calls that they belong to.
 class CallTexts {
  public:

@@ -1,13 +1,11 @@
-#include "capture/call_route.hpp"
-
-#include <bpf/btf.h>
+#include "capture/sources/calls/call_route.hpp"
 
 #include <algorithm>
 #include <cerrno>
-#include <memory>
 
+#include "capture/kernel_types.hpp"
 #include "capture/load_errors.hpp"
-#include "capture/preemption.hpp"
+#include "capture/sources/calls/preemption.hpp"
 
 namespace waitscope {
 namespace {
@@ -26,7 +24,7 @@ class KernelFunctions {
   }
 
  private:
-  std::unique_ptr<btf, decltype(&btf__free)> types_{btf__load_vmlinux_btf(), btf__free};
+  KernelTypes types_ = load_kernel_types();
 };
 
 }  // namespace

@@ -1,11 +1,6 @@
-#include "capture/interrupt_count.hpp"
+#include "capture/kernel_types.hpp"
 
-#include <bpf/btf.h>
-
-#include <memory>
-#include <optional>
 #include <span>
-#include <string_view>
 
 namespace waitscope {
 namespace {
@@ -28,7 +23,7 @@ std::optional<std::int64_t> per_cpu_offset(const btf* types, std::string_view na
 }  // namespace
 
 interrupt_count find_interrupt_count() {
-  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
+  const KernelTypes types = load_kernel_types();
   if (!types) return {};
   const std::uint64_t mask =
       per_cpu_offset(types.get(), "local_interrupt_disable_state") ? new_interrupt_bits : old_interrupt_bits;
@@ -42,6 +37,19 @@ interrupt_count find_interrupt_count() {
   if (!run_queue || !count) return {};
   return {.mask = mask, .from_run_queue = *count - *run_queue};
 #endif
+}
+
+std::optional<std::int32_t> kernel_enumerator(std::string_view name) {
+  const KernelTypes types(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free);
+  if (!types) return std::nullopt;
+  for (std::uint32_t id = 1; id < btf__type_cnt(types.get()); ++id) {
+    const btf_type* type = btf__type_by_id(types.get(), id);
+    if (!btf_is_enum(type)) continue;
+    for (const auto& member : std::span(btf_enum(type), btf_vlen(type))) {
+      if (name == btf__name_by_offset(types.get(), member.name_off)) return member.val;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace waitscope

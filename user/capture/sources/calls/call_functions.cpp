@@ -1,4 +1,4 @@
-#include "capture/call_functions.hpp"
+#include "capture/sources/calls/call_functions.hpp"
 
 #include <bpf/btf.h>
 #include <fmt/core.h>
