@@ -1,3 +1,7 @@
+# All of the product as one file, which scripts/lint parses. Two classes of one name are an error there, whereas the
+# linker would silently mix their members.
+add_library(whole_product OBJECT EXCLUDE_FROM_ALL)
+
 # One library per folder. What each may use is stated here and nowhere else.
 function(waitscope_library folder)
   cmake_parse_arguments(arg "" "" "USES;PRIVATE" ${ARGN})
@@ -7,6 +11,8 @@ function(waitscope_library folder)
   target_include_directories(waitscope_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(waitscope_${folder} PUBLIC WAITSCOPE_VERSION="${PROJECT_VERSION}")
   target_link_libraries(waitscope_${folder} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+  target_sources(whole_product PRIVATE ${sources})
+  target_link_libraries(whole_product PRIVATE waitscope_${folder} ${arg_PRIVATE})
 endfunction()
 
 waitscope_library(base USES Threads::Threads PRIVATE PkgConfig::libsodium PkgConfig::zlib utf8cpp)
@@ -51,3 +57,8 @@ if(WAITSCOPE_STATIC)
   # plugins, which we never ask for.
   target_link_options(waitscope PRIVATE -Wl,--fatal-warnings,--wrap=dlopen,--defsym=__wrap_dlopen=abort)
 endif()
+
+# With CLI11 in it, one check of clang-tidy takes half as long again over the whole product.
+get_target_property(whole_sources whole_product SOURCES)
+list(FILTER whole_sources EXCLUDE REGEX /usage/arguments.cpp$)
+set_target_properties(whole_product PROPERTIES SOURCES "${whole_sources}")

@@ -202,9 +202,12 @@ ForeignTrace three_waits() {
 TEST(PagedReading, SamplesGiveTheirFigures) {
   expect_figures(paged_sample("workload.dat"), paged_sample("expected/workload.json"));
   expect_figures(paged_sample("schedviz.tar.gz"), paged_sample("expected/schedviz.json"));
-  // Files that are large, or belong to google/schedviz and ARM-software/trappy, and so are kept elsewhere.
+}
+
+/// Files that are large, or belong to google/schedviz and ARM-software/trappy, and so are kept elsewhere.
+TEST(OutsideSamples, GiveTheirFigures) {
   const char* folder = std::getenv("WAITSCOPE_TEST_SAMPLES");
-  if (folder == nullptr) return;
+  if (folder == nullptr) GTEST_SKIP() << "WAITSCOPE_TEST_SAMPLES names no folder";
   const std::filesystem::path more = folder;
   for (const std::filesystem::path file : {"ours/v7-zstd.dat", "public/trappy-v6.dat", "public/schedviz-test.tar.gz"}) {
     expect_figures(more / file, more / "expected" / (file.filename().string() + ".json"));

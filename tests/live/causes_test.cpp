@@ -277,6 +277,8 @@ TEST(GuestHolder, IsTheHogThoughTheTracerHasItsCpuWheneverItLooks) {
   recorder.signal(SIGINT);
   const Report summary = tracer.stop().summary;
   ASSERT_EQ(recorder.wait().status, 0);
+  tyrant.process().signal(SIGKILL);  // or the victim could not even exit
+  victim.process().signal(SIGKILL);
   const Report read = parse_trace(run_program(waitscope_command({"sched", "-r", file, "-f", "json"})).out).summary;
 
   for (const Report* report : {&interval, &summary, &read})

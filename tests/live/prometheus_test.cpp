@@ -161,10 +161,10 @@ TEST(HostPromtool, AcceptsTheSampleAndPassesTheCasesOfTheRules) {
 }
 
 TEST_F(HostFleet, AValueOnABoundCountsInThatBound) {
-  const std::vector<Series> classic = fleet->classic.query(
+  const std::vector<ScrapedSeries> classic = fleet->classic.query(
       R"(waitscope_runqueue_wait_seconds_bucket{instance="bounds", cgroup=~"/on|/above", le!="+Inf"})");
   EXPECT_GE(classic.size(), 20U);
-  for (const Series& series : classic) {
+  for (const ScrapedSeries& series : classic) {
     const double bucket = BUCKET_OF_ONE_SECOND + 8 * std::log2(std::stod(series.labels.at("le")));
     const double below = bucket - BoundsHost::first_bucket;
     EXPECT_DOUBLE_EQ(series.values.at(0), series.labels.at("cgroup") == "/on" ? below + 1 : below)
@@ -229,7 +229,8 @@ TEST_F(HostFleet, QuantilesOverTwoHostsAgreeWithOurOwn) {
   EXPECT_NEAR(fleet->classic.value("sum(" + waits("_sum") + ")") * 1e9 / static_cast<double>(ours.sum_ns), 1, 0.01);
 
   std::set<double> classic_bounds = {0};
-  for (const Series& series : fleet->classic.query(classic)) classic_bounds.insert(std::stod(series.labels.at("le")));
+  for (const ScrapedSeries& series : fleet->classic.query(classic))
+    classic_bounds.insert(std::stod(series.labels.at("le")));
   for (const double quantile : {0.25, 0.5, 0.75, 0.9}) {
     SCOPED_TRACE(quantile);
     const double least = bound_at(ours, quantile - rank_slack) / bucket_width / bucket_width;
@@ -315,7 +316,7 @@ bool shows_data(const DashboardQuery& query, const Prometheus& prometheus) {
   const auto is_data = [&](double value) { return std::isfinite(value) && (value > 0 || may_be_zero); };
   return std::ranges::any_of(
       query.instant ? prometheus.query(query.expression) : prometheus.query_history(query.expression),
-      [&](const Series& series) { return std::ranges::any_of(series.values, is_data); });
+      [&](const ScrapedSeries& series) { return std::ranges::any_of(series.values, is_data); });
 }
 
 TEST_F(HostFleet, EveryQueryOfTheDashboardShowsDataAndPromtoolFindsNoFault) {

@@ -149,7 +149,7 @@ test_installed_collector_saves_an_archive() {
     waitscope replay /tmp/out/trace.tar.gz'
 }
 
-# The compiler's cache makes this quick, as far as the last commit is what has been built here.
+# Only by name, since it compiles everything that the compiler's cache lacks.
 test_a_clone_builds_and_installs() {
   chown --reference="$checkout" .
   as_owner git clone --quiet "file://$checkout" clone
@@ -165,7 +165,7 @@ test_a_clone_builds_and_installs() {
 [[ ${1:-} != @(-h|--help) ]] || { usage && exit; }
 [[ -x $dist/waitscope ]] || fail "there is no $dist/waitscope" "run scripts/package"
 tests=("$@")
-(($#)) || mapfile -t tests < <(compgen -A function test_ | cut -c 6-)
+(($#)) || mapfile -t tests < <(compgen -A function test_ | cut -c 6- | grep -v a_clone)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 chmod a+rx "$scratch"

@@ -54,10 +54,10 @@ json ask_prometheus(std::uint16_t port, const std::string& route, const Labels& 
   return answer.at("data");
 }
 
-std::vector<Series> series_in(const json& data) {
-  std::vector<Series> found;
+std::vector<ScrapedSeries> series_in(const json& data) {
+  std::vector<ScrapedSeries> found;
   for (const json& result : data.at("result")) {
-    Series& series = found.emplace_back(result.at("metric").get<Labels>());
+    ScrapedSeries& series = found.emplace_back(result.at("metric").get<Labels>());
     const auto take = [&](const json& point) {
       const json& number = point.at(1).is_object() ? point.at(1).at("count") : point.at(1);
       series.values.push_back(std::stod(number.get<std::string>()));
@@ -92,11 +92,11 @@ Prometheus::Prometheus(Histograms histograms, const std::map<std::string, std::s
   port_ = static_cast<std::uint16_t>(std::stoi(log.substr(log.find(before_port) + before_port.size())));
 }
 
-std::vector<Series> Prometheus::query(const std::string& expression) const {
+std::vector<ScrapedSeries> Prometheus::query(const std::string& expression) const {
   return series_in(ask_prometheus(port_, "query", {{"query", expression}}));
 }
 
-std::vector<Series> Prometheus::query_history(const std::string& expression) const {
+std::vector<ScrapedSeries> Prometheus::query_history(const std::string& expression) const {
   return series_in(ask_prometheus(port_, "query_range",
                                   {{"query", expression},
                                    {"start", std::to_string(start_unix_s_)},
@@ -105,7 +105,7 @@ std::vector<Series> Prometheus::query_history(const std::string& expression) con
 }
 
 double Prometheus::value(const std::string& expression) const {
-  const std::vector<Series> answer = query(expression);
+  const std::vector<ScrapedSeries> answer = query(expression);
   if (answer.size() > 1) throw std::runtime_error("several series answer " + expression);
   return answer.empty() ? std::numeric_limits<double>::quiet_NaN() : answer[0].values.at(0);
 }

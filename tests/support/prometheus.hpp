@@ -14,7 +14,7 @@ namespace waitscope::test {
 
 using Labels = std::map<std::string, std::string>;
 
-struct Series {
+struct ScrapedSeries {
   Labels labels;
   std::vector<double> values;  // oldest first; a native histogram gives its count
 };
@@ -33,9 +33,9 @@ class Prometheus {
   /// `targets` holds each address under the `instance` label that it gets.
   Prometheus(Histograms histograms, const std::map<std::string, std::string>& targets);
 
-  std::vector<Series> query(const std::string& expression) const;
+  std::vector<ScrapedSeries> query(const std::string& expression) const;
   /// With a point for each second since it started.
-  std::vector<Series> query_history(const std::string& expression) const;
+  std::vector<ScrapedSeries> query_history(const std::string& expression) const;
   /// NaN if the answer is empty. Throws if it has several series.
   double value(const std::string& expression) const;
   std::vector<std::string> label_values(const std::string& selector, const std::string& label) const;

@@ -18,7 +18,7 @@ constexpr std::size_t max_unwatched_processes = 1 << 16;
 constexpr std::size_t max_jit_name_bytes = 64 << 20;
 /// How old /proc's word may get when there are no notices.
 constexpr std::uint64_t reread_maps_ns = 50'000'000;
-constexpr std::uint64_t sweep_interval_ns = 200'000'000;
+constexpr std::uint64_t process_sweep_interval_ns = 200'000'000;
 
 bool process_exists(pid_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
 
@@ -175,7 +175,7 @@ std::uint64_t Processes::version(pid_t pid, std::uint64_t time_ns) {
 }
 
 void Processes::forget_before(std::uint64_t time_ns) {
-  if (time_ns < swept_ns_ + sweep_interval_ns) return;
+  if (time_ns < swept_ns_ + process_sweep_interval_ns) return;
   swept_ns_ = time_ns;
   std::erase_if(unwatched_since_ns_, [&](const auto& entry) { return entry.second < time_ns; });
   for (auto at = processes_.begin(); at != processes_.end();) {

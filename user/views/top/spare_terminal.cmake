@@ -12,4 +12,5 @@ constexpr const char* spare_terminal_type = "@type@";
 constexpr const char* spare_terminfo = "@description@";
 ]])
   target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/top)
+  target_include_directories(whole_product SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/top)
 endfunction()
