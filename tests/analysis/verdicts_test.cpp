@@ -28,8 +28,8 @@ using testing::StartsWith;
 RecordingReport report_on(const TraceBuilder& trace, TraceBuilder::Time end, TraceBuilder::Time from = {}) {
   Timeline timeline;
   Reporter reporter(timeline, 3);
-  Slice slice(timeline, from.count(), end.count());
-  trace.play(from > 0ms ? static_cast<EventSink&>(slice) : timeline, end);
+  const auto slice = make_slice(timeline, from.count(), end.count());
+  trace.play(from > 0ms ? static_cast<EventSink&>(*slice) : timeline, end);
   return reporter.report();
 }
 

@@ -456,8 +456,8 @@ TEST(Slicing, StartsFromAKnownStateAndHasNoExitWithoutItsEntry) {
   } exits;
   Timeline timeline;
   timeline.add_observer(exits);
-  Slice sliced(timeline, 10'000, 30'000);
-  trace.play(sliced);
+  const auto sliced = make_slice(timeline, 10'000, 30'000);
+  trace.play(*sliced);
   EXPECT_EQ(exits.count, 1);
   EXPECT_EQ(slice.header.start_ns, trace_start_ns + 10'000);
   EXPECT_EQ(slice.end_ns, trace_start_ns + 30'000);

@@ -17,8 +17,8 @@ std::pair<int, std::uint64_t> sliced_before_a_loss(std::uint32_t cpu_of_later_ev
   trace.run(9, 0ms).wake(7, 1ms).on(cpu_of_later_event).wake(8, 600ms).on(0);
   trace.add(900ms, no_task, Loss{LossReason::ring_full, 50}).add(900ms, no_task, Gap{});
   Timeline timeline;
-  Slice slice(timeline, std::nullopt, 500'000'000);
-  trace.play(slice);
+  const auto slice = make_slice(timeline, std::nullopt, 500'000'000);
+  trace.play(*slice);
   int state = STATE_COUNT;
   timeline.for_each_thread([&](const LiveThread& thread) {
     if (thread.task.tid == 7) state = thread.clock.state;
@@ -33,15 +33,15 @@ TEST(Slice, ThatEndsInsideAGapKnowsOfIt) {
 
 TEST(Slice, TellsOfTheCallsThatItLeavesOut) {
   Timeline timeline;
-  Slice slice(timeline, 100'000'000, std::nullopt);
+  const auto slice = make_slice(timeline, 100'000'000, std::nullopt);
   test::TraceBuilder()
       .run(7, 0ms)
       .enter(7, 1ms, "fsync")
       .leave(7, 900ms)
       .enter(7, 901ms, "read")
       .leave(7, 902ms)
-      .play(slice);
-  EXPECT_THAT(slice.notes(), testing::ElementsAre(testing::EndsWith("1. The last, fsync, returned 800 ms later")));
+      .play(*slice);
+  EXPECT_THAT(slice->notes(), testing::ElementsAre(testing::EndsWith("1. The last, fsync, returned 800 ms later")));
 }
 
 }  // namespace

@@ -15,20 +15,9 @@ constexpr std::uint64_t least_voting_wait_ns = 100'000;
 
 Snapshot blank_snapshot_of(const Timeline& timeline, const AggregatorOptions& options) {
   const StreamHeader& header = timeline.header();
-  Scope scope = header.scope;
-  const auto narrow = [&]<typename List>(List Scope::* list) {
-    if (!(timeline.narrower().*list).empty()) scope.*list = timeline.narrower().*list;
-  };
-  narrow(&Scope::pids);
-  if (!timeline.narrower().pids.empty()) scope.children = timeline.narrower().children;
-  narrow(&Scope::tids);
-  narrow(&Scope::comms);
-  narrow(&Scope::cgroups);
-  narrow(&Scope::cpus);
-  narrow(&Scope::syscalls);
   return {.kind = options.kind,
           .by = options.by,
-          .scope = scope,
+          .scope = header.scope.narrowed_by(timeline.narrower()),
           .facts = header.facts,
           .cpu_count = static_cast<std::uint32_t>(header.cpus.size())};
 }

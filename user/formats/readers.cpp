@@ -65,8 +65,7 @@ class AbiFiller final : public EventSink {
 }  // namespace
 
 ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadOptions& options) {
-  std::optional<Slice> slice;
-  if (options.from_ns || options.to_ns) slice.emplace(sink, options.from_ns, options.to_ns);
+  const auto slice = options.from_ns || options.to_ns ? make_slice(sink, options.from_ns, options.to_ns) : nullptr;
   Input input(path, {.on_progress = options.on_progress});
   const ReadableFormat& format = recognise_format(input);
   AbiFiller filler(slice ? *slice : sink, options.abi);

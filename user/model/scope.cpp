@@ -48,6 +48,16 @@ bool Scope::has_cpu(std::uint32_t cpu) const { return selects(cpus, cpu); }
 
 bool Scope::has_syscall(Syscall call) const { return selects(syscalls, call); }
 
+Scope Scope::narrowed_by(const Scope& narrower) const {
+  Scope scope = *this;
+  const auto take = [&](auto... lists) {
+    ((scope.*lists = ((narrower.*lists).empty() ? scope : narrower).*lists), ...);
+  };
+  take(&Scope::pids, &Scope::tids, &Scope::comms, &Scope::cgroups, &Scope::cpus, &Scope::syscalls);
+  if (!narrower.pids.empty()) scope.children = narrower.children;
+  return scope;
+}
+
 bool Scope::names_tasks() const {
   return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty() || (!command.empty() && !all);
 }

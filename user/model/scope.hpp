@@ -28,6 +28,8 @@ struct Scope {
   bool has_syscall(Syscall call) const;
   /// Whether it picks some tasks out of the machine.
   bool names_tasks() const;
+  /// With each list that `narrower` gives in place of its own.
+  Scope narrowed_by(const Scope& narrower) const;
 
   bool operator==(const Scope&) const = default;
 };

@@ -1,13 +1,17 @@
 #include "serve/exporter.hpp"
 
 #include <fmt/core.h>
+#include <sys/eventfd.h>
 
+#include "base/error.hpp"
 #include "base/gzip.hpp"
 
 namespace waitscope {
 
 Exporter::Exporter(const Listener& listener, const MetricsOptions& options, const Change& first, ExporterTimes times)
     : times_(times), metrics_(options) {
+  demand_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!demand_) throw errno_error("cannot make an eventfd", errno, "raise `ulimit -n`");
   first(metrics_);
   server_.emplace(listener, [this](const HttpRequest& request) { return answer(request); });
 }
@@ -24,7 +28,8 @@ Exporter::~Exporter() {
 void Exporter::publish(Change change) {
   {
     const std::scoped_lock lock(mutex_);
-    demand_.clear();
+    eventfd_t demands = 0;
+    eventfd_read(demand_.get(), &demands);
     changes_.push_back(std::move(change));
   }
   published_.notify_one();
@@ -69,7 +74,7 @@ void Exporter::await_figures() {
     std::unique_lock lock(mutex_);
     if (!demanded_at_ && changes_.empty()) {
       demanded_at_ = Clock::now();
-      demand_.raise();
+      eventfd_write(demand_.get(), 1);
     }
     published_.wait_until(lock, demanded_at_.value_or(Clock::now()) + times_.patience,
                           [this] { return !changes_.empty() || is_closing_; });

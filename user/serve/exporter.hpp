@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include "base/fd.hpp"
 #include "serve/http_server.hpp"
-#include "serve/wakeup.hpp"
 #include "views/metrics/metrics.hpp"
 
 namespace waitscope {
@@ -33,7 +33,7 @@ class Exporter {
   // These are for the loop.
 
   /// Readable from when a scrape wants new figures until `publish`.
-  int demand_fd() const { return demand_.fd(); }
+  int demand_fd() const { return demand_.get(); }
   void publish(Change change);
   /// Shows that the loop runs. Throws if the server no longer does.
   void beat();
@@ -49,7 +49,7 @@ class Exporter {
   Body body(MetricsFormat format, bool gzipped);
 
   ExporterTimes times_;
-  Wakeup demand_;
+  Fd demand_;  // an eventfd
   std::atomic<Clock::time_point> last_beat_{Clock::now()};
 
   std::mutex mutex_;  // for the next three

@@ -8,6 +8,7 @@
 #include "base/units.hpp"
 #include "model/heavy_loss.hpp"
 #include "timeline/timeline.hpp"
+#include "views/figures.hpp"
 
 namespace waitscope {
 namespace {
@@ -71,12 +72,8 @@ std::string verdict_on_wait(const std::function<void(EventSink&)>& play, const L
   if (const std::string quota = likely_quota(finder.earlier()); !wait.is_over && !wait.throttled && !quota.empty())
     return opening + " " + quota;
 
-  Row row;
-  row.histogram.add(span->ns);
-  row.cause_ns = span->cause_ns;
-  row.culprits = span->culprits;
+  Row row = row_of(*span);
   row.waiter = waiter_of(wait.task);
-  if (span->throttled_by) row.add_limit({*span->throttled_by, span->cause_ns[CAUSE_THROTTLED]});
   // Throttled time is told only when a wait ends.
   snapshot.facts.throttling &= wait.is_over || wait.throttled.has_value();
   const Finding cause = main_cause_of_waits(key, row, snapshot);

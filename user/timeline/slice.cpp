@@ -11,18 +11,19 @@
 #include "timeline/stream_state.hpp"
 
 namespace waitscope {
+namespace {
 
-class Slice::State {
+class Slicer final : public Slice {
  public:
-  State(EventSink& sink, std::uint64_t from_ns, std::uint64_t to_ns) : sink_(sink), from_ns_(from_ns), to_ns_(to_ns) {}
+  Slicer(EventSink& sink, std::uint64_t from_ns, std::uint64_t to_ns) : sink_(sink), from_ns_(from_ns), to_ns_(to_ns) {}
 
-  void begin(const StreamHeader& header) {
+  void begin(const StreamHeader& header) override {
     header_ = header;
     before_.begin(header);
     if (from_ns_ == 0) open();
   }
 
-  void event(const Event& event) {
+  void event(const Event& event) override {
     const std::uint64_t at_ns = since_start(event.time_ns);
     if (at_ns < from_ns_) return before_.apply(event);
     if (!is_open_) open();
@@ -39,7 +40,7 @@ class Slice::State {
     sink_.event(event);
   }
 
-  void end(std::uint64_t end_ns) {
+  void end(std::uint64_t end_ns) override {
     const std::uint64_t length_ns = since_start(end_ns);
     if (!is_open_ && length_ns <= from_ns_) {
       throw Error("--from " + format_duration(from_ns_) + " is past the end of the recording, which lasts " +
@@ -50,7 +51,7 @@ class Slice::State {
     sink_.end(header_.start_ns + std::min(length_ns, to_ns_));
   }
 
-  std::vector<std::string> notes() const {
+  std::vector<std::string> notes() const override {
     if (left_out_calls_ == 0) return {};
     return {fmt::format("calls under way at --from are in no row: {}. The last, {}, returned {} later",
                         format_count(left_out_calls_), syscall_name(last_left_out_), format_duration(left_out_ns_))};
@@ -124,21 +125,14 @@ class Slice::State {
   std::uint64_t left_out_ns_ = 0;
 };
 
-Slice::Slice(EventSink& sink, std::optional<std::uint64_t> from_ns, std::optional<std::uint64_t> to_ns)
-    : state_(std::make_unique<State>(sink, from_ns.value_or(0), to_ns.value_or(UINT64_MAX))) {
+}  // namespace
+
+std::unique_ptr<Slice> make_slice(EventSink& sink, std::optional<std::uint64_t> from_ns,
+                                  std::optional<std::uint64_t> to_ns) {
   if (to_ns && *to_ns <= from_ns.value_or(0)) {
     throw UsageError("the slice is empty: --to is not after --from", "both count from the start of the recording");
   }
+  return std::make_unique<Slicer>(sink, from_ns.value_or(0), to_ns.value_or(UINT64_MAX));
 }
-
-Slice::~Slice() = default;
-
-void Slice::begin(const StreamHeader& header) { state_->begin(header); }
-
-void Slice::event(const Event& event) { state_->event(event); }
-
-void Slice::end(std::uint64_t end_ns) { state_->end(end_ns); }
-
-std::vector<std::string> Slice::notes() const { return state_->notes(); }
 
 }  // namespace waitscope

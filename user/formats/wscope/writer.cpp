@@ -12,20 +12,11 @@ namespace {
 constexpr std::uint64_t flush_after_ns = 700'000'000;
 
 /// Task::in_scope and the choice of calls already carry the narrower scope. Only its CPUs must be applied on reading.
-Scope narrowed_scope(Scope scope, const Scope& narrower) {
-  if (!narrower.pids.empty()) {
-    scope.pids = narrower.pids;
-    scope.children = narrower.children;
-  }
-  if (!narrower.tids.empty()) scope.tids = narrower.tids;
-  if (!narrower.comms.empty()) scope.comms = narrower.comms;
-  if (!narrower.cgroups.empty()) scope.cgroups = narrower.cgroups;
-  if (!narrower.syscalls.empty()) scope.syscalls = narrower.syscalls;
+Scope narrowed_scope(const Scope& recorded, const Scope& narrower) {
+  Scope scope = recorded.narrowed_by(narrower);
   if (narrower.cpus.empty()) return scope;
-  std::vector<std::uint32_t> cpus = narrower.cpus;
-  std::erase_if(cpus, [&](std::uint32_t cpu) { return cpu >= max_cpus || !scope.has_cpu(cpu); });
-  if (cpus.empty()) throw UsageError("--cpu names none of the CPUs in the recording's scope", "leave out --cpu");
-  scope.cpus = std::move(cpus);
+  std::erase_if(scope.cpus, [&](std::uint32_t cpu) { return cpu >= max_cpus || !recorded.has_cpu(cpu); });
+  if (scope.cpus.empty()) throw UsageError("--cpu names none of the CPUs in the recording's scope", "leave out --cpu");
   return scope;
 }
 

@@ -1,5 +1,5 @@
-#include "cli/commands/live_tables.hpp"
-
+// `sched` and `syscalls`, which differ only in their kind of table.
+#include "cli/commands/commands.hpp"
 #include "cli/commands/recorded_tables.hpp"
 #include "cli/flags/scope_flags.hpp"
 #include "cli/outputs/table_outputs.hpp"
@@ -12,13 +12,13 @@ Snapshot snapshot_of(const TableKind* kind, Snapshots snapshots) {
   return std::move(kind->has_causes ? snapshots.sched : snapshots.syscalls).value();
 }
 
-}  // namespace
-
-std::vector<FlagGroup> live_table_flags(const TableKind* kind) {
+std::vector<FlagGroup> flags_of_tables(const TableKind* kind) {
   return {scope_flags(kind->has_calls), run_flags(), recording_input_flags(true), table_flags(kind)};
 }
 
-void run_live_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor) {
+template <const TableKind& table>
+void run_tables(const Arguments& arguments, Supervisor& supervisor) {
+  const TableKind* kind = &table;
   const TableOptions tables = read_table_options(arguments, kind);
   if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
   LiveOptions options = read_live_options(arguments);
@@ -47,6 +47,30 @@ void run_live_tables(const TableKind* kind, const Arguments& arguments, Supervis
   Snapshot totals = snapshot_of(kind, live.capture().totals());
   totals.final = true;
   outputs.finish(totals, live.command_running());
+}
+
+}  // namespace
+
+Command sched_command() {
+  return {.name = "sched",
+          .summary = "how long threads waited for a CPU, and who or what made them wait",
+          .groups = flags_of_tables(&wait_table),
+          .examples = {{"sudo waitscope sched -p 800 -d 10", "Why does process 800 wait?"},
+                       {"sudo waitscope sched --by cgroup --slower 20ms", "Which services wait, and each long wait"},
+                       {"sudo waitscope sched --run-as $USER -- make -j8", "Where a command's time goes"},
+                       {"waitscope sched -r incident.wscope --from 2s --to 3s", "One second of a recording"}},
+          .run = run_tables<wait_table>};
+}
+
+Command syscalls_command() {
+  return {.name = "syscalls",
+          .summary = "counts, errors and latency of each syscall, and where its time went",
+          .groups = flags_of_tables(&call_table),
+          .examples = {{"sudo waitscope syscalls -p 800 --slower 10ms", "Which calls of process 800 are slow?"},
+                       {"sudo waitscope syscalls --syscall fsync,fdatasync --by process", "Who waits for the disk?"},
+                       {"sudo waitscope syscalls -o calls.json -- git status", "A command's calls, as JSON"},
+                       {"waitscope syscalls -r incident.wscope --slower 10ms", "The slow calls in a recording"}},
+          .run = run_tables<call_table>};
 }
 
 }  // namespace waitscope
