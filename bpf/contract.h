@@ -193,9 +193,9 @@ struct row {
   __u32 buckets[BUCKET_COUNT];
   struct row_label label;
   struct identity identity;
-  __u8 padding[32];
+  __u8 padding[64 - (48 + 8 * CAUSE_COUNT) % 64];
 };
-static_assert(sizeof(struct row) == 21UL * 64, "");
+static_assert(sizeof(struct row) % 64 == 0, "no two rows may share a cache line");
 
 #define DEADLINE_BUDGET (~0ULL)
 
