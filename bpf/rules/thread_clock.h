@@ -89,11 +89,15 @@ RULE bool clock_is_sleeping(const struct thread_clock* clock) {
   return clock->state == STATE_BLOCKED || clock->state == STATE_ASLEEP;
 }
 
-/// Returns whether a wait starts. The kernel also wakes threads that have not left their CPU or the run queue yet.
-/// `on_cpu` settles that only where the clock cannot.
+/// The kernel also wakes threads that have not left their CPU or the run queue yet. `on_cpu` settles that only where
+/// the clock cannot.
+RULE bool wake_starts_wait(const struct thread_clock* clock, bool on_cpu) {
+  return clock->presumed || clock->state == STATE_UNKNOWN ? !on_cpu : clock_is_sleeping(clock);
+}
+
+/// Returns whether a wait starts.
 RULE bool clock_wake(struct thread_clock* clock, __u64 now_ns, bool on_cpu) {
-  const bool unsure = clock->presumed || clock->state == STATE_UNKNOWN;
-  if (unsure ? on_cpu : !clock_is_sleeping(clock)) return false;
+  if (!wake_starts_wait(clock, on_cpu)) return false;
   clock->slept_ns += elapsed_ns(clock->since_ns, now_ns);
   clock->slept_state = clock->state;
   clock_enter(clock, STATE_WAITING, now_ns);

@@ -1,7 +1,7 @@
 #include "analysis/aggregator.hpp"
 
 #include <array>
-#include <cstring>
+#include <bit>
 #include <utility>
 
 #include "timeline/tally.hpp"
@@ -31,6 +31,12 @@ struct CachedRow {
   Syscall call;
   std::uint32_t task_version = 0;
   Row* row = nullptr;
+};
+
+/// Compared without a call.
+struct HolderWords {
+  std::uint64_t a, b, c, d, e;
+  bool operator==(const HolderWords&) const = default;
 };
 
 /// Likewise a culprit's time is summed here, and given its names only when the entry is needed for another.
@@ -164,18 +170,23 @@ class Aggregator::State {
     const std::uint32_t version = task_versions_[task.id % task_versions_.size()];
     CachedRow& cached = rows_[(task.id + cpu * 67 + static_cast<std::uint32_t>(call.number) * 131) % rows_.size()];
     if (cached.task != task.id || cached.cpu != cpu || cached.call != call || cached.task_version != version) {
-      if (tally_.current().is_crowded()) {
-        empty_caches();
-        tally_.current().trim();
-      }
-      cached = {task.id, cpu, call, version, &tally_.current().row(make_key(options_.by, task, known_cpu(cpu), call))};
+      cached = {task.id, cpu, call, version, &find_row(task, cpu, call)};
     }
     return *cached.row;
   }
 
+  [[gnu::noinline]] Row& find_row(const Task& task, std::uint32_t cpu, Syscall call) {
+    if (tally_.current().is_crowded()) {
+      empty_caches();
+      tally_.current().trim();
+    }
+    return tally_.current().row(make_key(options_.by, task, known_cpu(cpu), call));
+  }
+
   void blame(Row& row, TaskId victim, const culprit_share& share, std::optional<std::uint32_t> cpu) {
     CachedBlame& cached = blames_[(share.holder.tgid + victim * 31) % blames_.size()];
-    if (cached.row != &row || std::memcmp(&cached.share.holder, &share.holder, sizeof(holder)) != 0) {
+    if (cached.row != &row ||
+        std::bit_cast<HolderWords>(cached.share.holder) != std::bit_cast<HolderWords>(share.holder)) {
       settle(cached);
       cached = {&row, {share.holder, 0}, cpu};
     }

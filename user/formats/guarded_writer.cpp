@@ -41,6 +41,7 @@ void GuardedWriter::on_change(const ThreadState& thread, const Span& ended) {
 
 void GuardedWriter::on_span(const Task& task, const Span& span) {
   guard([&] { writer_->on_span(task, span); });
+  wants_spans = writer_ && writer_->wants_spans;
 }
 
 void GuardedWriter::on_wait(const Wait& wait) {

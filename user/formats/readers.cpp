@@ -40,21 +40,21 @@ class AbiFiller final : public EventSink {
   void begin(const StreamHeader& header) override { sink_.begin(header); }
   void end(std::uint64_t end_ns) override { sink_.end(end_ns); }
   void event(const Event& event) override {
-    if (!pass_filled<CallEnter>(event) && !pass_filled<CallExit>(event)) sink_.event(event);
+    if (const auto* entry = std::get_if<CallEnter>(&event.payload)) return pass_filled(event, *entry);
+    if (const auto* exit = std::get_if<CallExit>(&event.payload)) return pass_filled(event, *exit);
+    sink_.event(event);
   }
 
   bool has_bare_numbers() const { return has_bare_numbers_; }
 
  private:
   template <typename Edge>
-  bool pass_filled(const Event& event) {
-    const auto* edge = std::get_if<Edge>(&event.payload);
-    if (edge == nullptr || edge->call.abi != Abi::unknown) return false;
-    has_bare_numbers_ |= !abi_ && !is_unnumbered(edge->call) && edge->call.number >= 0;
+  [[gnu::noinline]] void pass_filled(const Event& event, const Edge& edge) {
+    if (edge.call.abi != Abi::unknown) return sink_.event(event);
+    has_bare_numbers_ |= !abi_ && !is_unnumbered(edge.call) && edge.call.number >= 0;
     Event filled = event;
     std::get<Edge>(filled.payload).call.abi = abi_.value_or(Abi::unknown);
     sink_.event(filled);
-    return true;
   }
 
   EventSink& sink_;

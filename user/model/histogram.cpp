@@ -15,7 +15,7 @@ Histogram::Histogram(std::span<const std::uint32_t> counts, std::uint64_t sum_ns
   }
 }
 
-std::uint64_t& Histogram::count_of(std::uint32_t bucket) {
+[[gnu::always_inline]] inline std::uint64_t& Histogram::count_of(std::uint32_t bucket) {
   // Written without branches on the comparison: which bucket comes next is as good as random.
   std::size_t at = 0;
   for (std::size_t left = buckets_.size(); left > 1;) {

@@ -54,7 +54,7 @@ class TimelineObserver {
 
   // These five come only for what is in scope.
   /// As the probes count it: a sleep comes with the wait after it, and on that wait's CPU.
-  virtual void on_span(const Task& /*task*/, const Span& /*span*/) {}
+  virtual void on_span(const Task& /*task*/, const Span& /*span*/) { wants_spans = false; }
   /// Its start and end were both seen.
   virtual void on_wait(const Wait& /*wait*/) {}
   /// One that was under way as the stream began has ended. Its causes are those since then.
@@ -66,6 +66,8 @@ class TimelineObserver {
   /// The task has exited, and no later event names it.
   virtual void on_task_gone(const Task& /*task*/) {}
   virtual void on_end(std::uint64_t /*end_ns*/) {}
+
+  bool wants_spans = true;  // there are three to a switch, so one that ignores them is called only once
 };
 
 }  // namespace waitscope

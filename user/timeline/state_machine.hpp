@@ -69,7 +69,7 @@ class StateMachine {
   }
 
   /// Makes the chains of switches agree with one from `prev` to `next`. It comes before `switch_threads`.
-  void bridge_to(const Event& event, Thread& prev, Thread& next) {
+  [[gnu::always_inline]] void bridge_to(const Event& event, Thread& prev, Thread& next) {
     const TaskId current = cpu_at(event.cpu).current;
     for (const Thread* thread : {&prev, &next}) {
       const std::uint32_t elsewhere = thread->running_on;
@@ -78,12 +78,11 @@ class StateMachine {
     if (current != no_task && current != prev.task.id) bridge(event.time_ns, event.cpu, prev);
   }
 
-  Handover switch_threads(const Event& event, const Switch& change, Thread& prev, Thread& next) {
+  [[gnu::always_inline]] Handover switch_threads(const Event& event, const Switch& change, Thread& prev, Thread& next) {
     Handover done{.knows_holder = !std::exchange(cpus_[event.cpu].after_gap, false)};
-    Span ran;
+    const std::uint64_t ran_since_ns = prev.clock.since_ns;
     if (event.task != idle_task) {
       if (!done.knows_holder) clock_lose_track(&prev.clock);
-      if (on_change) ran = {.start_ns = prev.clock.since_ns, .end_ns = event.time_ns, .cpu = event.cpu};
       done.ran = leave_cpu(event, change, prev);
       done.knows_holder = done.ran.state == STATE_RUNNING;
     }
@@ -92,13 +91,17 @@ class StateMachine {
     hand_over(event.cpu, prev, next);
     // In this order, a queue never seems to hold more threads than it did.
     if (change.next != idle_task) arrive(event.time_ns, next, done);
-    ran.state = static_cast<thread_state>(done.ran.state);
-    if (event.task != idle_task) tell(prev, ran);
+    if (on_change && event.task != idle_task) {
+      on_change(prev, {ran_since_ns, event.time_ns, static_cast<thread_state>(done.ran.state), event.cpu});
+    }
     return done;
   }
 
+  /// It tells only who the waker is: the sched_wakeup after it starts the wait.
+  bool only_names_waker(const Wake& wake) const { return wake.kind == WakeKind::waking && has_wakeups_; }
+
   /// Returns whether a wait starts.
-  bool wake(const Event& event, const Wake& wake, Thread& thread) {
+  [[gnu::always_inline]] bool wake(const Event& event, const Wake& wake, Thread& thread) {
     if (wake.target == idle_task) return false;
     const bool is_waking = wake.kind == WakeKind::waking;
     const bool starts_wait = thread.is_woken_by(event, wake);
@@ -107,14 +110,14 @@ class StateMachine {
       const bool lacks_thread = wake.waker == Waker::task && (event.task == idle_task || event.task == no_task);
       thread.waker = {lacks_thread ? Waker::unknown : wake.waker, event.task, event.time_ns};
     }
-    thread.has_waking = is_waking && has_wakeups_;
+    thread.has_waking = only_names_waker(wake);
     thread.is_announced = thread.has_waking && starts_wait;
     if (thread.has_waking) return false;
     thread.early_waking_ns = is_waking && wake.target != event.task ? std::optional(event.time_ns) : std::nullopt;
     if (!starts_wait) return false;
 
     if (wake.kind == WakeKind::wakeup_new) clock_lose_track(&thread.clock);
-    const Span ended = on_change ? thread.span_until(event.time_ns) : Span{};
+    if (on_change) ended_ = thread.span_until(event.time_ns);
     if (wake.kind == WakeKind::wakeup_new) {
       clock_wake_new(&thread.clock, event.time_ns);
     } else {
@@ -122,7 +125,7 @@ class StateMachine {
     }
     thread.cpu = wake.target_cpu;
     thread.has_queue = !is_waking;
-    tell(thread, ended);
+    tell(thread, ended_);
     return true;
   }
 
@@ -220,7 +223,7 @@ class StateMachine {
     cpus_[cpu].after_gap = true;
   }
 
-  static span leave_cpu(const Event& event, const Switch& change, Thread& thread) {
+  [[gnu::always_inline]] static span leave_cpu(const Event& event, const Switch& change, Thread& thread) {
     const span ran = clock_switch_out(&thread.clock, event.time_ns, change.prev_state);
     if (event.time_ns - thread.early_waking_ns.value_or(0) > longest_way_to_sleep_ns) thread.early_waking_ns.reset();
     // A waking can come just before the switch that it undoes.
@@ -233,15 +236,15 @@ class StateMachine {
     return ran;
   }
 
-  void arrive(std::uint64_t now_ns, Thread& thread, Handover& done) {
+  [[gnu::always_inline]] void arrive(std::uint64_t now_ns, Thread& thread, Handover& done) {
     if (thread.clock.state != STATE_WAITING) clock_lose_track(&thread.clock);
-    const Span ended = on_change ? thread.span_until(now_ns) : Span{};
+    if (on_change) ended_ = thread.span_until(now_ns);
     done.arrived = clock_switch_in(&thread.clock, now_ns);
     done.waker = thread.waker;
     done.stack = std::move(thread.stack);
     thread.early_waking_ns.reset();
     thread.has_waking = thread.is_announced = false;
-    tell(thread, ended);
+    tell(thread, ended_);
   }
 
   /// A waking is traced before the waker waits for its target to leave the CPU, so it may come just before the switch
@@ -258,6 +261,7 @@ class StateMachine {
   std::unordered_map<TaskId, Thread> threads_;
   std::array<Thread*, 4096> recent_{};
   std::vector<CpuState> cpus_;
+  Span ended_;  // for `on_change`
 };
 
 /// The switch takes the event's task off its CPU for good.

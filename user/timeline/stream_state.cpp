@@ -14,7 +14,9 @@ void StreamState::apply(const Event& event) {
   if (event.synthetic) return;
   StreamState& self = *this;
   std::visit(Overloaded{[&](const Switch& change) { apply(event, change); },
-                        [&](const Wake& woken) { wake(event, woken, self[woken.target]); },
+                        [&](const Wake& woken) {
+                          if (!only_names_waker(woken)) wake(event, woken, self[woken.target]);
+                        },
                         [&](const Migrate& move) { migrate(move, self[move.target]); },
                         [&](const Gap& gap) {
                           if (cross_gap(event, gap, [](KnownThread& thread) { thread.call.reset(); }))

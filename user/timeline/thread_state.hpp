@@ -24,11 +24,9 @@ struct ThreadState {
 
   bool may_be_woken() const { return early_waking_ns && clock_is_sleeping(&clock); }
 
-  /// Whether a wakeup would start a wait. The kernel also wakes threads that are running or queued.
+  /// Whether a wakeup would start a wait.
   bool is_woken_by(const Event& event, const Wake& wake) const {
-    thread_clock trial = clock;
-    return wake.kind == WakeKind::wakeup_new ||
-           clock_wake(&trial, event.time_ns, wake.on_cpu || wake.target == event.task);
+    return wake.kind == WakeKind::wakeup_new || wake_starts_wait(&clock, wake.on_cpu || wake.target == event.task);
   }
 
   /// The one under way.

@@ -72,10 +72,11 @@ class Timeline::State {
     const Handover done = threads.switch_threads(event, change, prev, next);
     if (event.task != idle_task) {
       prev.begin_wait();
-      report_span(prev, event, event.time_ns, done.ran);
+      Span ran{.cpu = event.cpu};
+      report_span(prev, ran, event.time_ns, done.ran);
     }
     if (wants_causes) history_push(&history_of(cpu), done.knows_holder ? &prev.process : &nobody_known, event.time_ns);
-    if (change.next != idle_task) switch_in(event, change, cpu, next, done);
+    if (change.next != idle_task) switch_in(event, change, next, done);
     if (ends_task(event, change)) remove(prev);
   }
 
@@ -195,19 +196,24 @@ class Timeline::State {
     return threads[idle_task];
   }
 
-  /// The wait ends with the newest turn in its CPU's history. The result is valid until the next.
-  const wait_breakdown& split_wait(const FollowedThread& thread, const Span& wait, std::uint64_t throttled_ns,
-                                   bool moved_unseen) {
-    const window leg{thread.migrated ? thread.leg_start_ns : wait.start_ns, wait.end_ns};
-    thread.migrated ? void(scratch_ = *thread.earlier_legs) : breakdown_clear(&scratch_);
+  /// Fills `breakdown`, and returns the main cause. The wait ends with the newest turn in its CPU's history.
+  [[gnu::always_inline]] Cause split_wait(const FollowedThread& thread, std::uint32_t cpu, window leg,
+                                          std::uint64_t throttled_ns, bool moved_unseen) {
+    if (thread.migrated) {
+      leg.from_ns = thread.leg_start_ns;
+      breakdown = *thread.earlier_legs;
+    } else {
+      breakdown_clear(&breakdown);
+    }
     if (wants_causes && !moved_unseen) {
       const holder victim = thread.as_victim();
-      breakdown_add_leg(&scratch_, cpus[wait.cpu].history.get(), &victim, leg, {throttled_ns, thread.refilled_ns});
+      breakdown_add_leg(&breakdown, cpus[cpu].history.get(), &victim, leg, {throttled_ns, thread.refilled_ns});
     } else {
       // Without its migration, the time cannot be shared between the two CPUs.
-      scratch_.cause_ns[CAUSE_UNKNOWN] += leg.to_ns - leg.from_ns;
+      breakdown.cause_ns[CAUSE_UNKNOWN] += leg.to_ns - leg.from_ns;
     }
-    return scratch_;
+    if (!wants_causes) return Cause::unknown;
+    return static_cast<Cause>(std::ranges::max_element(breakdown.cause_ns) - breakdown.cause_ns);
   }
 
   void notify(auto method, const auto&... arguments) {
@@ -225,6 +231,7 @@ class Timeline::State {
   std::uint64_t last_drop_ns = 0;
   std::uint64_t event_count = 0;
   std::uint64_t bridge_count = 0;
+  wait_breakdown breakdown{};  // of the wait that was split last
 
  private:
   void pass_on(const Event& event) { notify(&TimelineObserver::on_event, event); }
@@ -276,45 +283,42 @@ class Timeline::State {
     threads.remove(thread.task.id);
   }
 
-  /// `known` has what its length and state do not tell.
-  void report_span(FollowedThread& thread, const Event& event, std::uint64_t end_ns, span ended, Span known = {}) {
+  /// `span` has what the length and state of `ended` do not tell.
+  void report_span(FollowedThread& thread, Span& span, std::uint64_t end_ns, struct span ended) {
     call_add_span(&thread.call, ended);
-    if (ended.ns == 0 || !thread.task.in_scope || !cpus[event.cpu].in_scope) return;
-    known.start_ns = end_ns - ended.ns;
-    known.end_ns = end_ns;
-    known.state = static_cast<thread_state>(ended.state);
-    known.cpu = event.cpu;
-    notify(&TimelineObserver::on_span, thread.task, known);
+    span.start_ns = end_ns - ended.ns;
+    span.end_ns = end_ns;
+    span.state = static_cast<thread_state>(ended.state);
+    if (ended.ns == 0 || !thread.task.in_scope || !cpus[span.cpu].in_scope) return;
+    for (TimelineObserver* observer : observers) {
+      if (observer->wants_spans) observer->on_span(thread.task, span);
+    }
   }
 
-  void switch_in(const Event& event, const Switch& change, FollowedCpu& cpu, FollowedThread& thread,
-                 const Handover& done) {
+  [[gnu::always_inline]] void switch_in(const Event& event, const Switch& change, FollowedThread& thread,
+                                        const Handover& done) {
     const auto& [sleep, last, is_whole_wait, padding] = done.arrived;
-    Span off_cpu{.start_ns = event.time_ns - last.ns,
-                 .end_ns = event.time_ns,
-                 .state = static_cast<thread_state>(last.state),
-                 .cpu = event.cpu,
-                 .waker = done.waker,
-                 .stack = done.stack.get()};
-    report_span(thread, event, off_cpu.start_ns, sleep, off_cpu);
-    const wait_breakdown* breakdown = nullptr;
-    if (last.state == STATE_WAITING && thread.task.in_scope && cpu.in_scope) {
-      breakdown = &split_wait(thread, off_cpu, change.throttled_ns, done.moved_unseen);
-      off_cpu.cause = static_cast<Cause>(std::ranges::max_element(breakdown->cause_ns) - breakdown->cause_ns);
-      off_cpu.is_inherited = !is_whole_wait;
+    const std::uint64_t start_ns = event.time_ns - last.ns;
+    Wait wait{{.cpu = event.cpu, .waker = done.waker, .stack = done.stack.get()},
+              thread.task,
+              breakdown,
+              thread.throttled_by.get(),
+              thread.migrated};
+    report_span(thread, wait, start_ns, sleep);
+    const bool has_waited = last.state == STATE_WAITING && thread.task.in_scope && cpus[event.cpu].in_scope;
+    if (has_waited) {
+      wait.cause = split_wait(thread, event.cpu, {start_ns, event.time_ns}, change.throttled_ns, done.moved_unseen);
+      wait.is_inherited = !is_whole_wait;
     }
-    report_span(thread, event, event.time_ns, last, off_cpu);
+    report_span(thread, wait, event.time_ns, last);
     if (!thread.awaits_exit) end_inherited_call(thread, event.time_ns);
     if (done.stack && sleep.ns + last.ns > thread.call_stack_ns) {
       thread.call_stack = done.stack;
       thread.call_stack_ns = sleep.ns + last.ns;
     }
-    if (breakdown == nullptr) return;
-    notify(is_whole_wait ? &TimelineObserver::on_wait : &TimelineObserver::on_inherited_wait,
-           Wait{off_cpu, thread.task, *breakdown, thread.throttled_by.get(), thread.migrated});
+    if (!has_waited) return;
+    is_whole_wait ? notify(&TimelineObserver::on_wait, wait) : notify(&TimelineObserver::on_inherited_wait, wait);
   }
-
-  wait_breakdown scratch_{};
 };
 
 Timeline::Timeline(Scope narrower) : state_(std::make_unique<State>(std::move(narrower))) {}
@@ -385,14 +389,15 @@ void Timeline::for_each_thread(const std::function<void(const LiveThread&)>& vis
 void Timeline::with_open_wait(TaskId id, std::uint64_t now_ns, const std::function<void(const Wait&)>& visit) const {
   if (!is_live(id)) return;
   const FollowedThread& thread = state_->threads[id];
-  const Span wait = thread.span_until(now_ns);
+  Span wait = thread.span_until(now_ns);
   if (wait.state != STATE_WAITING || wait.start_ns < state_->last_drop_ns) return;
   const FollowedThread& current = state_->holder_of(wait.cpu);
   const bool is_known =
       !state_->threads.cpu_state(wait.cpu).after_gap &&
       (current.task.id == idle_task || current.clock.state == STATE_RUNNING || current.clock.presumed != 0);
   history_push(&State::history_of(state_->cpu_at(wait.cpu)), is_known ? &current.process : &nobody_known, now_ns);
-  visit({wait, thread.task, state_->split_wait(thread, wait, 0, false), thread.throttled_by.get(), thread.migrated});
+  wait.cause = state_->split_wait(thread, wait.cpu, {wait.start_ns, now_ns}, 0, false);
+  visit({wait, thread.task, state_->breakdown, thread.throttled_by.get(), thread.migrated});
 }
 
 void Timeline::for_each_open_call(std::uint64_t now_ns,

@@ -77,14 +77,14 @@ const CallDetail* EventsDecoder::take_detail(bool is_present) {
   return &detail_;
 }
 
-inline Switch EventsDecoder::take_switch(std::uint32_t cpu, bool is_throttled) {
+[[gnu::always_inline]] inline Switch EventsDecoder::take_switch(std::uint32_t cpu, bool is_throttled) {
   const std::uint32_t next = operands_.take32();
   predictions_.slot_on(checked_cpu(cpu)) = next;
   return {task_in(next), narrowed<std::uint16_t>(operands_.take()), take_prio(), take_prio(),
           is_throttled ? operands_.take() : 0};
 }
 
-inline Wake EventsDecoder::take_wake(std::uint32_t cpu, WakeKind kind, bool on_cpu) {
+[[gnu::always_inline]] inline Wake EventsDecoder::take_wake(std::uint32_t cpu, WakeKind kind, bool on_cpu) {
   const std::uint64_t number = wakers_.take_or_zero();
   const Waker waker =
       number <= static_cast<std::uint64_t>(Waker::interrupt) ? static_cast<Waker>(number) : Waker::unknown;
