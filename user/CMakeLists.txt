@@ -40,9 +40,10 @@ waitscope_library(cli USES waitscope_analysis waitscope_capture waitscope_format
 include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)
 waitscope_embed_notices(waitscope_cli)
 
-# Little of their code runs twice, and the program has a limit on its size.
-target_compile_options(waitscope_usage PRIVATE $<$<CONFIG:Release>:-Os>)
-target_compile_options(waitscope_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+# They do no work for each event, and the program has a limit on its size.
+foreach(folder cli host serve usage)
+  target_compile_options(waitscope_${folder} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 
 if(WAITSCOPE_SANITIZE)
   # The coverage that guides tests/fuzz. In other programs the sanitizers' runtime takes its calls and does nothing.

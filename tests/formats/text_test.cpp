@@ -18,7 +18,7 @@ using testing::HasSubstr;
 std::string lines_of(const TraceBuilder& trace, const LineOptions& options) {
   struct Printer : TimelineObserver {
     void on_begin(const Timeline& timeline) override {
-      lines = std::make_unique<LineFormatter>(timeline, options, [this](std::string_view more) { text += more; });
+      lines = make_line_formatter(timeline, options, [this](std::string_view more) { text += more; });
     }
     void on_event(const Event& event) override { lines->event(event); }
     void on_task_gone(const Task& task) override { lines->task_gone(task); }

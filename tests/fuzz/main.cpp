@@ -33,7 +33,7 @@ class CheckedReplay : public TimelineObserver {
   void on_begin(const Timeline& timeline) override {
     insist(!now_ns_, "a stream begins once");
     now_ns_ = timeline.header().start_ns;
-    if (prints_) lines_.emplace(timeline, LineOptions{}, [](std::string_view /*lines*/) {});
+    if (prints_) lines_ = make_line_formatter(timeline, LineOptions{}, [](std::string_view /*lines*/) {});
   }
   void on_event(const Event& event) override {
     insist(now_ns_ && !has_ended, "events come between the beginning and the end");
@@ -54,7 +54,7 @@ class CheckedReplay : public TimelineObserver {
 
  private:
   bool prints_;
-  std::optional<LineFormatter> lines_;
+  std::unique_ptr<LineFormatter> lines_;
   std::optional<std::uint64_t> now_ns_;
 };
 

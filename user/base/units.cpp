@@ -1,6 +1,6 @@
 #include "base/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <array>
@@ -87,15 +87,14 @@ std::string format_scaled(std::uint64_t value, std::span<const Unit> units) {
   return fmt::format("{} {}", static_cast<std::uint64_t>(divide_rounding(value, unit.factor)), unit.name);
 }
 
-struct SplitTime {
-  std::time_t seconds;
-  std::int64_t milliseconds;
-};
-
-SplitTime split_time(std::int64_t unix_ns) {
-  constexpr auto per_second = static_cast<std::int64_t>(second);
-  const std::int64_t rest = unix_ns % per_second;
-  return {unix_ns / per_second - (rest < 0 ? 1 : 0), (rest < 0 ? rest + per_second : rest) / 1'000'000};
+/// `convert` is gmtime_r or localtime_r.
+std::string format_time(std::int64_t unix_ns, decltype(gmtime_r) convert, fmt::format_string<std::tm&> layout) {
+  using namespace std::chrono;
+  const std::time_t whole = floor<seconds>(nanoseconds(unix_ns)).count();
+  std::tm parts{};
+  convert(&whole, &parts);
+  return fmt::format(layout, parts) +
+         fmt::format(".{:03}", (floor<milliseconds>(nanoseconds(unix_ns)) - seconds(whole)).count());
 }
 
 }  // namespace
@@ -186,19 +185,8 @@ std::string format_number_list(const std::vector<std::uint32_t>& numbers) {
   return text;
 }
 
-std::string format_iso_time(std::int64_t unix_ns) {
-  const SplitTime time = split_time(unix_ns);
-  std::tm utc{};
-  gmtime_r(&time.seconds, &utc);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-                     utc.tm_hour, utc.tm_min, utc.tm_sec, time.milliseconds);
-}
+std::string format_iso_time(std::int64_t unix_ns) { return format_time(unix_ns, gmtime_r, "{:%FT%T}") + "Z"; }
 
-std::string format_clock_time(std::int64_t unix_ns) {
-  const SplitTime time = split_time(unix_ns);
-  std::tm local{};
-  localtime_r(&time.seconds, &local);
-  return fmt::format("{:02}:{:02}:{:02}.{:03}", local.tm_hour, local.tm_min, local.tm_sec, time.milliseconds);
-}
+std::string format_clock_time(std::int64_t unix_ns) { return format_time(unix_ns, localtime_r, "{:%T}"); }
 
 }  // namespace waitscope

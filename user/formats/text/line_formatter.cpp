@@ -54,13 +54,11 @@ TaskId subject_of(const Event& event) {
       event.payload);
 }
 
-}  // namespace
-
-class LineFormatter::State final : private ftrace::RecordSink {
+class Formatter final : public LineFormatter, private ftrace::RecordSink {
  public:
-  State(const Timeline& timeline, LineOptions options, std::function<void(std::string_view)> take)
-      : records(timeline, *this,
-                options.layout == LineLayout::kernel ? ftrace::LostWaits::in_order : ftrace::LostWaits::left_open),
+  Formatter(const Timeline& timeline, LineOptions options, std::function<void(std::string_view)> take)
+      : records_(timeline, *this,
+                 options.layout == LineLayout::kernel ? ftrace::LostWaits::in_order : ftrace::LostWaits::left_open),
         timeline_(timeline),
         options_(std::move(options)),
         take_(std::move(take)) {
@@ -73,21 +71,21 @@ class LineFormatter::State final : private ftrace::RecordSink {
     }
   }
 
-  void event(const Event& event) {
+  void event(const Event& event) override {
     is_selected_ = !options_.only_selected || selects(event);
     has_cpu_ = event.cpu != no_cpu;
     stack_ = event.stack;
-    records.event(event);
+    records_.event(event);
     std::visit([&](const auto& payload) { print(event, payload); }, event.payload);
     if (out_.size() >= line_batch_bytes) flush();
   }
 
-  void flush() {
+  void task_gone(const Task& task) override { records_.task_gone(task); }
+
+  void flush() override {
     if (out_.size() > 0) take_(out_.from(0));
     out_.cut_to(0);
   }
-
-  ftrace::RecordStream records;
 
  private:
   bool is(LineLayout layout) const { return options_.layout == layout; }
@@ -277,7 +275,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
 
   // A call's line starts as that of raw_syscalls, which scripts know, and goes on in words.
   void print(const Event& event, const CallEnter& entry) {
-    line(records.stamp(event), "sys_enter", [&] {
+    line(records_.stamp(event), "sys_enter", [&] {
       out_.text("NR ").number(shown_call_number(entry.call));
       if (entry.detail == nullptr || entry.detail->written_args.empty()) {
         std::string_view before = " (";
@@ -291,7 +289,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
   }
 
   void print(const Event& event, const CallExit& exit) {
-    line(records.stamp(event), "sys_exit", [&] {
+    line(records_.stamp(event), "sys_exit", [&] {
       out_.text("NR ").number(shown_call_number(exit.call)).text(" = ").number(exit.result);
       scratch_.assign(1, ' ');
       append_call_name(scratch_, exit.call);
@@ -303,7 +301,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
 
   void print(const Event& event, const TypedEvent& typed) {
     const std::size_t start = out_.size();
-    line(records.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
+    line(records_.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
     add_stack_since(start);
   }
 
@@ -331,6 +329,7 @@ class LineFormatter::State final : private ftrace::RecordSink {
     }
   }
 
+  ftrace::RecordStream records_;
   const Timeline& timeline_;
   LineOptions options_;
   std::function<void(std::string_view)> take_;
@@ -342,15 +341,11 @@ class LineFormatter::State final : private ftrace::RecordSink {
   bool has_cpu_ = true;  // a log of calls tells none
 };
 
-LineFormatter::LineFormatter(const Timeline& timeline, LineOptions options, std::function<void(std::string_view)> take)
-    : state_(std::make_unique<State>(timeline, std::move(options), std::move(take))) {}
+}  // namespace
 
-LineFormatter::~LineFormatter() = default;
-
-void LineFormatter::event(const Event& event) { state_->event(event); }
-
-void LineFormatter::task_gone(const Task& task) { state_->records.task_gone(task); }
-
-void LineFormatter::flush() { state_->flush(); }
+std::unique_ptr<LineFormatter> make_line_formatter(const Timeline& timeline, LineOptions options,
+                                                   std::function<void(std::string_view)> take) {
+  return std::make_unique<Formatter>(timeline, std::move(options), std::move(take));
+}
 
 }  // namespace waitscope

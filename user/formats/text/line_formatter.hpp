@@ -27,20 +27,16 @@ struct LineOptions {
 
 /// Prints a timeline's events, one a line. Lines are valid UTF-8 without control characters, and each CPU's chain of
 /// switches is whole in terms of tids.
-class LineFormatter {
- public:
-  /// The timeline has begun. `take` gets many whole lines at a time, the layout's header first.
-  LineFormatter(const Timeline& timeline, LineOptions options, std::function<void(std::string_view)> take);
-  ~LineFormatter();
-
-  void event(const Event& event);
-  void task_gone(const Task& task);
+struct LineFormatter {
+  virtual ~LineFormatter() = default;
+  virtual void event(const Event& event) = 0;
+  virtual void task_gone(const Task& task) = 0;
   /// Passes on the lines that are held back. Call it at the end.
-  void flush();
-
- private:
-  class State;
-  std::unique_ptr<State> state_;
+  virtual void flush() = 0;
 };
+
+/// The timeline has begun. `take` gets many whole lines at a time, the layout's header first.
+std::unique_ptr<LineFormatter> make_line_formatter(const Timeline& timeline, LineOptions options,
+                                                   std::function<void(std::string_view)> take);
 
 }  // namespace waitscope

@@ -14,7 +14,7 @@ class LineWriter final : public TraceWriter {
 
   void on_begin(const Timeline& timeline) override {
     facts_ = timeline.header().facts;
-    lines_ = std::make_unique<LineFormatter>(timeline, options_, [this](std::string_view text) { file_.write(text); });
+    lines_ = make_line_formatter(timeline, options_, [this](std::string_view text) { file_.write(text); });
   }
   void on_event(const Event& event) override { lines_->event(event); }
   void on_task_gone(const Task& task) override { lines_->task_gone(task); }
