@@ -65,6 +65,12 @@ TEST_P(CompressedInput, IsReadWholeWhenJoinedOrLayered) {
   EXPECT_THAT(unpacked(packed("")), testing::FieldsAre("", ""));
 }
 
+TEST_P(CompressedInput, LosesAtMostThreeLayers) {
+  const std::string once = packed(rows(20));
+  EXPECT_THAT(unpacked(packed(packed(once))), testing::FieldsAre(rows(20), ""));
+  EXPECT_THAT(unpacked(packed(packed(packed(once)))), testing::FieldsAre(once, ""));
+}
+
 TEST_P(CompressedInput, IsReadTwiceFromAFileOrAPipe) {
   const std::string text = rows(20'000);
   const std::string file = saved(packed(text));

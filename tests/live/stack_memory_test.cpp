@@ -34,13 +34,13 @@ void expect_nearly_all_stacks(const std::string& folded) {
 /// It shares the tracer's CPU and gives way to it, so that it cannot outrun it.
 Args hundred_thousand_naps() { return {"--", "nice", "-n", "19", build_dir() / "tests/workloads/branching", "100000"}; }
 
-TEST(HostSlowStackMemory, AHundredThousandStacksFitLive) {
+TEST(HostStackMemory, AHundredThousandStacksFitLive) {
   const ScratchDir folder;
   expect_to_fit(Args{"stacks", "-o", folder / "a.folded", "-o", folder / "a.html"} + hundred_thousand_naps());
   expect_nearly_all_stacks(folder / "a.folded");
 }
 
-TEST(HostSlowStackMemory, AHundredThousandStacksFitInEveryOutputOfAFile) {
+TEST(HostStackMemory, AHundredThousandStacksFitInEveryOutputOfAFile) {
   const ScratchDir folder;
   const std::string file = folder / "a.wscope";
   expect_to_fit(Args{"record", "--stacks", "-o", file} + hundred_thousand_naps());

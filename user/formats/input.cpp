@@ -175,20 +175,22 @@ class Decompressor : public Input::Source {
 /// One of libarchive's filters.
 class FilterSource : public Decompressor {
  public:
-  FilterSource(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind, int (*support)(archive*))
+  FilterSource(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind, int filter)
       : Decompressor(file, std::move(inner), kind) {
     if (!archive_) throw std::bad_alloc();
-    // A warning means that it would run another program.
-    if (support(archive_.get()) != ARCHIVE_OK) {
+    // Left to choose, it would take off further layers unchecked. A warning means that it would run another program.
+    if (archive_read_append_filter(archive_.get(), filter) != ARCHIVE_OK) {
       throw Error(fmt::format("this build cannot read the {} of {}", kind, file.name), "decompress it first");
     }
     archive_read_support_format_raw(archive_.get());
     archive_read_support_format_empty(archive_.get());
-    // Bytes that the filter does not recognise would be passed on as they are.
+    // It takes a first block that is damaged for an empty one, but keeps the error.
     check(archive_read_open(archive_.get(), this, nullptr, supply, nullptr) == ARCHIVE_OK &&
-          archive_filter_count(archive_.get()) > 1);
+          archive_errno(archive_.get()) == 0);
     archive_entry* entry = nullptr;
-    has_stopped_ = has_stopped_ || archive_read_next_header(archive_.get(), &entry) == ARCHIVE_EOF;
+    if (has_stopped_ || archive_read_next_header(archive_.get(), &entry) != ARCHIVE_EOF) return;
+    check(has_taken_all());
+    has_stopped_ = true;
   }
 
  private:
@@ -206,6 +208,9 @@ class FilterSource : public Decompressor {
     }
   }
 
+  /// A filter ends without complaint at a stream whose header is damaged.
+  bool has_taken_all() const { return std::cmp_equal(archive_filter_bytes(archive_.get(), -1), inner_->produced()); }
+
   void check(bool ok) {
     if (read_error_) std::rethrow_exception(read_error_);
     if (!ok) stop(has_run_dry_);
@@ -215,8 +220,7 @@ class FilterSource : public Decompressor {
     // An error takes with it all that the same call has copied, so each call is kept to one of the filter's blocks.
     const la_ssize_t count =
         archive_read_data(archive_.get(), into.data(), std::min<std::size_t>(into.size(), 64 << 10));
-    // A filter ends without complaint at a stream whose header is damaged.
-    check(count > 0 || (count == 0 && std::cmp_equal(archive_filter_bytes(archive_.get(), -1), inner_->produced())));
+    check(count > 0 || (count == 0 && has_taken_all()));
     return static_cast<std::size_t>(std::max<la_ssize_t>(count, 0));
   }
 
@@ -326,11 +330,11 @@ struct Input::State {
       } else if (starts_as_zstd(start)) {
         source = std::make_unique<ZstdSource>(file, std::move(source));
       } else if (start.starts_with("\xfd\x37zXZ")) {
-        source = std::make_unique<FilterSource>(file, std::move(source), "xz", archive_read_support_filter_xz);
+        source = std::make_unique<FilterSource>(file, std::move(source), "xz", ARCHIVE_FILTER_XZ);
       } else if (start.starts_with("BZh")) {
-        source = std::make_unique<FilterSource>(file, std::move(source), "bzip2", archive_read_support_filter_bzip2);
+        source = std::make_unique<FilterSource>(file, std::move(source), "bzip2", ARCHIVE_FILTER_BZIP2);
       } else if (start.starts_with("\x04\x22\x4d\x18")) {
-        source = std::make_unique<FilterSource>(file, std::move(source), "lz4", archive_read_support_filter_lz4);
+        source = std::make_unique<FilterSource>(file, std::move(source), "lz4", ARCHIVE_FILTER_LZ4);
       } else {
         break;
       }
