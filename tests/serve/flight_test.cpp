@@ -125,6 +125,16 @@ TEST_F(Flight, AStallLeavesOneRecordingOfTheWindowAndItsVerdict) {
   EXPECT_EQ(saved.snapshot.total().time_ns[STATE_UNKNOWN], 0U);
 }
 
+TEST_F(Flight, OnlyLossesUpToTheWaitsEndCastDoubtOnItsVerdict) {
+  stall(10ms, 1ms);
+  stall(1s, 200ms);
+  trace.on(1).add(1500ms, no_task, Loss{LossReason::ring_full, 1000});
+  stall(5s, 400ms);
+  fly(10s);
+
+  ASSERT_THAT(news, ElementsAre(testing::Not(HasSubstr("Many events were lost")), HasSubstr("Many events were lost")));
+}
+
 TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfTheReport) {
   options.trigger_ns.reset();
   chatter(0s, 20s);

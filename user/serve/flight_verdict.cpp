@@ -14,11 +14,18 @@ namespace waitscope {
 namespace {
 
 /// Finds the causes of one wait, which may reach past either end of the recording.
-class WaitFinder : private TimelineObserver {
+class WaitFinder : public EventSink, private TimelineObserver {
  public:
-  WaitFinder(const LongWait& wait, const std::function<void(EventSink&)>& play) : wait_(wait) {
-    timeline_.add_observer(*this, true);
-    play(timeline_);
+  explicit WaitFinder(const LongWait& wait) : wait_(wait) { timeline_.add_observer(*this, true); }
+
+  void begin(const StreamHeader& header) override { timeline_.begin(header); }
+  /// What follows the wait says nothing of it, and its losses do not count.
+  void event(const Event& event) override {
+    if (!span_) timeline_.event(event);
+  }
+  void end(std::uint64_t end_ns) override {
+    if (span_ || wait_.is_over) return;
+    timeline_.with_open_wait(wait_.task.id, end_ns, [&](const Wait& wait) { on_wait(wait); });
   }
 
   const StreamHeader& header() const { return timeline_.header(); }
@@ -34,11 +41,7 @@ class WaitFinder : private TimelineObserver {
   void on_inherited_wait(const Wait& wait) override {
     if (wait.task.id == wait_.task.id && wait.end_ns > wait_.start_ns) on_wait(wait);
   }
-  void on_end(std::uint64_t end_ns) override {
-    if (!wait_.is_over) timeline_.with_open_wait(wait_.task.id, end_ns, [&](const Wait& wait) { on_wait(wait); });
-  }
   void on_wait(const Wait& wait) override {
-    if (span_) return;
     if (wait.task.id == wait_.task.id && wait.end_ns > wait_.start_ns) {
       span_ = slow_span_of(wait, timeline_);
     } else if (wait.task.cgroup == wait_.task.cgroup) {
@@ -58,7 +61,8 @@ Grouping grouping_of(const LongWait& wait) {
 }
 
 std::string verdict_on_wait(const std::function<void(EventSink&)>& play, const LongWait& wait) {
-  const WaitFinder finder(wait, play);
+  WaitFinder finder(wait);
+  play(finder);
   const StreamHeader& header = finder.header();
   Snapshot snapshot{.by = grouping_of(wait),
                     .facts = header.facts,
