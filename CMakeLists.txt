@@ -13,7 +13,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# Parsing system headers once a library, not once a file, makes a first build three times as quick.
+# Parsing system headers once a library, not once a file, makes a first build much quicker.
 option(CMAKE_UNITY_BUILD "Compile each library as one file" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 

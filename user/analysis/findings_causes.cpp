@@ -212,7 +212,8 @@ class WaitExplainer {
     const double runnable = running + static_cast<double>(waited_ns()) / duration;
     // Its own threads kept the CPUs at work, so fewer of them would only move the queue out of the kernel.
     const bool fills_machine = snapshot_.cpu_count > 0 && running > snapshot_.cpu_count - 0.5;
-    if (fills_machine) finding.remedy.replace(0, finding.remedy.find(','), "add CPUs");
+    if (fills_machine)
+      finding.remedy = "add CPUs, or give it less to do; with fewer at once it would finish no sooner.";
     const bool is_alone = key_.tid || runnable < 1.5;
     if (adopted_ns_ > row_.cause_ns[CAUSE_OWN] / 2 && !follows_command(snapshot_.scope) &&
         (is_alone || leading_own_.comm != victim_.waiter.program)) {

@@ -18,8 +18,7 @@ struct TableKind {
   std::string_view time_title;  // above a histogram's bars
   std::string_view usual_sort;
   GroupKey usual_key;
-  std::span<const GroupKey>
-      fine_keys;            // from which `top` can make the others without overflowing a large machine's rows
+  std::span<const GroupKey> fine_keys;  // from which `top` regroups; finer would overflow a large machine's rows
   bool has_causes = false;  // it counts waits for a CPU: rows have causes and culprits, and some are pending
   bool has_calls = false;   // it counts syscalls: rows have errors, and some calls are unreturned
 };

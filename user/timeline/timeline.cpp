@@ -97,12 +97,9 @@ class Timeline::State {
     const auto [current, after_gap] = threads.cpu_state(migrate.from_cpu);
     history_push(&history_of(cpu), current != no_task && !after_gap ? &threads[current].process : &nobody_known,
                  event.time_ns);
+    split_wait(thread, migrate.from_cpu, {thread.clock.since_ns, event.time_ns}, migrate.throttled_ns, false);
     if (!thread.earlier_legs) thread.earlier_legs = std::make_unique<wait_breakdown>();
-    if (!thread.migrated) breakdown_clear(thread.earlier_legs.get());
-    const holder victim = thread.as_victim();
-    breakdown_add_leg(thread.earlier_legs.get(), cpu.history.get(), &victim,
-                      {thread.migrated ? thread.leg_start_ns : thread.clock.since_ns, event.time_ns},
-                      {migrate.throttled_ns, thread.refilled_ns});
+    *thread.earlier_legs = breakdown;
     thread.migrated = true;
     thread.leg_start_ns = event.time_ns;
   }

@@ -16,9 +16,7 @@ std::vector<FlagGroup> flags_of_tables(const TableKind* kind) {
   return {scope_flags(kind->has_calls), run_flags(), recording_input_flags(true), table_flags(kind)};
 }
 
-template <const TableKind& table>
-void run_tables(const Arguments& arguments, Supervisor& supervisor) {
-  const TableKind* kind = &table;
+void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor) {
   const TableOptions tables = read_table_options(arguments, kind);
   if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
   LiveOptions options = read_live_options(arguments);
@@ -59,7 +57,9 @@ Command sched_command() {
                        {"sudo waitscope sched --by cgroup --slower 20ms", "Which services wait, and each long wait"},
                        {"sudo waitscope sched --run-as $USER -- make -j8", "Where a command's time goes"},
                        {"waitscope sched -r incident.wscope --from 2s --to 3s", "One second of a recording"}},
-          .run = run_tables<wait_table>};
+          .run = [](const Arguments& arguments, Supervisor& supervisor) {
+            run_tables(&wait_table, arguments, supervisor);
+          }};
 }
 
 Command syscalls_command() {
@@ -70,7 +70,9 @@ Command syscalls_command() {
                        {"sudo waitscope syscalls --syscall fsync,fdatasync --by process", "Who waits for the disk?"},
                        {"sudo waitscope syscalls -o calls.json -- git status", "A command's calls, as JSON"},
                        {"waitscope syscalls -r incident.wscope --slower 10ms", "The slow calls in a recording"}},
-          .run = run_tables<call_table>};
+          .run = [](const Arguments& arguments, Supervisor& supervisor) {
+            run_tables(&call_table, arguments, supervisor);
+          }};
 }
 
 }  // namespace waitscope

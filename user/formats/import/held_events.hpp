@@ -10,7 +10,7 @@
 namespace waitscope::import {
 
 /// Keeps a stream's events until its header is known: a block of them in memory, and the rest in a nameless file.
-/// TypedEvent formats must outlive it.
+/// The types of typed events must outlive it.
 class HeldEvents {
  public:
   void add(const Event& event);

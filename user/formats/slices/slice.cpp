@@ -10,15 +10,19 @@
 namespace waitscope {
 
 std::span<const std::string_view> slice_keys() {
+  static constexpr std::array before{"args",    "result",      "errno",          "interrupted", "file",
+                                     "abi",     "waiting_ns",  "blocked_ns",     "asleep_ns",   "cause",
+                                     "culprit", "culprit_pid", "culprit_cgroup", "culprit_ns",  "throttled_by"};
+  static constexpr std::array after{"cpu", "stack", "cut", "count"};
+  static_assert(before.size() == static_cast<std::size_t>(SliceKey::first_cause_ns) &&
+                before.size() + CAUSE_COUNT + after.size() == static_cast<std::size_t>(SliceKey::named));
   static std::array<std::string, CAUSE_COUNT> of_causes;
   static const std::vector<std::string_view> keys = [] {
-    std::vector<std::string_view> all{"args",    "result",      "errno",          "interrupted", "file",
-                                      "abi",     "waiting_ns",  "blocked_ns",     "asleep_ns",   "cause",
-                                      "culprit", "culprit_pid", "culprit_cgroup", "culprit_ns",  "throttled_by"};
+    std::vector<std::string_view> all(before.begin(), before.end());
     for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
       all.emplace_back(of_causes[cause] = fmt::format("{}_ns", cause_table[cause].key));
     }
-    all.insert(all.end(), {"cpu", "stack", "cut", "count"});
+    all.insert(all.end(), after.begin(), after.end());
     return all;
   }();
   return keys;
