@@ -22,17 +22,17 @@ DeclaredType::DeclaredType(std::uint32_t index, std::string name, const std::vec
   fields_ = parse_tracepoint_layout(type_.text).fields;
 }
 
-TypedEvent DeclaredType::make(std::initializer_list<Value> values) {
+TypedEvent DeclaredType::make(std::span<const Value> values) {
   constexpr std::size_t text_bytes = 3500;
   const auto is_text = [](const Value& value) { return std::holds_alternative<std::string_view>(value); };
   if (!std::ranges::equal(values, fields_, {}, is_text, &TracepointField::is_string)) {
     throw std::logic_error("the values of " + type_.name + " do not match its fields");
   }
   record_.assign(fields_.empty() ? common_field_bytes : fields_.back().offset + fields_.back().size, '\0');
+  const auto texts = static_cast<std::size_t>(std::ranges::count_if(values, is_text));
   const TracepointField* field = fields_.data();
   for (const Value& value : values) {
     if (const auto* text = std::get_if<std::string_view>(&value)) {
-      const auto texts = static_cast<std::size_t>(std::ranges::count_if(values, is_text));
       append_dynamic_string(record_, field->offset, text->substr(0, text_bytes / texts));
     } else {
       std::visit([&](const auto& number) { std::memcpy(&record_[field->offset], &number, field->size); }, value);

@@ -21,7 +21,8 @@ class DeclaredType {
 
   /// Takes a value for each field. The texts share 3,500 bytes, so that a record fits a page. The event is valid until
   /// the next is made.
-  TypedEvent make(std::initializer_list<Value> values);
+  TypedEvent make(std::span<const Value> values);
+  TypedEvent make(std::initializer_list<Value> values) { return make(std::span(values.begin(), values.size())); }
 
  private:
   EventType type_;

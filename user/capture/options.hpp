@@ -37,6 +37,8 @@ struct CaptureOptions {
   /// Runs before each new stack is named, since one call of Capture::service may name thousands.
   std::function<void()> before_naming;
 
+  /// Sends the reasons of threads' time as events, for those in scope and whoever is behind their stalls.
+  bool reasons = false;
   bool record_sched = false;
   bool record_stacks = false;  // with the switches of threads in scope
   bool record_syscalls = false;

@@ -13,6 +13,9 @@ struct Facts {
   bool cgroups = false;     // without them `sibling` is null and counts in `other`
   bool throttling = false;  // without it `throttled` is null and counts in the other causes
   bool stacks = false;      // where each thread in scope left its CPU
+  bool reasons = false;     // what each sleep was for, and who ended it
+  bool samples = false;     // of running code; without them, interrupts and spinning count as running
+  bool steal = false;       // without it, stolen time counts as running
 
   /// Without a wakeup's time, a sleep cannot be told from the wait that follows it, and both are unknown.
   bool sees_sleeps() const { return switches && (wakeups || wakings); }

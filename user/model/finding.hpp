@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/causes.hpp"
+#include "model/chain.hpp"
 
 namespace waitscope {
 
@@ -14,6 +15,15 @@ struct Finding {
   std::string limit;  // the quota behind `throttled`
   std::string remedy{entry_of(cause).remedy};
   std::string ruled_out;
+
+  // Of a finding about stalls.
+  std::optional<Reason> reason;
+  std::uint64_t ns = 0;
+  std::string on;  // raw bytes
+  Chain chain;
+  std::vector<std::string> steps;  // a sentence for each link of the chain, to follow `text`
+
+  std::string_view key() const { return reason ? entry_of(*reason).key : entry_of(cause).key; }
 };
 
 struct Findings {

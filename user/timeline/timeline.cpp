@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/reason_events.hpp"
 #include "timeline/main_holder.hpp"
 #include "timeline/thread_table.hpp"
 
@@ -153,7 +154,9 @@ class Timeline::State {
     notify(&TimelineObserver::on_call, ended);
   }
 
-  void apply(const Event& event, const TypedEvent& /*tracepoint*/) {
+  void apply(const Event& event, const TypedEvent& typed) {
+    // A chain leads out of any scope.
+    if (holds_reasons(*typed.type)) return pass_on(event);
     // The recording's own scope was applied in the kernel.
     if (narrower.names_tasks() && (event.task == no_task || !threads[event.task].task.in_scope)) return;
     if (event.cpu != no_cpu && !narrower.has_cpu(event.cpu)) return;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "model/explanation.hpp"
+#include "model/snapshot.hpp"
+
+namespace waitscope {
+
+struct ExplainerOptions {
+  Grouping by{{GroupKey::comm}};
+  std::uint64_t slower_ns = 0;  // only stalls that are longer are listed and judged
+};
+
+/// How the waits for a CPU must be grouped that Explainer::explain takes.
+inline Grouping grouping_for_explainer() {
+  return {.keys = {GroupKey::comm, GroupKey::cgroup}, .names_programs = true};
+}
+
+/// Adds up the reasons of threads' time, follows each stall along its chain, and judges. Its memory is bounded.
+class Explainer {
+ public:
+  explicit Explainer(ExplainerOptions options);
+  ~Explainer();
+
+  /// Only time from `from_ns` on counts, and up to `to_ns`. Spans may reach past both.
+  void begin(std::uint64_t from_ns, std::uint64_t to_ns = UINT64_MAX);
+  /// Any thread's, in scope or not.
+  void add(const Task& task, const ReasonSpan& span);
+  /// Judges the time since `begin` or the last call, up to `end_ns`. Spans up to then have been added, also those under
+  /// way. `waits` covers the same time, and gives the scope, the facts and the losses too.
+  Explanation explain(std::uint64_t end_ns, const Snapshot& waits, bool command_running = false);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace waitscope

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/reason_span.hpp"
+
+namespace waitscope {
+
+/// A thread behind a stall, and what it mostly did meanwhile. Names are raw bytes.
+struct ChainLink {
+  std::string comm;
+  std::string program;              // the name of its process
+  std::optional<std::int32_t> pid;  // null for several of that name, or if unknown
+  std::optional<std::int32_t> tid;
+  std::optional<std::string> cgroup;
+  Reason reason = Reason::unexplained;
+  Obstacle on;
+  std::uint64_t ns = 0;  // the part of the stall that leads here
+  StackRef stack;        // null if unknown
+  /// It competed for the CPU or the device of the link before, and nothing more is told of it.
+  bool is_rival = false;
+};
+
+/// Outward from the victim, who is not in it, unless a deadlock leads back there. Each link is the heaviest one.
+using Chain = std::vector<ChainLink>;
+
+/// "app < redis-server, running"; empty for an empty chain. It is safe to print.
+std::string chain_text(const Chain& chain);
+/// The innermost frames that say what the code is doing: "keysCommand < call < processCommand". It is safe to print.
+std::string code_text(const Stack& stack);
+
+}  // namespace waitscope
