@@ -100,7 +100,8 @@ struct settings {
   bool spills;         // tables grow past their banks
   bool with_children;  // of the pids
   __u8 stack_states;   // a bit for each state whose time is added up by stack
-  __u8 padding[3];
+  bool finds_reasons;
+  __u8 padding[2];
   struct comm_pattern comms[MAX_COMM_PATTERNS];
   __u64 cpus[MAX_CPUS / 64];
   __u64 calls[ABI_COUNT][MAX_CALL_NUMBER / 64];
@@ -113,6 +114,7 @@ enum visit_purpose {
   VISIT_REPORT,   // after a flip: tell the spans that were under way at that moment
   VISIT_CALLS,    // after a flip: tell the calls in scope that are under way
   VISIT_WAITING,  // at any time: tell the waits in scope that are truly under way
+  VISIT_STALLS,   // at any time: tell the spans under way, but for idle sleeps that were told before
   VISIT_LIST,     // at any time: tell who is alive
 };
 
@@ -123,8 +125,9 @@ struct control {
   __u32 visit_purpose;
   __u32 stack_generation;   // goes into the ids of stacks, so that the loader can forget old ones
   __u32 scope_generation;   // rises after the scope's cgroups change, so that every identity is read again
+  __u32 follow_generation;  // rises after the processes change that are followed outside the scope
   bool takes_early_stacks;  // while the epoch is 0
-  __u8 padding[39];
+  __u8 padding[35];
 } __attribute__((aligned(64)));
 
 /// What the probes write, other than tables.
@@ -138,7 +141,8 @@ struct counters {
   __u64 own_cgroup;
   __u64 outside_children;  // of the scope's pids
   bool counts_throttling;
-  __u8 padding[7];
+  bool counts_steal;
+  __u8 padding[6];
 } __attribute__((aligned(64)));
 
 struct cpu_state {
@@ -147,8 +151,9 @@ struct cpu_state {
   __u32 records;
   __u32 records_at_wakeup;
   __u64 unsent_gap;
+  __u64 stolen_ns;  // the run queue's total, plus one, when we last saw it
   __u64 lost[LOSS_COUNT];
-  __u8 padding[16];
+  __u8 padding[8];
 };
 static_assert(sizeof(struct cpu_state) == 128, "");
 
@@ -232,6 +237,7 @@ struct visit {
   struct identity identity;
   struct thread_clock clock;
   __u64 stack;
+  __u64 sleep_stack;
   __u64 call_entry_ns;  // 0 if the entry was not seen
   __u64 call_blocked_ns;
   __u64 call_asleep_ns;
@@ -243,7 +249,7 @@ struct visit {
   __u8 call_abi;
   __u8 padding[4];
 };
-static_assert(sizeof(struct visit) == 152, "");
+static_assert(sizeof(struct visit) == 160, "");
 
 #define VISITS_PER_RUN 32
 

@@ -146,7 +146,8 @@ RULE void append_unix_address(struct draft* draft, struct unix_sock* sock) {
   if (bpf_probe_read_kernel(draft->text + length, (__u32)bytes, name) == 0) draft->record.length += (__u16)bytes;
 }
 
-CHECKED_ONCE int draft_file(struct draft* draft, __u64 address) {
+/// A path starts at the root of the task at `viewer`.
+CHECKED_ONCE int draft_file_of(struct draft* draft, __u64 address, __u64 viewer) {
   if (!draft) return 0;
   struct file* file = (struct file*)address;
   struct inode* inode = BPF_CORE_READ(file, f_inode);
@@ -175,7 +176,7 @@ CHECKED_ONCE int draft_file(struct draft* draft, __u64 address) {
   record->form = TEXT_FILE;
   record->is_deleted = has_parent && !BPF_CORE_READ(dentry, d_hash.pprev);
   record->is_cut = true;
-  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  struct task_struct* task = (struct task_struct*)viewer;
   draft->root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
   draft->root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt);
   draft->dentry = (__u64)dentry;
@@ -185,6 +186,8 @@ CHECKED_ONCE int draft_file(struct draft* draft, __u64 address) {
   }
   return 0;
 }
+
+RULE void draft_file(struct draft* draft, __u64 address) { draft_file_of(draft, address, bpf_get_current_task()); }
 
 /// Returns false if the string is not in memory, which a probe cannot wait for.
 RULE bool draft_path(struct draft* draft, __u64 address) {

@@ -95,7 +95,9 @@ RULE __u64 mix(__u64 hash, __u64 value) {
   return hash ^ (hash >> 32);
 }
 
-RULE bool watches_standing(void) { return settings.count_waits || settings.record_sched; }
+RULE bool keeps_histories(void) { return settings.count_waits || settings.finds_reasons; }
+
+RULE bool watches_standing(void) { return keeps_histories() || settings.record_sched; }
 
 RULE void read_standing(struct task_struct* task, struct standing* standing) {
   *standing = (struct standing){.prio = (__s16)BPF_CORE_READ(task, normal_prio)};

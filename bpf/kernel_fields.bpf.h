@@ -72,6 +72,20 @@ RULE __s32 call_number(const struct pt_regs* regs) {
 #endif
 }
 
+/// The others make no calls, whatever their registers hold.
+RULE bool makes_calls(struct task_struct* task) {
+  return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER));
+}
+
+#ifdef __TARGET_ARCH_arm64
+RULE __u64 user_pc(const struct pt_regs* regs) { return regs->pc; }
+RULE __u64 first_call_arg(const struct pt_regs* regs) { return regs->orig_x0; }
+#else
+RULE __u64 user_pc(const struct pt_regs* regs) { return regs->ip; }
+/// Of a 64-bit call.
+RULE __u64 first_call_arg(const struct pt_regs* regs) { return regs->di; }
+#endif
+
 RULE void read_call_args(const struct pt_regs* regs, __u8 abi, __u64* args) {
 #ifdef __TARGET_ARCH_arm64
   const __u64 mask = abi == ABI_ARM ? 0xffffffffULL : ~0ULL;
@@ -102,19 +116,25 @@ RULE void read_call_args(const struct pt_regs* regs, __u8 abi, __u64* args) {
 #endif
 }
 
-/// A flag that says whether the running task itself is at work here, or an interrupt; 0 if that cannot be told.
-RULE __u8 context_flag(void) {
-  if (!settings.interrupts.mask) return 0;
+/// The bits of the preempt count that are set in an interrupt; all of them if that cannot be told.
+RULE __u64 interrupt_bits(void) {
+  if (!settings.interrupts.mask) return ~0ULL;
   struct task_struct* task = bpf_get_current_task_btf();
 #ifdef __TARGET_ARCH_arm64
   const __u64 count = task->thread_info.preempt_count;
 #else
   __u32 count = 0;
-  if (!bpf_core_field_exists(task->se.cfs_rq)) return 0;
+  if (!bpf_core_field_exists(task->se.cfs_rq)) return ~0ULL;
   const char* run_queue = (const char*)BPF_CORE_READ(task, se.cfs_rq, rq);
-  if (bpf_probe_read_kernel(&count, sizeof(count), run_queue + settings.interrupts.from_run_queue)) return 0;
+  if (bpf_probe_read_kernel(&count, sizeof(count), run_queue + settings.interrupts.from_run_queue)) return ~0ULL;
 #endif
-  return (count & settings.interrupts.mask) ? RECORD_BY_INTERRUPT : RECORD_BY_TASK;
+  return count & settings.interrupts.mask;
+}
+
+/// A flag that says whether the running task itself is at work here, or an interrupt; 0 if that cannot be told.
+RULE __u8 context_flag(void) {
+  const __u64 bits = interrupt_bits();
+  return bits == ~0ULL ? 0 : bits ? RECORD_BY_INTERRUPT : RECORD_BY_TASK;
 }
 
 /// The CPU controller's entry in a `subsys` array.
@@ -136,6 +156,10 @@ RULE struct cgroup* task_cgroup(struct task_struct* task) {
 
 /// For a pointer that the verifier has not followed, `direct` must be false.
 #define QUEUE_FIELD(direct, pointer, field) ((direct) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+RULE bool kernel_counts_steal(void) {
+  return bpf_core_field_exists(struct rq, prev_steal_time_rq) && bpf_core_field_exists(struct sched_entity, cfs_rq);
+}
 
 RULE bool kernel_counts_throttling(void) {
   return bpf_core_field_exists(struct cfs_rq, throttled_clock_self_time) ||

@@ -105,14 +105,21 @@ CHECKED_ONCE int drop_if_leftover(const struct stack_draft* draft, struct kernel
   return 0;
 }
 
-/// For a stack that the kernel has just walked. It takes the path's place only if it comes twice in a row.
-CHECKED_ONCE int remember_path(struct stack_draft* draft, struct kernel_path* path) {
-  if (!draft || !path) return 0;
+CHECKED_ONCE int hash_kernel_stack(struct stack_draft* draft) {
+  if (!draft) return 0;
   __u64 hash = settings.seed;
   for (__u64 frame = 0; frame < MAX_KERNEL_FRAMES && frame < draft->record.kernel_frames; frame++) {
     hash = mix(hash, draft->record.kernel[frame]);
   }
   draft->kernel_hash = hash;
+  return 0;
+}
+
+/// For a stack that the kernel has just walked. It takes the path's place only if it comes twice in a row.
+CHECKED_ONCE int remember_path(struct stack_draft* draft, struct kernel_path* path) {
+  if (!draft || !path) return 0;
+  hash_kernel_stack(draft);
+  const __u64 hash = draft->kernel_hash;
   if (!REMEMBERS_PATHS) return 0;
   if (hash == path->hash) {
     for (__u64 slot = PATH_SLOTS; slot > 0 && path->slot_count; slot--) drop_if_leftover(draft, path, slot - 1);

@@ -6,7 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/records.h"
+#include "bpf/reason_records.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -57,6 +57,7 @@ struct thread {
   __u64 row_key;  // in place of `row_slot`, if the row has spilled
   struct thread_clock clock_at_flip;
   struct wait_breakdown breakdown;
+  struct reason_notes reasons;
 };
 
 #define ALWAYS 1     // the map has one entry, unless the loader gives it more

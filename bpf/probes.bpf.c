@@ -1,7 +1,10 @@
 // All probes make one object, since they share their state. The loader picks those that a command needs.
+#include "bpf/account_visits.bpf.h"
+#include "bpf/bystanders.bpf.h"
 #include "bpf/calls.bpf.h"
 #include "bpf/outsiders.bpf.h"
 #include "bpf/preemptible_calls.bpf.h"
+#include "bpf/samples.bpf.h"
 #include "bpf/sched.bpf.h"
 #include "bpf/tracepoints.bpf.h"
 

@@ -53,6 +53,21 @@ RULE void send_record(const struct outlet* outlet, void* record) {
   bpf_ringbuf_submit(record, wakeup);
 }
 
+/// Sends a record of varying size, which must be at most `room`, a constant. It is stamped before it is reserved, so it
+/// may be overtaken. These records take at most half of a ring, so that they never cost an event. Returns whether it
+/// was sent.
+RULE bool send_copy(const struct outlet* outlet, struct record_header* header, __u8 type, __u64 bytes, __u64 room,
+                    bool is_urgent) {
+  const __u64 fill = bpf_ringbuf_query(outlet->ring, BPF_RB_AVAIL_DATA);
+  if (fill + bytes > bpf_ringbuf_query(outlet->ring, BPF_RB_RING_SIZE) / 2) return false;
+  const bool filling = (fill + bytes) / settings.ring_wake_bytes != fill / settings.ring_wake_bytes;
+  *header = (struct record_header){bpf_ktime_get_ns(), header->task, (__u16)outlet->cpu, type, 0};
+  const __u64 wakeup =
+      (is_urgent && fill < settings.ring_wake_bytes) || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+  OPAQUE(bytes);
+  return bytes <= room && !bpf_ringbuf_output(outlet->ring, header, bytes, wakeup);
+}
+
 /// A failure is not counted here: it costs the event that follows, which is.
 CHECKED_ONCE int send_identity(struct thread* thread) {
   struct outlet outlet;

@@ -2,8 +2,8 @@
 // which orders them. `sched_waking` and the migration of a sleeper do not, and only write a record.
 #pragma once
 
+#include "bpf/accounts.bpf.h"
 #include "bpf/sched_records.h"
-#include "bpf/stacks.bpf.h"
 #include "bpf/tasks.bpf.h"
 #include "bpf/waits.bpf.h"
 
@@ -16,6 +16,7 @@ CHECKED_ONCE int enter_epoch(struct thread* thread, __u32 epoch, __u32 switches)
   if (!thread->epoch) {
     clock_presume(&thread->clock, thread->found ? thread->found_state : STATE_UNKNOWN, control.start_ns);
     thread->switches = switches;
+    thread->reasons.briefs.since_ns = control.start_ns;
   } else if (settings.watch_identity) {
     thread->described = false;  // which keeps the notes on its cgroups from being evicted
   }
@@ -83,8 +84,9 @@ SEC("tp_btf/sched_waking")
 int on_waking(__u64* context) {
   struct task_struct* task = (struct task_struct*)context[0];
   if (!READ_ONCE(control.epoch) || !task->pid) return 0;
-  struct thread* thread = thread_of(task);
-  if (thread) record_wake(task, thread, RECORD_WAKING, false);
+  struct thread* thread = settings.record_sched ? thread_of(task) : storage_of(task);
+  if (thread && settings.record_sched) record_wake(task, thread, RECORD_WAKING, false);
+  if (thread && settings.finds_reasons) note_waker(thread);
   return 0;
 }
 
@@ -102,6 +104,7 @@ RULE int wake(struct task_struct* task, __u8 type) {
   if (type == RECORD_WAKEUP_NEW) {
     clock_wake_new(&thread->clock, now_ns);
     thread->clock_at_flip.since_ns = 0;
+    if (settings.finds_reasons) note_birth(thread, now_ns);
   } else if (!clock_wake(&thread->clock, now_ns, on_cpu)) {
     return 0;
   }
@@ -144,6 +147,17 @@ CHECKED_ONCE int record_throttle(struct thread* thread, const struct limit* limi
   send_record(&outlet, record);
   return 0;
 }
+
+/// What the hypervisor has taken from this CPU since its last switch.
+RULE __u64 take_stolen_ns(struct cpu_state* state, struct cfs_rq* queue, __u64 switches_before) {
+  if (!kernel_counts_steal() || !queue) return 0;
+  const __u64 before_ns = state->stolen_ns;
+  state->stolen_ns = queue->rq->prev_steal_time_rq + 1;
+  return before_ns && state->switches == switches_before + 1 ? elapsed_ns(before_ns, state->stolen_ns) : 0;
+}
+
+/// Each is a program of its own, so that the lesser ones need not even be verified with the code of the others.
+enum switch_extras { PLAIN_SWITCH, WITH_STACKS, WITH_REASONS };
 
 /// Both sides of a switch. A null thread is the idle task, or else `incomplete` is set.
 struct handover {
@@ -194,11 +208,13 @@ RULE bool counts_waits_of(const struct thread* thread, __u32 cpu) {
 }
 
 /// Returns who held the CPU until now.
-RULE const struct holder* switch_out(const struct handover* handover, __u32 cpu, __u32 epoch, __u64 now_ns) {
+RULE const struct holder* switch_out(const struct handover* handover, __u32 cpu, __u32 epoch, __u64 now_ns,
+                                     struct span* ended) {
   struct thread* thread = handover->prev;
   if (!thread) return handover->after_gap || handover->incomplete ? &unknown_holder : &idle_holder;
   if (UNLIKELY(handover->after_gap)) clock_lose_track(&thread->clock);
   const struct span ran = clock_switch_out(&thread->clock, now_ns, handover->prev_state);
+  *ended = ran;
   if (settings.count_calls) call_add_span(&thread->call, ran);
   if (thread->clock.state == STATE_WAITING) begin_wait(handover->prev_task, handover->prev_queue, thread);
   if (UNLIKELY(switch_is_exit(handover->prev_state))) thread->clock.since_ns = 0;
@@ -209,8 +225,8 @@ RULE const struct holder* switch_out(const struct handover* handover, __u32 cpu,
   return ran.state == STATE_RUNNING ? &thread->identity.process : &unknown_holder;
 }
 
-RULE void switch_in(struct thread* thread, struct cpu_history* history, const struct holder* last,
-                    struct ended_wait* wait, bool with_stacks) {
+RULE struct arrival switch_in(struct thread* thread, struct cpu_history* history, const struct holder* last,
+                              struct ended_wait* wait, bool with_stacks) {
   wait->last_leg.from_ns = leg_start_ns(thread);
   const struct arrival arrival = clock_switch_in(&thread->clock, wait->last_leg.to_ns);
   if (settings.count_calls) {
@@ -220,21 +236,24 @@ RULE void switch_in(struct thread* thread, struct cpu_history* history, const st
   if (with_stacks && settings.stack_states && thread->identity.in_scope && scope_has_cpu(wait->cpu)) {
     count_under_stack(thread, &arrival, wait->place.epoch);
   }
-  if (!history || !counts_waits_of(thread, wait->cpu)) return;
+  if (!history || !counts_waits_of(thread, wait->cpu)) return arrival;
   struct row* row = find_wait_row(thread, wait->cpu, wait->place.epoch);
-  if (!row) return;
+  if (!row) return arrival;
   wait->place.row = row->fingerprint;
   row_add_span(row, arrival.sleep);
   if (UNLIKELY(!arrival.is_whole_wait)) {
     row_add_span(row, arrival.last);
-    return;
+    return arrival;
   }
   wait->ns = arrival.last.ns;
   wait->place.cpu = thread->migrated ? SEVERAL_CPUS : wait->cpu;
   count_wait(row, thread, history, last, wait);
+  return arrival;
 }
 
-RULE int follow_switch(__u64* context, __u32 epoch, bool with_stacks) {
+RULE int follow_switch(__u64* context, __u32 epoch, enum switch_extras extras) {
+  const bool with_stacks =
+      extras == WITH_STACKS || (extras == WITH_REASONS && (settings.record_stacks | settings.stack_states));
   const __u32 cpu = bpf_get_smp_processor_id();
   struct cpu_state* state = state_of_cpu(cpu);
   if (!state) return 0;
@@ -246,11 +265,14 @@ RULE int follow_switch(__u64* context, __u32 epoch, bool with_stacks) {
   handover.next_queue = task_queue(handover.next_task);
   OPAQUE(handover.prev_queue);
   handover.prev_state = switch_prev_state(context, handover.prev_task);
+  const __u64 switches_before = state->switches;
   handover.after_gap = missed_switches(state, handover.next_queue);
+  const __u64 stolen_ns = extras == WITH_REASONS ? take_stolen_ns(state, handover.next_queue, switches_before) : 0;
   if (handover.prev_task->pid) {
     handover.prev = follow(handover.prev_task, epoch, 1);
     if (!handover.prev) handover.incomplete = true;
     if (with_stacks && handover.prev) take_stack(context, handover.prev_task, handover.prev, handover.prev_state);
+    if (extras == WITH_REASONS && UNLIKELY(switch_is_exit(handover.prev_state))) tell_exit(handover.prev);
   }
   struct ended_wait wait = {.place.epoch = epoch, .cpu = cpu};
   if (handover.next_task->pid) {
@@ -265,29 +287,46 @@ RULE int follow_switch(__u64* context, __u32 epoch, bool with_stacks) {
   }
 
   wait.last_leg.to_ns = settings.record_sched ? record_switch(&handover, &wait, with_stacks) : bpf_ktime_get_ns();
-  const struct holder* last = switch_out(&handover, cpu, epoch, wait.last_leg.to_ns);
-  struct cpu_history* history = settings.count_waits ? bpf_map_lookup_elem(&histories, &cpu) : 0;
-  if (history) history_push(history, last, wait.last_leg.to_ns);
-  if (handover.next) switch_in(handover.next, history, last, &wait, with_stacks);
+  const __u64 now_ns = wait.last_leg.to_ns;
+  struct span ran = {};
+  const struct holder* last = switch_out(&handover, cpu, epoch, now_ns, &ran);
+  if (extras == WITH_REASONS && handover.prev) {
+    account_departure(context, handover.prev_task, handover.prev, handover.prev_state, ran, stolen_ns, now_ns);
+  }
+  struct cpu_history* history = keeps_histories() ? bpf_map_lookup_elem(&histories, &cpu) : 0;
+  if (history) history_push(history, last, now_ns);
+  if (!handover.next) return 0;
+  const struct arrival arrival = switch_in(handover.next, history, last, &wait, with_stacks);
+  if (extras == WITH_REASONS && history)
+    account_arrival(handover.next_task, handover.next, &arrival, history, last, &wait);
+  return 0;
+}
+
+RULE int take_early_stack(__u64* context) {
+  struct task_struct* task = (struct task_struct*)context[1];
+  if (!(settings.record_stacks | settings.stack_states) || !READ_ONCE(control.takes_early_stacks) || !task->pid)
+    return 0;
+  struct thread* thread = thread_of(task);
+  if (thread) take_stack(context, task, thread, switch_prev_state(context, task));
   return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* context) {
   const __u32 epoch = READ_ONCE(control.epoch);
-  return epoch ? follow_switch(context, epoch, false) : 0;
+  return epoch ? follow_switch(context, epoch, PLAIN_SWITCH) : 0;
 }
 
-/// A program of its own, so that the other need not even be verified with the code for stacks.
 SEC("tp_btf/sched_switch")
 int on_switch_with_stacks(__u64* context) {
   const __u32 epoch = READ_ONCE(control.epoch);
-  if (epoch) return follow_switch(context, epoch, true);
-  struct task_struct* task = (struct task_struct*)context[1];
-  if (!READ_ONCE(control.takes_early_stacks) || !task->pid) return 0;
-  struct thread* thread = thread_of(task);
-  if (thread) take_stack(context, task, thread, switch_prev_state(context, task));
-  return 0;
+  return epoch ? follow_switch(context, epoch, WITH_STACKS) : take_early_stack(context);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch_with_reasons(__u64* context) {
+  const __u32 epoch = READ_ONCE(control.epoch);
+  return epoch ? follow_switch(context, epoch, WITH_REASONS) : take_early_stack(context);
 }
 
 /// Returns the time.
@@ -317,12 +356,8 @@ CHECKED_ONCE int close_leg(__u64 address, struct thread* thread, __u32 cpu, __u6
   struct task_struct* task = (struct task_struct*)address;
   struct cpu_history* history = bpf_map_lookup_elem(&histories, &cpu);
   if (!thread || !history || !throttled) return 0;
-  struct identity running = {.process.tgid = HOLDER_UNKNOWN};
-  if (bpf_core_field_exists(task->se.cfs_rq)) {
-    struct task_struct* current = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
-    running.process.tgid = HOLDER_IDLE;
-    if (BPF_CORE_READ(current, pid)) read_identity((__u64)current, &running, false);
-  }
+  struct identity running;
+  read_running(task, &running);
   history_push(history, &running.process, now_ns);
   if (!thread->migrated) breakdown_clear(&thread->breakdown);
   const struct window leg = {leg_start_ns(thread), now_ns};
@@ -357,7 +392,7 @@ int on_migrate(__u64* context) {
       settings.record_sched ? record_migration(task, thread, to_cpu, throttled_ns) : bpf_ktime_get_ns();
   const __u32 from_cpu = task_cpu(task);
   if (thread->clock.state != STATE_WAITING) return 0;
-  if (settings.count_waits) close_leg(address_of(task), thread, from_cpu, now_ns, &throttled);
+  if (keeps_histories()) close_leg(address_of(task), thread, from_cpu, now_ns, &throttled);
   begin_leg_on(address_of(task), thread, from_cpu, to_cpu);
   thread->leg.start_ns = now_ns;
   thread->migrated = true;

@@ -26,6 +26,7 @@ struct stack_draft {
   __u64 kernel_base;  // the probe's arguments, which lie on the kernel stack below all frames of interest
   __u64 kernel_end;
   __u64 code_start, code_end, heap_start, heap_end;
+  __u64 is_sample;
   struct stack_record record;
   __u64 words[MAX_USER_FRAMES + MAX_COPY_WORDS + PAGE_WORDS];
   __u64 kernel_words[PAGE_WORDS];

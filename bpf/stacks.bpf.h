@@ -12,46 +12,52 @@ struct known_pair {
 ARRAY_MAP(known_stacks, struct known_pair, 0, ON_DEMAND);
 TABLE_MAPS(stack_rows, spilled_stacks, struct stack_row, ON_DEMAND);
 
-/// Stacks take at most half of a ring, so that they never cost an event. Returns whether it was sent.
+/// Returns whether it was sent.
 RULE bool define_stack(struct stack_draft* draft) {
   struct stack_record* record = &draft->record;
   struct outlet outlet;
   if (!open_outlet(&outlet)) return false;
-  __u64 bytes = sizeof(*record) + ((__u64)record->user_frames + record->copied_words) * 8;
-  const __u64 fill = bpf_ringbuf_query(outlet.ring, BPF_RB_AVAIL_DATA);
-  if (fill + bytes > bpf_ringbuf_query(outlet.ring, BPF_RB_RING_SIZE) / 2) return false;
-  // The sooner the loader learns the rules, the fewer stacks are copied. But it must not keep waking itself.
-  const bool teaches = record->end == WALK_HANDED_OVER && !settings.copies_stacks && record->pid != settings.own_pid;
-  const bool filling = (fill + bytes) / settings.ring_wake_bytes != fill / settings.ring_wake_bytes;
-  // This record is stamped before it is reserved, unlike others. All that matters is that it comes before its uses.
-  record->header = (struct record_header){bpf_ktime_get_ns(), 0, (__u16)outlet.cpu, RECORD_STACK, 0};
-  const __u64 wakeup = (teaches && fill < settings.ring_wake_bytes) || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-  OPAQUE(bytes);
-  return bytes <= sizeof(*record) + sizeof(draft->words) && !bpf_ringbuf_output(outlet.ring, record, bytes, wakeup);
+  const __u64 bytes = sizeof(*record) + ((__u64)record->user_frames + record->copied_words) * 8;
+  // The sooner the loader learns the rules, the fewer stacks are copied. But it must not keep waking itself, and where
+  // stacks are taken only now and then, a wakeup costs more than the copies do.
+  const bool teaches = record->end == WALK_HANDED_OVER && !settings.copies_stacks && record->pid != settings.own_pid &&
+                       !draft->is_sample && (settings.record_stacks || settings.stack_states);
+  return send_copy(&outlet, &record->header, RECORD_STACK, bytes, sizeof(*record) + sizeof(draft->words), teaches);
 }
 
-/// Gives the thread the id of the stack in the draft, once the loader knows that.
-CHECKED_ONCE int name_stack(struct stack_draft* draft, struct thread* thread) {
-  if (!draft || !thread) return 0;
+/// Gives the id of the stack in the draft, once the loader knows that.
+CHECKED_ONCE int name_stack(struct stack_draft* draft, __u64* name) {
+  if (!draft || !name) return 0;
   const __u64 id = mix(mix(draft->user_hash, draft->kernel_hash), READ_ONCE(control.stack_generation)) | 1;
   const __u32 index = (__u32)(id >> 32) % KNOWN_STACK_BUCKETS;
   struct known_pair* known = bpf_map_lookup_elem(&known_stacks, &index);
   if (!known) return 0;
   if (UNLIKELY(known->ids[0] != id && known->ids[1] != id)) {
     draft->record.id = id;
-    if (!draft->record.kernel_frames || !define_stack(draft)) {
-      thread->stack = 0;
+    if (!(draft->record.kernel_frames | draft->is_sample) || !define_stack(draft)) {
+      *name = 0;
       count_loss(LOSS_FAILED_WALK);
       return 0;
     }
     known->ids[1] = known->ids[0];
     known->ids[0] = id;
   }
-  thread->stack = id;
+  *name = id;
   return 0;
 }
 
 /// For the thread that is leaving this CPU.
+RULE void draft_stack(__u64* context, struct task_struct* task, struct thread* thread, struct stack_draft* draft,
+                      __u32 prev_state, bool with_user) {
+  begin_user_stack(task, thread, draft);
+  if (!with_user) skip_user_stack(draft);
+  if (draft->record.end == WALK_HANDED_OVER) walk_user_stack(draft);
+  // A program can be preempted anywhere, but the kernel gets to that in few ways.
+  __u64 hint = draft->user_hash + thread->identity.process.tgid;
+  if (state_after_switch(prev_state) == STATE_WAITING) hint = draft->record.registers[USER_CALL];
+  take_kernel_stack(context, draft, mix(hint, prev_state) >> 32);
+}
+
 RULE void take_stack(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
   struct stack_draft* draft = stack_draft_at(bpf_get_smp_processor_id() + 1);
   const __u8 state = state_after_switch(prev_state);
@@ -61,13 +67,8 @@ RULE void take_stack(__u64* context, struct task_struct* task, struct thread* th
     thread->stack = 0;
     return;
   }
-  begin_user_stack(task, thread, draft);
-  if (draft->record.end == WALK_HANDED_OVER) walk_user_stack(draft);
-  // A program can be preempted anywhere, but the kernel gets to that in few ways.
-  __u64 hint = draft->user_hash + thread->identity.process.tgid;
-  if (state == STATE_WAITING) hint = draft->record.registers[USER_CALL];
-  take_kernel_stack(context, draft, mix(hint, prev_state) >> 32);
-  name_stack(draft, thread);
+  draft_stack(context, task, thread, draft, prev_state, true);
+  name_stack(draft, &thread->stack);
 }
 
 RULE bool counts_span(struct span span) {
@@ -123,19 +124,15 @@ CHECKED_ONCE int count_under_stack(const struct thread* thread, const struct arr
   return 0;
 }
 
-/// Runs just before the start, while switches already take stacks, for the threads in scope that have had none. The
-/// loader reads their memory itself. If one moves on meanwhile, its next switch replaces whatever came of that.
-SEC("iter/task")
-int visit_stack(struct bpf_iter__task* context) {
-  struct task_struct* task = context->task;
+/// For a thread that is off the CPU, unless `name` has a stack. The loader reads its memory itself. If it moves on
+/// meanwhile, its next switch replaces whatever came of that. The id must be even, as those of other stacks are not.
+RULE int write_found_stack(struct bpf_iter__task* context, struct task_struct* task, const struct thread* thread,
+                           __u64* name, __u64 id) {
   struct stack_draft* draft = stack_draft_at(0);
-  if (!task || !draft || task->on_cpu || (task->__state & TASK_DEAD)) return 0;
-  struct thread* thread = thread_of(task);
-  if (!thread || !thread->identity.in_scope) return 0;
+  if (!draft) return 0;
+  const __u64 before = __sync_val_compare_and_swap(name, 0, id);
   // The kernel visits a task again if its record did not fit.
-  const __u64 id = (__u64)thread->identity.id << 1;
-  const __u64 before = __sync_val_compare_and_swap(&thread->stack, 0, id);
-  if (before && before != id) return 0;
+  if (before && (before != id || draft->record.id != id)) return 0;
   struct stack_record* record = &draft->record;
   begin_user_stack(task, thread, draft);
   record->header.time_ns = bpf_ktime_get_ns();
@@ -145,4 +142,14 @@ int visit_stack(struct bpf_iter__task* context) {
   record->kernel_frames = frames_in(bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0));
   bpf_seq_write(context->meta->seq, record, sizeof(*record));
   return 0;
+}
+
+/// Runs just before the start, while switches already take stacks, for the threads in scope that have had none.
+SEC("iter/task")
+int visit_stack(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || task->on_cpu || (task->__state & TASK_DEAD)) return 0;
+  struct thread* thread = thread_of(task);
+  if (!thread || !thread->identity.in_scope) return 0;
+  return write_found_stack(context, task, thread, &thread->stack, (__u64)thread->identity.id << 1);
 }

@@ -23,14 +23,19 @@ RULE __u64 without_signature(__u64 address) { return address; }
 RULE __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
 #endif
 
+RULE void skip_user_stack(struct stack_draft* draft) {
+  struct stack_record* record = &draft->record;
+  record->user_frames = record->copied_words = record->has_holes = 0;
+  record->end = WALK_WHOLE;
+  record->space = draft->user_hash = 0;
+}
+
 /// Leaves `end` at WALK_HANDED_OVER if there is a user stack to walk.
 RULE void begin_user_stack(struct task_struct* task, const struct thread* thread, struct stack_draft* draft) {
   struct stack_record* record = &draft->record;
   record->pid = thread->identity.pid;
   record->tid = thread->identity.tid;
-  record->user_frames = record->copied_words = record->has_holes = 0;
-  record->end = WALK_WHOLE;
-  record->space = draft->user_hash = 0;
+  skip_user_stack(draft);
   draft->kernel_end = (__u64)bpf_task_pt_regs(task);
   bpf_probe_read_kernel(record->registers, sizeof(record->registers), (const void*)READ_ONCE(draft->kernel_end));
   struct mm_struct* mm = task->mm;

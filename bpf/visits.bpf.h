@@ -35,9 +35,8 @@ CHECKED_ONCE int sight(__u64 address, struct sighting* seen) {
 
 /// Names the call that a thread sleeps in, whose entry no probe saw, from the registers that the entry saved.
 RULE void sight_call(struct task_struct* task, struct sighting* seen) {
-  enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000 };
-  // Those threads make no calls, whatever their registers hold. One that is stopped has left its call.
-  if (task->on_cpu || !task->mm || (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))) return;
+  // One that is stopped has left its call.
+  if (task->on_cpu || !makes_calls(task)) return;
   if (!(task->__state & (SWITCH_SLEEPING | SWITCH_UNINTERRUPTIBLE)) ||
       (task->__state & (SWITCH_STOPPED | SWITCH_TRACED)))
     return;
@@ -95,8 +94,11 @@ CHECKED_ONCE int fill_visit(__u64 address, struct thread* thread, const struct s
     thread->found_state = seen->state;
     thread->found = true;
   }
-  *visit =
-      (struct visit){.identity = thread->identity, .stack = thread->stack, .cpu = seen->cpu, .on_cpu = seen->on_cpu};
+  *visit = (struct visit){.identity = thread->identity,
+                          .stack = thread->stack,
+                          .sleep_stack = thread->reasons.stack,
+                          .cpu = seen->cpu,
+                          .on_cpu = seen->on_cpu};
   if (!seen->is_described) read_scoped_identity(address, thread, &visit->identity);
 
   if (purpose == VISIT_FIND) {
@@ -137,6 +139,7 @@ int visit_task(struct bpf_iter__task* context) {
   if (control.visit_purpose == VISIT_PREPARE) {
     if (thread->identity.tid == settings.own_pid) counters.own_cgroup = thread->identity.process.cgroup;
     counters.counts_throttling = kernel_counts_throttling();
+    counters.counts_steal = kernel_counts_steal();
     return 0;
   }
   const __u64 address = address_of(task);

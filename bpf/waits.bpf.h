@@ -4,9 +4,7 @@
 #include "bpf/rings.bpf.h"
 #include "bpf/rows.bpf.h"
 
-RULE bool measures_throttling(void) {
-  return (settings.count_waits || settings.record_sched) && kernel_counts_throttling();
-}
+RULE bool measures_throttling(void) { return watches_standing() && kernel_counts_throttling(); }
 
 CHECKED_ONCE int has_spent_deadline_budget(__u64 address) {
   struct sched_dl_entity* budget = &((struct task_struct*)address)->dl;
@@ -77,6 +75,15 @@ CHECKED_ONCE int find_limit(__u64 address, __u64 since_ns, struct limit* limit) 
   return 0;
 }
 
+/// Who holds the CPU whose queue a task is on.
+RULE void read_running(struct task_struct* task, struct identity* running) {
+  *running = (struct identity){.process.tgid = HOLDER_UNKNOWN};
+  if (!bpf_core_field_exists(task->se.cfs_rq)) return;
+  struct task_struct* current = BPF_CORE_READ(task, se.cfs_rq, rq, curr);
+  running->process.tgid = HOLDER_IDLE;
+  if (BPF_CORE_READ(current, pid)) read_identity((__u64)current, running, false);
+}
+
 /// A wait as it ends.
 struct ended_wait {
   struct window last_leg;
@@ -85,7 +92,7 @@ struct ended_wait {
   struct limit limit;
   struct wait_place place;
   __u32 cpu;
-  __u32 padding;
+  __u32 is_split;  // the thread's breakdown holds it
 };
 
 RULE void report_slow_wait(const struct thread* thread, const struct ended_wait* wait) {
@@ -103,13 +110,20 @@ CHECKED_ONCE int blame_share(const struct ended_wait* wait, const struct culprit
   return 0;
 }
 
-CHECKED_ONCE int explain_wait(struct row* row, struct thread* thread, struct cpu_history* history,
-                              const struct ended_wait* wait) {
-  if (!row || !thread || !history || !wait) return 0;
-  struct wait_breakdown* breakdown = &thread->breakdown;
-  if (!thread->migrated) breakdown_clear(breakdown);
+CHECKED_ONCE int split_wait(struct thread* thread, struct cpu_history* history, struct ended_wait* wait) {
+  if (!thread || !history || !wait) return 0;
+  if (!thread->migrated) breakdown_clear(&thread->breakdown);
   const struct throttling throttled = {wait->throttled_ns, wait->limit.refilled_ns};
-  breakdown_add_leg(breakdown, history, &thread->identity.process, wait->last_leg, throttled);
+  breakdown_add_leg(&thread->breakdown, history, &thread->identity.process, wait->last_leg, throttled);
+  wait->is_split = true;
+  return 0;
+}
+
+CHECKED_ONCE int explain_wait(struct row* row, struct thread* thread, struct cpu_history* history,
+                              struct ended_wait* wait) {
+  if (!row || !thread || !history || !wait) return 0;
+  const struct wait_breakdown* breakdown = &thread->breakdown;
+  split_wait(thread, history, wait);
   for (int cause = 0; cause < CAUSE_COUNT; cause++) ADD(row->cause_ns[cause], breakdown->cause_ns[cause]);
   if (wait->limit.cgroup) blame_limit(wait->place, &wait->limit, breakdown->cause_ns[CAUSE_THROTTLED]);
   if (settings.report_slow && wait->ns > settings.slower_ns) report_slow_wait(thread, wait);
@@ -125,7 +139,7 @@ RULE bool has_one_cause(const struct thread* thread, struct cpu_history* history
 }
 
 RULE void count_wait(struct row* row, struct thread* thread, struct cpu_history* history, const struct holder* last,
-                     const struct ended_wait* wait) {
+                     struct ended_wait* wait) {
   row_add_duration(row, wait->ns);
   if (UNLIKELY(!has_one_cause(thread, history, wait))) {
     explain_wait(row, thread, history, wait);

@@ -14,7 +14,24 @@
 #pragma clang diagnostic ignored "-Wpadded"
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct gendisk {
+  char disk_name[32];
+  struct block_device* part0;
+};
+
+struct block_device {
+  struct gendisk* bd_disk;
+  __u32 bd_dev;
+};
+
+struct rw_semaphore {
+  struct {
+    __s64 counter;
+  } count, owner;
+};
+
 struct super_block {
+  struct block_device* s_bdev;
   unsigned long s_magic;
 };
 
@@ -23,6 +40,7 @@ struct inode {
   unsigned long i_ino;
   __u32 i_generation;
   struct super_block* i_sb;
+  struct rw_semaphore i_rwsem;
 };
 
 struct qstr {
@@ -61,6 +79,7 @@ struct path {
 };
 
 struct file {
+  unsigned int f_mode;
   struct path f_path;
   struct inode* f_inode;
   void* private_data;
@@ -82,7 +101,8 @@ struct fs_struct {
 struct mm_struct {
   unsigned long exec_vm;
   unsigned long start_code, end_code, start_brk, brk, start_stack;
-  unsigned long env_end;
+  unsigned long arg_start, arg_end, env_end;
+  struct rw_semaphore mmap_lock;
 };
 
 struct in6_addr {
@@ -95,6 +115,10 @@ struct sock_common {
   __be16 skc_dport;
   __u16 skc_num;
   unsigned short skc_family;
+  unsigned char skc_state;
+  struct {
+    void* net;
+  } skc_net;
   struct in6_addr skc_v6_daddr;
   struct in6_addr skc_v6_rcv_saddr;
 };
@@ -102,9 +126,18 @@ struct sock_common {
 struct sock {
   struct sock_common __sk_common;
   struct socket* sk_socket;
+  struct {
+    struct {
+      int counter;
+    } refs;
+  } sk_wmem_alloc;
+  __u8 sk_userlocks;
+  __u16 sk_protocol;
+  __u32 sk_max_ack_backlog;
 };
 
 struct socket {
+  unsigned long flags;
   struct file* file;
   struct sock* sk;
 };

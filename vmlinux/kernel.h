@@ -12,6 +12,8 @@
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FROZEN 0x8000
 #define EXIT_ZOMBIE 0x20
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
 #define MAX_RT_PRIO 100
 #define SCHED_IDLE 5
@@ -79,6 +81,7 @@ struct rq {
   __u64 clock;
   __u64 clock_pelt;
   unsigned long lost_idle_time;
+  __u64 prev_steal_time_rq;
 };
 
 struct cfs_rq {
@@ -103,6 +106,10 @@ struct sched_dl_entity {
 
 struct ns_common {
   unsigned int inum;
+};
+
+struct list_head {
+  struct list_head *next, *prev;
 };
 
 struct hlist_node {
@@ -194,7 +201,12 @@ struct task_struct {
   int exit_state;
   int pid;
   int tgid;
+  unsigned int ptrace;
+  unsigned int in_iowait : 1;
+  unsigned int frozen : 1;
   struct task_struct* real_parent;
+  struct task_struct* parent;
+  struct list_head children, sibling;
   struct task_struct* group_leader;
   struct pid* thread_pid;
   unsigned long nvcsw;
@@ -220,10 +232,10 @@ struct task_struct___old {
 struct pt_regs {
 #ifdef __TARGET_ARCH_arm64
   __u64 regs[31];
-  __u64 orig_x0;
+  __u64 sp, pc, orig_x0;
   __s32 syscallno;
 #else
-  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ax, orig_ax;
+  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ax, orig_ax, ip, sp;
 #endif
 };
 

@@ -58,6 +58,7 @@ class Capture::State final : public Session {
     // Only a recording can lack them.
     if (!probes.object().rodata->settings.sends_events) header.facts.switches = header.facts.wakeups = true;
     header.facts.throttling = shared_counters().counts_throttling;
+    header.facts.steal = options.reasons && shared_counters().counts_steal;
     for (const auto& source : sources) source->attach(probes.object());
   }
 
@@ -138,7 +139,7 @@ class Capture::State final : public Session {
     }
   }
 
-  void drain_rings() override { merger.drain(now_ns(), stream); }
+  std::uint64_t drain_rings() override { return merger.drain(now_ns(), stream); }
   /// 0 would stop the probes, and the lowest bit must alternate.
   std::uint64_t flip() override { return flip_to(epoch_ == UINT32_MAX ? 2 : epoch_ + 1); }
 

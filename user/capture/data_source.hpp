@@ -25,8 +25,8 @@ class Session {
   }
   /// Has input on a descriptor make Capture::poll_fd readable.
   virtual void watch(int fd) = 0;
-  /// Decodes what the rings hold.
-  virtual void drain_rings() = 0;
+  /// Decodes what the rings hold. Returns the time up to which no record is left.
+  virtual std::uint64_t drain_rings() = 0;
   /// Begins a new epoch, and has every source empty the bank of the last. Returns when that ended.
   virtual std::uint64_t flip() = 0;
 
@@ -39,6 +39,7 @@ class Session {
   std::function<void(const SlowSpan&)> on_slow;
 
   std::map<const TableKind*, Tally> tallies;
+  StackResolver* stacks = nullptr;  // once attached, if stacks are taken
   StackProfile profile;
   Losses lost;
   std::string named_calls_obstacle = "no calls are named";

@@ -48,11 +48,14 @@ class EventStream {
   void send(const record_header& header, const auto& payload) { send(header.cpu, header.task, payload); }
   /// Those that a record is flagged with. `target` is the other task that it names.
   void send_gaps(const record_header& header, TaskId target);
+  void introduce(const identity& who);
   /// A thread that was found at the start.
   void introduce(const visit& found);
   /// Null for an id that is unknown.
   const Stack* find_stack(std::uint64_t id) const;
 
+  /// For events that come from no record. None that is earlier may be left in a ring.
+  void advance_to(std::uint64_t time_ns) { time_ns_ = std::max(time_ns_, time_ns); }
   /// Of the last record.
   std::uint64_t time_ns() const { return time_ns_; }
   /// Since the last call.
@@ -65,7 +68,6 @@ class EventStream {
     emit(*reinterpret_cast<const Record*>(record.data()));
     return true;
   }
-  void introduce(const identity& who);
 
   Namer& namer_;
   EventSink* sink_ = nullptr;

@@ -1,6 +1,7 @@
 #include "capture/kernel_types.hpp"
 
 #include <span>
+#include <string>
 
 namespace waitscope {
 namespace {
@@ -22,8 +23,11 @@ std::optional<std::int64_t> per_cpu_offset(const btf* types, std::string_view na
 
 }  // namespace
 
-interrupt_count find_interrupt_count() {
-  const KernelTypes types = load_kernel_types();
+bool has_tracepoint(const KernelTypes& types, std::string_view name) {
+  return types && btf__find_by_name_kind(types.get(), ("btf_trace_" + std::string(name)).c_str(), BTF_KIND_TYPEDEF) > 0;
+}
+
+interrupt_count find_interrupt_count(const KernelTypes& types) {
   if (!types) return {};
   const std::uint64_t mask =
       per_cpu_offset(types.get(), "local_interrupt_disable_state") ? new_interrupt_bits : old_interrupt_bits;

@@ -22,9 +22,10 @@ class Namer {
   Culprit culprit(const holder& who, std::optional<std::uint32_t> cpu, std::uint64_t ns);
   Limit limit(const struct limit& quota);
 
- private:
   /// As /proc/PID/cgroup would show it to us; empty if it is not known.
   std::string cgroup_path(std::uint64_t id);
+
+ private:
   /// From the top of the whole hierarchy, whose own path is "".
   std::optional<std::string> machine_path(std::uint64_t id, int depth = 0);
 

@@ -36,7 +36,13 @@ probes_bpf& Probes::open() {
 void Probes::follow_threads() {
   const auto& progs = object_->progs;
   load_programs({progs.on_wakeup, progs.on_wakeup_new});
-  bpf_program__set_autoload(progs.on_switch, !bpf_program__autoload(progs.on_switch_with_stacks));
+  // Each does all that the next does.
+  bool has_switch = false;
+  for (bpf_program* program : {progs.on_switch_with_reasons, progs.on_switch_with_stacks, progs.on_switch}) {
+    const bool is_chosen = !has_switch && (program == progs.on_switch || bpf_program__autoload(program));
+    bpf_program__set_autoload(program, is_chosen);
+    has_switch |= is_chosen;
+  }
 }
 
 void Probes::use_rings() { has_rings_ = object_->rodata->settings.watch_identity = true; }

@@ -41,7 +41,7 @@ double RingMerger::backlog() const {
   return most;
 }
 
-void RingMerger::drain(std::uint64_t now_ns, EventStream& stream) {
+std::uint64_t RingMerger::drain(std::uint64_t now_ns, EventStream& stream) {
   std::uint64_t horizon_ns = now_ns;
   for (const auto& lane : lanes_) {
     lane->ring.refresh();
@@ -67,6 +67,7 @@ void RingMerger::drain(std::uint64_t now_ns, EventStream& stream) {
     } while (lane.first != lane.last && lane.at(lane.first).time_ns <= std::min(horizon_ns, runner_up_ns));
   }
   for (const auto& lane : lanes_) lane->release();
+  return horizon_ns;
 }
 
 }  // namespace waitscope

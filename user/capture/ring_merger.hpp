@@ -22,8 +22,8 @@ class RingMerger {
   void add(int fd, std::size_t bytes) { lanes_.push_back(std::make_unique<Lane>(fd, bytes)); }
 
   /// Passes on the records up to `now_ns`, a time that was read before the call. One that is still being written
-  /// holds back those behind it, in every ring, until a later call.
-  void drain(std::uint64_t now_ns, EventStream& stream);
+  /// holds back those behind it, in every ring, until a later call. Returns the time up to which none is left.
+  std::uint64_t drain(std::uint64_t now_ns, EventStream& stream);
   double backlog() const;
 
  private:

@@ -21,6 +21,9 @@ struct Obstacle {
   auto operator<=>(const Obstacle&) const = default;
 };
 
+/// The kind of an unsure sleep on a Unix socket that began before tracing: nothing tells whether it has asked.
+inline constexpr std::string_view unsure_reply_kind = "Unix socket";
+
 /// In a few words, as `on` has it: "127.0.0.1:6379", "fdatasync /db/wal on vda", "flock /run/a.lock".
 std::string obstacle_text(Reason reason, const Obstacle& obstacle);
 

@@ -10,10 +10,10 @@ namespace waitscope {
 /// Gives null if the session's options do not want the source.
 using SourceMaker = std::unique_ptr<DataSource>(Session& session);
 
-SourceMaker make_slow_spans, make_scheduler, make_calls, make_rows, make_tracepoints, make_stacks;
+SourceMaker make_slow_spans, make_scheduler, make_calls, make_rows, make_tracepoints, make_stacks, make_reasons;
 
 /// Each step of DataSource goes through them in this order.
-inline constexpr std::array source_makers = {make_slow_spans, make_scheduler,   make_calls,
-                                             make_rows,       make_tracepoints, make_stacks};
+inline constexpr std::array source_makers = {make_slow_spans,  make_scheduler, make_calls,  make_rows,
+                                             make_tracepoints, make_stacks,    make_reasons};
 
 }  // namespace waitscope

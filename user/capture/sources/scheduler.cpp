@@ -29,8 +29,8 @@ class SchedulerSource : public DataSource {
     probes_.follow_threads();
     load_programs({object.progs.on_migrate});
     settings& values = object.rodata->settings;
-    if (options_.sched_by) {
-      values.count_waits = values.watch_identity = true;
+    if (options_.sched_by) values.count_waits = values.watch_identity = true;
+    if (options_.sched_by || options_.reasons) {
       bpf_map__set_max_entries(object.maps.histories, probes_.plan().possible_cpus);
     }
     if (options_.record_sched) {
@@ -131,8 +131,9 @@ class SchedulerSource : public DataSource {
 }  // namespace
 
 std::unique_ptr<DataSource> make_scheduler(Session& session) {
-  return session.options.sched_by || session.options.record_sched ? std::make_unique<SchedulerSource>(session)
-                                                                  : nullptr;
+  const CaptureOptions& options = session.options;
+  return options.sched_by || options.record_sched || options.reasons ? std::make_unique<SchedulerSource>(session)
+                                                                     : nullptr;
 }
 
 }  // namespace waitscope

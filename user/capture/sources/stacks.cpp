@@ -17,14 +17,14 @@ class StackSource : public DataSource {
   using DataSource::DataSource;
 
   void configure(probes_bpf& object) override {
-    header_.facts.stacks = true;
-    load_programs({object.progs.on_switch_with_stacks, object.progs.visit_stack});
+    header_.facts.stacks = options_.stacks || options_.record_stacks;
+    if (header_.facts.stacks) load_programs({object.progs.on_switch_with_stacks, object.progs.visit_stack});
     probes_.follow_threads();
     probes_.use_rings();
     settings& values = object.rodata->settings;
     values.record_stacks = options_.record_stacks;
     values.copies_stacks = options_.unwind == Unwind::dwarf;
-    if (options_.record_stacks) values.interrupts = find_interrupt_count();
+    if (options_.record_stacks && !options_.reasons) values.interrupts = find_interrupt_count(load_kernel_types());
     values.max_stack_rows = RESERVED_STACK_ROWS;
     if (options_.stacks) {
       values.max_stack_rows =
@@ -44,6 +44,7 @@ class StackSource : public DataSource {
 
   void attach(probes_bpf& object) override {
     stream_.use_stacks(stacks_.emplace(options_, bpf_map__fd(object.maps.frame_rules)));
+    session_.stacks = &*stacks_;
     stream_.on_bytes(RECORD_STACK, [this](auto record) { return stacks_->define(record); });
     if (stacks_->symbols().fd() >= 0) session_.watch(stacks_->symbols().fd());
     if (!options_.stacks) return;
@@ -55,6 +56,7 @@ class StackSource : public DataSource {
   /// Gives a stack to every thread that will be off the CPU at the start, however long that takes.
   void start() override {
     stacks_->symbols().read_kernel_names();
+    if (!header_.facts.stacks) return;
     std::atomic_ref(probes_.object().bss->control.takes_early_stacks).store(true);
     probes_.wait_for_running_probes();
     iterate_tasks<stack_record>(probes_.object().links.visit_stack, [&](const stack_record& found) {
@@ -72,7 +74,10 @@ class StackSource : public DataSource {
     stacks_->retire_all();
     ++std::atomic_ref(probes_.object().bss->control.stack_generation);
     probes_.wait_for_running_probes();
-    probes_.visit_tasks(VISIT_LIST, [&](const visit& thread) { stacks_->keep(thread.stack); });
+    probes_.visit_tasks(VISIT_LIST, [&](const visit& thread) {
+      stacks_->keep(thread.stack);
+      stacks_->keep(thread.sleep_stack);
+    });
     session_.flip();
     stacks_->drop_retired();
   }
@@ -130,7 +135,8 @@ class StackSource : public DataSource {
 }  // namespace
 
 std::unique_ptr<DataSource> make_stacks(Session& session) {
-  return session.options.stacks || session.options.record_stacks ? std::make_unique<StackSource>(session) : nullptr;
+  const CaptureOptions& options = session.options;
+  return options.stacks || options.record_stacks || options.reasons ? std::make_unique<StackSource>(session) : nullptr;
 }
 
 }  // namespace waitscope

@@ -52,7 +52,7 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   // After the fork, so that CMD inherits nothing. Loading the probes then shows whether we are kept waiting.
   // Naming a stack takes many turns with the reader of ELF files. A real-time thread would preempt the traced program
   // at each, and so make another stack to name.
-  precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks);
+  precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks && !options.capture.reasons);
   options.capture.before_naming = [this] { review_precedence(); };
   capture_.emplace(options.capture);
 }

@@ -1,0 +1,114 @@
+// The loader's visits for the spans that are under way. A total outage fires no probe.
+#pragma once
+
+#include "bpf/accounts.bpf.h"
+
+/// By the CPU's history, and whoever has held it since.
+CHECKED_ONCE int describe_open_wait(struct reason_draft* draft, __u64 address, const struct sighting* seen) {
+  struct task_struct* task = (struct task_struct*)address;
+  if (!draft || !seen) return 0;
+  struct account_record* account = &draft->account;
+  const __u64 ns = account->last.ns;
+  const __u64 now_ns = account->header.time_ns;
+  struct cpu_history* history = bpf_map_lookup_elem(&histories, &seen->cpu);
+  if (seen->is_throttled) return find_limit(address, now_ns - ns, &account->limit);
+  if (!history) return 0;
+  struct identity running;
+  read_running(task, &running);
+  __u64 switch_ns = turn_at(&history->recent, history->recent.count - 1)->end_ns;
+  if (switch_ns < now_ns - ns) switch_ns = now_ns - ns;
+  breakdown_clear(&draft->breakdown);
+  breakdown_blame(&draft->breakdown, &running.process, &account->identity.process, elapsed_ns(switch_ns, now_ns));
+  breakdown_split(&draft->breakdown, history, &account->identity.process, now_ns - ns, switch_ns);
+  account->last.ns = 0;
+  name_main_cause(account, &draft->breakdown);
+  account->last.ns = ns;
+  return 0;
+}
+
+RULE __u64 stolen_from_run(struct task_struct* task, __u32 cpu) {
+  const struct cpu_state* state = state_of_cpu(cpu);
+  if (!kernel_counts_steal() || !state || !state->stolen_ns) return 0;
+  return elapsed_ns(state->stolen_ns - 1, BPF_CORE_READ(task, se.cfs_rq, rq, prev_steal_time_rq));
+}
+
+RULE __s32 inner_tid(struct task_struct* task) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  const __u64 level = BPF_CORE_READ(pid, level);
+  return BPF_CORE_READ((struct upid*)((__u64)&pid->numbers + level * bpf_core_type_size(struct upid)), nr);
+}
+
+/// Returns whether the loader wants to hear of the thread.
+CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* thread, const struct posture* posture,
+                                   const struct sighting* seen) {
+  if (!draft || !thread || !posture || !seen) return 0;
+  struct task_struct* task = (struct task_struct*)posture->task;
+  struct reason_notes* notes = &thread->reasons;
+  struct account_record* account = &draft->account;
+  struct thread_clock clock = thread->clock;
+  if (!thread->epoch) clock_presume(&clock, thread->found_state, thread->found ? control.start_ns : 0);
+  if (!clock.since_ns) return 0;
+  const bool sleeps = clock_is_sleeping(&clock);
+  // After the stop, threads move on and their clocks do not.
+  const bool is_still =
+      sleeps && seen->state >= STATE_BLOCKED && (!thread->epoch || seen->switches == thread->switches);
+  const __u32 mark = seen->switches << 8 | posture->state | 1U << 31;
+  if (control.visit_purpose == VISIT_STALLS && is_still && notes->visited == mark) return 0;
+
+  begin_account(account, thread, clock.since_ns - clock.slept_ns);
+  account->header =
+      (struct record_header){bpf_ktime_get_ns(), thread->identity.id, (__u16)seen->cpu, RECORD_ACCOUNT, 0};
+  account->flags |= ACCOUNT_OPEN;
+  account->inner_tid = inner_tid(task);
+  account->thread_pointer = thread_pointer(task);
+  const struct span open = {elapsed_ns(clock.since_ns, account->header.time_ns), clock.state, 0};
+  if (sleeps) {
+    account->sleep = open;
+  } else {
+    account->sleep = (struct span){clock.slept_ns, clock.slept_state, 0};
+    account->last = open;
+    if (clock.state == STATE_WAITING) describe_open_wait(draft, posture->task, seen);
+    if (clock.state == STATE_RUNNING) account->stolen_ns = stolen_from_run(task, seen->cpu);
+  }
+  if (is_still) {
+    draft->inquiry.asked_within = -1;
+    draft->inquiry.rounds = ITEMS_AT_ONCE;
+    look_at_sleep(&draft->inquiry, posture, notes);
+    const struct look* look = &draft->inquiry.look;
+    account->look = *look;
+    account->flags |= ACCOUNT_HAS_LOOK;
+    find_suspects(posture->task, look->file, &account->suspects);
+    const bool is_idle = look->reason > REASON_CHILD && !(notes->is_seen && reason_is_stall(notes->reason));
+    if (is_idle && !look->may_ask && look->kind != SLEEP_MAYBE_REPLY) notes->visited = mark;
+  }
+  if (!account->sleep.ns || !draft_obstacle(draft, posture->task)) account->look.file = 0;
+  return 1;
+}
+
+SEC("iter/task")
+int visit_account(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  struct reason_draft* draft = reason_draft_at(0);
+  if (!task || !draft) return 0;
+  struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  if (!thread || !is_followed(thread)) return 0;
+  struct posture posture;
+  read_posture(task, encode_live_state(task->__state), &posture);
+  struct sighting seen = {};
+  sight(posture.task, &seen);
+  if (fill_open_account(draft, thread, &posture, &seen)) {
+    bpf_seq_write(context->meta->seq, &draft->account, sizeof(struct visited_account));
+  }
+  return 0;
+}
+
+/// For the threads that have been asleep since before they were followed. See `visit_stack`.
+SEC("iter/task")
+int visit_sleep_stack(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || task->on_cpu || !task->__state || (task->__state & TASK_DEAD)) return 0;
+  struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  if (!thread || !is_followed(thread)) return 0;
+  const __u64 id = (__u64)thread->identity.id << 32 | task_switches(task) << 1;
+  return write_found_stack(context, task, thread, &thread->reasons.stack, id);
+}

@@ -1,0 +1,302 @@
+// Giving each span of a thread its reason, and telling the loader.
+//
+// A look at a sleep, with its stack, takes a microsecond or two. So each place where a thread sleeps has a budget of
+// looks, and a sleep beyond it has the reason and stack of the last one there. If it turns out long, it gets a look as
+// it ends.
+#pragma once
+
+#include "bpf/looks.bpf.h"
+#include "bpf/stacks.bpf.h"
+#include "bpf/waits.bpf.h"
+
+#define LOOK_EVERY_NS 4000000ULL
+#define LOOKS_AT_ONCE 16
+
+struct sleep_site {
+  __u64 key;
+  __u64 stack;
+  __u64 paid_until_ns;
+  __u64 reason;
+};
+ARRAY_MAP(sleep_sites, struct sleep_site, 0, ON_DEMAND);
+/// The processes outside the scope that the loader has found behind a stall, by pid.
+HASH_MAP(followed, __s32, __u8, 0, ON_DEMAND);
+/// Reasons that the loader knows better, by a stack's id or a look's object.
+SIZED_MAP(taught_reasons, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 0, ON_DEMAND);
+
+RULE bool is_followed(struct thread* thread) {
+  struct reason_notes* notes = &thread->reasons;
+  const __u32 generation = READ_ONCE(control.follow_generation);
+  if (UNLIKELY(notes->follow_generation != generation)) {
+    notes->follow_generation = generation;
+    notes->is_followed = bpf_map_lookup_elem(&followed, &thread->identity.pid) != 0;
+  }
+  return thread->identity.in_scope || notes->is_followed;
+}
+
+RULE void add_brief(struct thread* thread, __u64 slot, __u64 ns) {
+  if (ns) thread->reasons.briefs.sums[slot % BRIEF_SLOTS] += ns + (1ULL << BRIEF_NS_BITS);
+}
+
+RULE void add_brief_sleep(struct thread* thread, struct span sleep) {
+  add_brief(thread, sleep.state == STATE_UNKNOWN ? BRIEF_UNKNOWN : sleep_slot(thread->reasons.reason, sleep.state),
+            sleep.ns);
+}
+
+/// Starts a record of the thread's short spans, which end at `start_ns`.
+CHECKED_ONCE int begin_account(struct account_record* account, struct thread* thread, __u64 start_ns) {
+  if (!account || !thread) return 0;
+  const struct reason_notes* notes = &thread->reasons;
+  bpf_probe_read_kernel(account, sizeof(*account), &blank_entry);
+  bpf_probe_read_kernel(&account->briefs, sizeof(account->briefs), &notes->briefs);
+  account->identity = thread->identity;
+  account->start_ns = start_ns;
+  account->flags = (is_followed(thread) ? ACCOUNT_FOLLOWED : 0) | (notes->is_seen ? 0 : ACCOUNT_INHERITED) |
+                   (notes->has_look ? ACCOUNT_HAS_LOOK : 0);
+  account->stack = notes->stack;
+  account->counted_reason = notes->reason;
+  if (notes->has_look) account->look = notes->look;
+  account->waker = notes->waker;
+  account->disk = notes->disk;
+  account->udp = notes->udp;
+  return 0;
+}
+
+/// Returns whether it was sent, and then the thread's next short spans start at `next_ns`.
+CHECKED_ONCE int send_account(struct reason_draft* draft, struct thread* thread, __u64 file_bytes, __u64 next_ns) {
+  struct outlet outlet;
+  if (!draft || !thread || !open_outlet(&outlet)) return 0;
+  draft->account.header.task = thread->identity.id;
+  if (!announce(thread) ||
+      !send_copy(&outlet, &draft->account.header, RECORD_ACCOUNT, sizeof(draft->account) + file_bytes,
+                 sizeof(draft->account) + sizeof(draft->file), false)) {
+    return 0;
+  }
+  bpf_probe_read_kernel(&thread->reasons.briefs, sizeof(thread->reasons.briefs), &blank_entry);
+  thread->reasons.briefs.since_ns = next_ns;
+  return 1;
+}
+
+/// It comes before the record of the thread's last switch, after which no event may name it.
+CHECKED_ONCE int tell_exit(struct thread* thread) {
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  if (!draft || !thread) return 0;
+  const __u64 now_ns = bpf_ktime_get_ns();
+  add_brief(thread, BRIEF_RUNNING, elapsed_ns(thread->clock.since_ns, now_ns));
+  begin_account(&draft->account, thread, now_ns);
+  draft->account.flags |= ACCOUNT_EXIT;
+  draft->account.look.file = 0;
+  return send_account(draft, thread, 0, now_ns);
+}
+
+RULE __u8 taught_reason(const struct reason_notes* notes) {
+  const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
+  if (!taught && notes->look.object) taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
+  return taught ? *taught : notes->look.reason;
+}
+
+RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_state) {
+  const struct pt_regs* registers = (const struct pt_regs*)bpf_task_pt_regs(task);
+  const __u64 generation = (__u64)READ_ONCE(control.stack_generation) << 16 | prev_state << 1 | is_followed(thread);
+  const __u64 place = mix(mix(thread->identity.id ^ generation << 32, user_pc(registers)), registers->sp);
+  return mix(place, first_call_arg(registers) + ((__u64)call_number(registers) << 48));
+}
+
+/// For the running thread, as it goes to sleep.
+RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state, __u64 now_ns) {
+  struct reason_notes* notes = &thread->reasons;
+  notes->jiffies = (__u32)bpf_jiffies64();
+  notes->is_seen = true;
+  notes->sleeps_with_io = notes->has_io;
+  notes->has_io = false;
+  const __u64 key = site_key(task, thread, prev_state);
+  const __u32 index = (__u32)(key >> 32) % SLEEP_SITES;
+  struct sleep_site* site = bpf_map_lookup_elem(&sleep_sites, &index);
+  if (!site) return;
+  const __u64 paid_until_ns = site->key == key && site->paid_until_ns > now_ns ? site->paid_until_ns : now_ns;
+  notes->has_look = paid_until_ns < now_ns + LOOKS_AT_ONCE * LOOK_EVERY_NS;
+  if (LIKELY(!notes->has_look)) {
+    notes->stack = site->stack;
+    notes->reason = (__u8)site->reason;
+    return;
+  }
+  const __u32 own_draft = bpf_get_smp_processor_id() + 1;
+  struct reason_draft* draft = reason_draft_at(own_draft);
+  struct stack_draft* stack = stack_draft_at(own_draft);
+  if (!draft || !stack) return;
+  struct posture posture;
+  read_posture(task, prev_state, &posture);
+  draft->inquiry.asked_within = -1;
+  draft->inquiry.rounds = 1;
+  look_at_sleep(&draft->inquiry, &posture, notes);
+  notes->look = draft->inquiry.look;
+  notes->stack = 0;
+  if (settings.record_stacks && thread->identity.in_scope) {
+    notes->stack = thread->stack;
+  } else if (is_followed(thread) || (prev_state & SWITCH_UNINTERRUPTIBLE) || notes->look.reason == REASON_UNEXPLAINED) {
+    draft_stack(context, task, thread, stack, prev_state, is_followed(thread));
+    name_stack(stack, &notes->stack);
+  }
+  notes->reason = taught_reason(notes);
+  *site = (struct sleep_site){key, notes->stack, paid_until_ns + LOOK_EVERY_NS, notes->reason};
+}
+
+RULE void account_departure(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state,
+                            struct span ran, __u64 stolen_ns, __u64 now_ns) {
+  if (UNLIKELY(stolen_ns)) {
+    if (stolen_ns > ran.ns) stolen_ns = ran.ns;
+    add_brief(thread, BRIEF_STEAL, stolen_ns);
+  }
+  add_brief(thread, ran.state == STATE_RUNNING ? BRIEF_RUNNING : BRIEF_UNKNOWN, ran.ns - stolen_ns);
+  if (clock_is_sleeping(&thread->clock) && !switch_is_exit(prev_state)) {
+    begin_sleep(context, task, thread, prev_state, now_ns);
+  }
+}
+
+/// Names the largest part of a wait, and whoever had the largest share in that. Returns its length.
+CHECKED_ONCE __u64 name_main_cause(struct account_record* account, const struct wait_breakdown* breakdown) {
+  if (!account || !breakdown) return 0;
+  __u64 longest_ns = 0;
+  for (__u8 cause = 0; cause < CAUSE_COUNT; cause++) {
+    if (breakdown->cause_ns[cause] <= READ_ONCE(account->last.ns)) continue;
+    account->last.ns = breakdown->cause_ns[cause];
+    account->cause = cause;
+  }
+  for (__u64 i = 0; i < WAIT_CULPRITS && i < breakdown->culprit_count; i++) {
+    if (breakdown->culprits[i].ns <= longest_ns) continue;
+    longest_ns = breakdown->culprits[i].ns;
+    account->culprit = breakdown->culprits[i].holder;
+  }
+  return account->last.ns;
+}
+
+RULE void add_brief_wait(struct thread* thread) {
+  for (__u64 cause = 0; cause < CAUSE_COUNT; cause++) add_brief(thread, cause, thread->breakdown.cause_ns[cause]);
+}
+
+/// A sleep gets a look now if it had none, or if a request may have gone out since.
+CHECKED_ONCE int look_back(struct reason_draft* draft, struct thread* thread, const struct posture* posture) {
+  if (!draft || !thread || !posture) return 0;
+  const struct reason_notes* notes = &thread->reasons;
+  if (notes->has_look && !(notes->look.may_ask && notes->look.reason == REASON_NO_WORK)) return 0;
+  const __s32 slept = (__s32)((__u32)bpf_jiffies64() - notes->jiffies);
+  draft->inquiry.asked_within = !notes->is_seen ? -1 : notes->has_look ? slept - 1 : slept + 1;
+  draft->inquiry.rounds = 1;
+  look_at_sleep(&draft->inquiry, posture, notes);
+  draft->account.look = draft->inquiry.look;
+  // What it waited for has come, so the state that showed the reason may be gone.
+  if (!notes->has_look && notes->is_seen && notes->reason != REASON_PEER && reason_is_stall(notes->reason) &&
+      draft->account.look.reason != REASON_DISK) {
+    draft->account.look.reason = notes->reason;
+  }
+  return 0;
+}
+
+/// The thread's breakdown holds the wait.
+CHECKED_ONCE int tell_arrival(struct thread* thread, const struct posture* posture, const struct arrival* arrival,
+                              const struct ended_wait* wait) {
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  if (!draft || !thread || !posture || !arrival || !wait) return 0;
+  struct reason_notes* notes = &thread->reasons;
+  struct account_record* account = &draft->account;
+  const __u64 woke_ns = wait->last_leg.to_ns - arrival->last.ns;
+  begin_account(account, thread, woke_ns - arrival->sleep.ns);
+  account->sleep = arrival->sleep;
+  account->last.state = arrival->last.state;
+  if (notes->is_newborn) account->flags |= ACCOUNT_BIRTH;
+  __u64 file_bytes = 0;
+  if (arrival->sleep.ns) {
+    look_back(draft, thread, posture);
+    const bool needs_file = account->look.reason != REASON_NO_WORK || reason_is_stall(notes->reason);
+    if (needs_file) file_bytes = (__u32)draft_obstacle(draft, posture->task);
+    // A stall that a timeout ends often goes on in a short sleep, whose waker is the one to ask.
+    notes->tells_next = reason_is_stall(notes->reason) && arrival->sleep.ns >= TOLD_STALL_NS && !notes->waker.who.tid;
+  }
+  if (!file_bytes) account->look.file = 0;
+  if (arrival->last.state == STATE_WAITING && arrival->last.ns >= TOLD_STALL_NS) {
+    name_main_cause(account, &thread->breakdown);
+    account->limit = wait->limit;
+  }
+  if (send_account(draft, thread, file_bytes, woke_ns + account->last.ns)) {
+    if (account->last.ns) thread->breakdown.cause_ns[account->cause % CAUSE_COUNT] = 0;
+  } else {
+    add_brief_sleep(thread, arrival->sleep);
+  }
+  notes->is_newborn = false;
+  return 0;
+}
+
+RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival, __u64 now_ns) {
+  const struct reason_notes* notes = &thread->reasons;
+  const __u64 untold_ns = now_ns - notes->briefs.since_ns;
+  if (!is_followed(thread)) return untold_ns >= TOLD_BYSTANDER_NS || (!notes->is_seen && arrival->sleep.ns);
+  if (untold_ns >= TOLD_SPAN_NS || notes->is_newborn) return true;
+  if (!arrival->sleep.ns) return false;
+  return !notes->is_seen ||
+         (notes->reason <= REASON_CHILD && (arrival->sleep.ns >= TOLD_STALL_NS || notes->tells_next));
+}
+
+RULE void account_arrival(struct task_struct* task, struct thread* thread, const struct arrival* arrival,
+                          struct cpu_history* history, const struct holder* last, struct ended_wait* wait) {
+  const bool waited = arrival->last.state == STATE_WAITING;
+  const bool tells = is_worth_telling(thread, arrival, wait->last_leg.to_ns);
+  // The short waits of a bystander are not worth splitting.
+  const bool splits =
+      waited && (wait->is_split || tells || (is_followed(thread) && !has_one_cause(thread, history, wait)));
+  if (UNLIKELY(splits && !wait->is_split)) split_wait(thread, history, wait);
+  if (UNLIKELY(tells)) {
+    struct posture posture;
+    read_posture(task, arrival->sleep.state == STATE_BLOCKED ? SWITCH_UNINTERRUPTIBLE : SWITCH_SLEEPING, &posture);
+    tell_arrival(thread, &posture, arrival, wait);
+  } else {
+    add_brief_sleep(thread, arrival->sleep);
+  }
+  if (UNLIKELY(splits)) {
+    add_brief_wait(thread);
+  } else {
+    add_brief(thread, waited ? cause_of(last, &thread->identity.process) : BRIEF_UNKNOWN, arrival->last.ns);
+  }
+  if (thread->reasons.waker.wrote) thread->reasons.asked_fd = 0;
+  thread->reasons.waker = (struct waker){};
+}
+
+CHECKED_ONCE int read_waker_ports(struct waker* waker, __u32 fd) {
+  struct file* file = (struct file*)file_at(fd);
+  struct sock* sock = file ? sock_of(file, BPF_CORE_READ(file, f_inode)) : 0;
+  if (!waker || !sock) return 0;
+  waker->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
+  waker->remote_port = BPF_CORE_READ(sock, __sk_common.skc_dport);
+  return 1;
+}
+
+/// For the thread that the running task, or an interrupt, has begun to wake.
+RULE void note_waker(struct thread* target) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (!task->pid) return;
+  struct reason_notes* notes = &target->reasons;
+  const struct pt_regs* registers = (const struct pt_regs*)bpf_task_pt_regs(task);
+  const __u8 habit = makes_calls(task) ? habit_of(call_abi(task), call_number(registers)) : CALL_OTHER;
+  // Nobody asks who ended a short idle sleep.
+  const bool matters = notes->reason <= REASON_CHILD || notes->jiffies != (__u32)bpf_jiffies64() || !notes->is_seen;
+  if (!matters && habit != CALL_WRITES) return;
+  struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  if (!thread) return;
+  const __u32 fd = (__u32)first_call_arg(registers);
+  if (habit == CALL_WRITES) {
+    thread->reasons.asked_fd = fd + 1;
+    notes->waker.wrote = true;
+  }
+  if (!matters) return;
+  const __u64 count = interrupt_bits();
+  if (count && (count != SOFTIRQ_OFFSET || habit < CALL_CONNECTS || !read_waker_ports(&notes->waker, fd))) return;
+  notes->waker.who = (struct who){thread->identity.tid, thread->identity.pid};
+  notes->waker.on_cpu_since_ns = thread->clock.since_ns;
+  notes->waker.in_softirq = count != 0;
+}
+
+RULE void note_birth(struct thread* thread, __u64 now_ns) {
+  thread->reasons.briefs.since_ns = now_ns;
+  thread->reasons.is_newborn = settings.command_pid != 0;
+  note_waker(thread);
+  thread->reasons.is_seen = true;
+}
