@@ -91,25 +91,32 @@ std::vector<std::string> next_level(const std::string& top, const std::vector<st
 
 std::string last_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-}  // namespace
-
-CpuCgroups::CpuCgroups(const std::string& proc_self) {
-  const std::string memberships = read_small_file(proc_self + "/cgroup").value_or("");
+/// The path on the line that lists `controller`, or on the unified hierarchy's if it is empty.
+std::optional<std::string> membership(std::string_view memberships, std::string_view controller) {
   for (const std::string_view line : split(memberships, "\n")) {
     // ID:CONTROLLERS:PATH, and the path may have colons of its own.
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string_view::npos) continue;
     const std::string_view controllers = line.substr(first + 1, second - first - 1);
-    is_v1_ = list_holds(controllers, ",", "cpu");
-    if (is_v1_ || controllers.empty()) own_path_ = line.substr(second + 1);
-    if (is_v1_) break;
+    if (controllers == controller || list_holds(controllers, ",", controller))
+      return std::string(line.substr(second + 1));
   }
+  return std::nullopt;
+}
+
+}  // namespace
+
+CgroupHierarchy::CgroupHierarchy(std::string controller, const std::string& proc_self)
+    : controller_(std::move(controller)) {
+  const std::string memberships = read_small_file(proc_self + "/cgroup").value_or("");
+  is_v1_ = !controller_.empty() && membership(memberships, controller_);
+  own_path_ = path_among(memberships).value_or("/");
   read_mounts(read_small_file(proc_self + "/mountinfo").value_or(""));
   for (const Mount& mount : std::vector(mounts_)) add_namespace_mounts(mount);
 }
 
-void CpuCgroups::read_mounts(const std::string& mountinfo) {
+void CgroupHierarchy::read_mounts(const std::string& mountinfo) {
   for (const std::string_view line : split(mountinfo, "\n")) {
     // ID PARENT DEVICE ROOT POINT OPTIONS [TAG]... - TYPE SOURCE OPTIONS, where the source may be empty.
     const auto fields = split(line, " ");
@@ -117,14 +124,15 @@ void CpuCgroups::read_mounts(const std::string& mountinfo) {
     if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
     Mount mount{unescape_mount_field(fields[4]), unescape_mount_field(fields[3])};
     std::erase_if(mounts_, [&](const Mount& covered) { return covered.point == mount.point; });
-    const bool has_cpu = is_v1_ ? dash[1] == "cgroup" && list_holds(fields.back(), ",", "cpu") : dash[1] == "cgroup2";
-    if (has_cpu && is_folder(mount.point)) mounts_.push_back(std::move(mount));
+    const bool is_ours =
+        is_v1_ ? dash[1] == "cgroup" && list_holds(fields.back(), ",", controller_) : dash[1] == "cgroup2";
+    if (is_ours && is_folder(mount.point)) mounts_.push_back(std::move(mount));
   }
 }
 
 // A mount from outside our cgroup namespace has a root such as "/../..", which hides the names on the way down to
 // ours. The folder that lists our pid gives them away, and each step of the way then serves as a mount.
-void CpuCgroups::add_namespace_mounts(const Mount& outer) {
+void CgroupHierarchy::add_namespace_mounts(const Mount& outer) {
   const auto steps = split(outer.root, "/");
   if (steps.empty() || steps.back() != "..") return;
   std::vector<std::string> level{""};
@@ -140,7 +148,11 @@ void CpuCgroups::add_namespace_mounts(const Mount& outer) {
   }
 }
 
-std::optional<std::string> CpuCgroups::folder_of(const std::string& path) const {
+std::optional<std::string> CgroupHierarchy::path_among(std::string_view memberships) const {
+  return membership(memberships, is_v1_ ? controller_ : "");
+}
+
+std::optional<std::string> CgroupHierarchy::folder_of(const std::string& path) const {
   for (const Mount& mount : mounts_) {
     if (const auto rest = path_below(mount.root, path)) return mount.point + *rest;
   }
@@ -154,7 +166,7 @@ std::optional<std::string> CpuCgroups::path_of_folder(const std::string& folder)
   const std::string real = normal_path(fs::weakly_canonical(folder, ignored).string());
   std::optional<std::string> path;
   std::size_t longest = 0;
-  for (const Mount& mount : mounts_) {
+  for (const Mount& mount : mounts()) {
     const auto rest = path_below(mount.point, real);
     if (!rest || mount.point.size() < longest) continue;
     longest = mount.point.size();
@@ -164,7 +176,7 @@ std::optional<std::string> CpuCgroups::path_of_folder(const std::string& folder)
 }
 
 std::string CpuCgroups::resolve(const std::string& typed) const {
-  if (mounts_.empty()) {
+  if (mounts().empty()) {
     throw Error(fmt::format("cannot find cgroup '{}': the CPU controller's hierarchy is not mounted", typed),
                 "mount it under /sys/fs/cgroup, or pick the tasks with -p or --comm");
   }
@@ -175,11 +187,11 @@ std::string CpuCgroups::resolve(const std::string& typed) const {
 
   if (!mounted && typed.starts_with('/') && access((typed + "/cgroup.procs").c_str(), F_OK) == 0) {
     throw Error(fmt::format("'{}' is not in the CPU controller's hierarchy", typed),
-                fmt::format("give a cgroup under {}, or pick the tasks with -p or --comm", mounts_[0].point));
+                fmt::format("give a cgroup under {}, or pick the tasks with -p or --comm", mounts()[0].point));
   }
   if (!folder) {
     throw Error(fmt::format("cannot find cgroup '{}': no mount reaches it", typed),
-                fmt::format("only {} is mounted, at {}", mounts_[0].root, mounts_[0].point));
+                fmt::format("only {} is mounted, at {}", mounts()[0].root, mounts()[0].point));
   }
   throw Error(fmt::format("no cgroup '{}'", typed), missing_hint(path));
 }
@@ -187,7 +199,7 @@ std::string CpuCgroups::resolve(const std::string& typed) const {
 // People mistype a name, or give a unit's name without the slices above it.
 std::string CpuCgroups::missing_hint(const std::string& path) const {
   constexpr std::size_t max_searched = 5000;
-  const Mount& mount = *std::find_if(mounts_.begin(), mounts_.end(),
+  const Mount& mount = *std::find_if(mounts().begin(), mounts().end(),
                                      [&](const Mount& each) { return path_below(each.root, path).has_value(); });
   std::vector<std::string> paths;
   std::vector<std::string> names;
@@ -222,7 +234,7 @@ std::uint64_t CpuCgroups::id_of(const std::string& path) const {
 
 std::string CpuCgroups::quota_file(const std::string& path) const {
   const auto folder = folder_of(path);
-  return folder ? *folder + (is_v1_ ? "/cpu.cfs_quota_us" : "/cpu.max") : "";
+  return folder ? *folder + (is_v1() ? "/cpu.cfs_quota_us" : "/cpu.max") : "";
 }
 
 }  // namespace waitscope

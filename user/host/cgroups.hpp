@@ -3,16 +3,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace waitscope {
 
-/// The cgroup hierarchy that has the CPU controller: v1, or else the unified one. Paths are as /proc/PID/cgroup shows
+/// The cgroup hierarchy that has a controller: v1, or else the unified one. Paths are as /proc/PID/cgroup shows
 /// them to us: from the top of our cgroup namespace, with "/.." leading out of it.
-class CpuCgroups {
+class CgroupHierarchy {
  public:
-  /// Reads mountinfo and cgroup under `proc_self`. It works, without files, even if the hierarchy is not mounted.
-  explicit CpuCgroups(const std::string& proc_self = "/proc/self");
+  /// `controller` is as v1 names it, or empty for the unified hierarchy. Reads mountinfo and cgroup under `proc_self`.
+  /// It works, without files, even if the hierarchy is not mounted.
+  CgroupHierarchy(std::string controller, const std::string& proc_self);
 
   bool is_v1() const { return is_v1_; }
   /// The cgroup that we are in.
@@ -21,6 +23,34 @@ class CpuCgroups {
   std::optional<std::string> mount_point() const {
     return mounts_.empty() ? std::nullopt : std::optional(mounts_.front().point);
   }
+
+  /// A task's cgroup, from the text of its /proc/PID/cgroup.
+  std::optional<std::string> path_among(std::string_view memberships) const;
+  /// Null if no mount reaches the cgroup.
+  std::optional<std::string> folder_of(const std::string& path) const;
+
+ protected:
+  struct Mount {
+    std::string point;
+    std::string root;  // the cgroup that is mounted there
+  };
+
+  const std::vector<Mount>& mounts() const { return mounts_; }
+
+ private:
+  void read_mounts(const std::string& mountinfo);
+  void add_namespace_mounts(const Mount& outer);
+
+  std::string controller_;
+  bool is_v1_ = false;
+  std::string own_path_;
+  std::vector<Mount> mounts_;
+};
+
+/// The hierarchy of the CPU controller, whose cgroups are those that users name and that rows show.
+class CpuCgroups : public CgroupHierarchy {
+ public:
+  explicit CpuCgroups(const std::string& proc_self = "/proc/self") : CgroupHierarchy("cpu", proc_self) {}
 
   /// The path of an existing cgroup, typed with or without the mount point. Throws an Error with the nearest name.
   std::string resolve(const std::string& typed) const;
@@ -32,20 +62,8 @@ class CpuCgroups {
   std::string quota_file(const std::string& path) const;
 
  private:
-  struct Mount {
-    std::string point;
-    std::string root;  // the cgroup that is mounted there
-  };
-
-  void read_mounts(const std::string& mountinfo);
-  void add_namespace_mounts(const Mount& outer);
-  std::optional<std::string> folder_of(const std::string& path) const;
   std::optional<std::string> path_of_folder(const std::string& folder) const;
   std::string missing_hint(const std::string& path) const;
-
-  bool is_v1_ = false;
-  std::string own_path_ = "/";
-  std::vector<Mount> mounts_;
 };
 
 }  // namespace waitscope

@@ -12,7 +12,7 @@ namespace waitscope {
 
 struct BindingLimit {
   std::string cgroup;
-  std::string value;  // "64 MB", "1.0 MB/s of writes", "frozen"
+  std::string value;  // "64 MB", "1 MB/s of writes", "frozen"
   std::string file;   // where it is set; empty if no mount reaches it
 };
 
