@@ -30,6 +30,9 @@ struct KnownWait {
   std::string_view unseen;
 };
 
+/// CPython's locks, queues and events all sleep alike. Only the Python function that called tells them apart.
+inline constexpr std::string_view python_lock_kind = "Python lock";
+
 /// For a thread that is off the CPU. Null if the frames say no more than its call does.
 const KnownWait* known_sleep(const Stack& stack);
 /// For a sample. Null if it runs its own code, or the kernel's for it.
