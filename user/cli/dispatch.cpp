@@ -62,8 +62,8 @@ UsageError stray_word(const Command& command, const std::string& word) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {sched_command(),   syscalls_command(), top_command(),    stacks_command(), record_command(),
-          convert_command(), replay_command(),   report_command(), serve_command(),  doctor_command()};
+  return {why_command(),     sched_command(),  syscalls_command(), top_command(),   stacks_command(), record_command(),
+          convert_command(), replay_command(), report_command(),   serve_command(), doctor_command()};
 }
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
@@ -95,7 +95,7 @@ bool asks_to_run_command(const std::vector<std::string>& words) {
 }
 
 void dispatch(const std::vector<std::string>& words, Supervisor& supervisor) {
-  if (words.empty()) throw UsageError("no command given", "try waitscope sched, or see waitscope --help");
+  if (words.empty()) throw UsageError("no command given", "try waitscope why, or see waitscope --help");
   const std::string& first = words[0];
   if (first == "--version" || first == "-V") {
     print_to_stdout("waitscope " WAITSCOPE_VERSION "\n");

@@ -41,6 +41,16 @@ std::array<NamedFigure, CAUSE_COUNT> cause_figures(const CauseTimes& cause_ns, c
   return figures;
 }
 
+std::array<NamedFigure, REASON_COUNT> reason_figures(const ReasonTimes& reasons_ns, const Facts& facts) {
+  std::array<NamedFigure, REASON_COUNT> figures;
+  for (std::size_t reason = 0; reason < figures.size(); ++reason) {
+    // Time that a source did tell is never hidden, so that the figures add up.
+    const bool is_known = reason_table[reason].is_told_by(facts) || reasons_ns[reason] > 0;
+    figures[reason] = {reason_table[reason].key, figure_if(is_known, reasons_ns[reason])};
+  }
+  return figures;
+}
+
 std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, const Facts& facts) {
   const Histogram& histogram = row.histogram;
   std::vector<NamedFigure> figures = {{"count", histogram.count()}};

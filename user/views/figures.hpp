@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/reasons.hpp"
 #include "model/snapshot.hpp"
 
 // What every view shows of a row, with null wherever the source's facts cannot support a figure.
@@ -28,6 +29,8 @@ Figure duration_figure(const Snapshot& snapshot);
 std::array<NamedFigure, STATE_COUNT> state_figures(const StateTimes& time_ns, const Facts& facts);
 /// In the order of wait_cause.
 std::array<NamedFigure, CAUSE_COUNT> cause_figures(const CauseTimes& cause_ns, const Facts& facts);
+/// In the order of Reason.
+std::array<NamedFigure, REASON_COUNT> reason_figures(const ReasonTimes& reasons_ns, const Facts& facts);
 /// From `count` to the percentiles; calls also have `min_ns`, `errors` and `restarts`.
 std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, const Facts& facts);
 

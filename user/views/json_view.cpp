@@ -6,32 +6,18 @@
 #include "base/units.hpp"
 #include "views/figures.hpp"
 #include "views/row_text.hpp"
+#include "views/stack_json.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr int json_schema = 1;
 
-void write_figures(JsonWriter& json, std::span<const NamedFigure> figures) {
-  for (const NamedFigure& figure : figures) json.key(figure.name).value(figure.value);
-}
-
 /// All that identifies one thread's span, whatever the rows are grouped by.
 Grouping span_grouping(const TableKind* kind) {
   Grouping by{{GroupKey::thread, GroupKey::cgroup, GroupKey::cpu}};
   if (kind->has_calls) by.keys.push_back(GroupKey::syscall);
   return by;
-}
-
-void write_buckets(JsonWriter& json, const Histogram& histogram) {
-  json.array([&] {
-    for (const Histogram::Bucket& bucket : histogram.buckets()) {
-      json.array([&] {
-        json.value(upper_bound_ns(bucket.index));
-        json.value(bucket.count);
-      });
-    }
-  });
 }
 
 void write_limit(JsonWriter& json, const LimitShare& share) {
@@ -96,9 +82,7 @@ void write_heading(JsonWriter& json, const Snapshot& snapshot) {
   json.key("final").value(snapshot.final);
   write_time(json, snapshot.end_unix_ns);
   json.key("duration_ns").value(duration_figure(snapshot));
-  json.key("by").array([&] {
-    for (const GroupKey key : snapshot.by.keys) json.value(group_key_names[static_cast<std::size_t>(key)]);
-  });
+  write_grouping(json.key("by"), snapshot.by);
   write_losses(json, snapshot.lost);
   json.key("pending");
   snapshot.kind->has_causes ? write_pending(json, snapshot.pending) : json.null();
@@ -169,6 +153,48 @@ void write_key(JsonWriter& json, const RowKey& key, const Grouping& by) {
   });
 }
 
+void write_buckets(JsonWriter& json, const Histogram& histogram) {
+  json.array([&] {
+    for (const Histogram::Bucket& bucket : histogram.buckets()) {
+      json.array([&] {
+        json.value(upper_bound_ns(bucket.index));
+        json.value(bucket.count);
+      });
+    }
+  });
+}
+
+void write_grouping(JsonWriter& json, const Grouping& by) {
+  json.array([&] {
+    for (const GroupKey key : by.keys) json.value(group_key_names[static_cast<std::size_t>(key)]);
+  });
+}
+
+void write_figures(JsonWriter& json, std::span<const NamedFigure> figures) {
+  for (const NamedFigure& figure : figures) json.key(figure.name).value(figure.value);
+}
+
+void write_stack_or_null(JsonWriter& json, const StackRef& stack) {
+  stack ? json.object([&] { write_stack(json, stack.get()); }) : json.null();
+}
+
+void write_chain(JsonWriter& json, const Chain& chain) {
+  json.array([&] {
+    for (const ChainLink& link : chain) {
+      json.object([&] {
+        json.key("comm").value(link.comm);
+        json.key("pid").value(link.pid);
+        json.key("tid").value(link.tid);
+        json.key("cgroup").value(link.cgroup);
+        json.key("reason").value(entry_of(link.reason).key);
+        json.key("on").text_or_null(obstacle_text(link.reason, link.on));
+        json.key("ns").value(link.ns);
+        write_stack_or_null(json.key("stack"), link.stack);
+      });
+    }
+  });
+}
+
 void write_sentences(JsonWriter& json, const std::vector<std::string>& sentences) {
   json.array([&] {
     for (const std::string& sentence : sentences) json.value(sentence);
@@ -219,16 +245,22 @@ void write_open_calls(JsonWriter& json, const Snapshot& calls) {
   });
 }
 
-void write_findings(JsonWriter& json, const Findings& findings) {
+void write_findings(JsonWriter& json, const Findings& findings, bool has_chains) {
   write_sentences(json.key("summary"), findings.sentences());
   json.key("findings").array([&] {
     for (const Finding& finding : findings.list) {
       json.object([&] {
-        json.key("cause").value(entry_of(finding.cause).key);
-        json.key("text").value(finding.text);
+        json.key("cause").value(finding.key());
+        std::string text = finding.text;
+        for (const std::string& step : finding.steps) text += " " + step;
+        json.key("text").value(text);
         json.key("remedy").text_or_null(finding.remedy);
         json.key("limit").text_or_null(finding.limit);
         json.key("ruled_out").text_or_null(finding.ruled_out);
+        if (!has_chains) return;
+        json.key("ns").value(finding.reason ? Figure(finding.ns) : Figure());
+        json.key("on").text_or_null(finding.on);
+        write_chain(json.key("chain"), finding.chain);
       });
     }
   });

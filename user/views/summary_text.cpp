@@ -26,6 +26,7 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
   };
   for (const Finding& finding : findings.list) {
     append_lines(lines, wrap_text(finding.text, width, Tone::alert));
+    for (const std::string& step : finding.steps) append_lines(lines, wrap_text("  " + step, width));
     add_advice("  Limit: ", finding.limit);
     add_advice("  Try: ", finding.remedy);
     add_advice("  Ruled out: ", finding.ruled_out);

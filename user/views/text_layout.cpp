@@ -45,6 +45,16 @@ std::vector<std::string> unbreakable_words(std::string_view text) {
   return words;
 }
 
+std::string cut_in_the_middle(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width || width < narrowest_cut) return cut_to_width(text, width);
+  const std::string head = cut_to_width(text, width / 2);
+  const std::size_t room = width - display_width(head);
+  std::string_view tail = text.substr(text.size() - std::min(text.size(), 4 * room));
+  const auto is_inside_character = [&] { return (static_cast<unsigned char>(tail.front()) & 0xc0U) == 0x80; };
+  while (!tail.empty() && (is_inside_character() || display_width(tail) > room)) tail.remove_prefix(1);
+  return head + std::string(tail);
+}
+
 /// A width for each column; 0 for one that was dropped.
 class ColumnWidths {
  public:
@@ -144,7 +154,8 @@ TextLines lay_out(const TextTable& table, std::size_t width) {
     std::string line;
     for (std::size_t column = 0; column < cells.size(); ++column) {
       if (widths[column] == 0) continue;
-      const std::string cell = cut_to_width(cells[column], widths[column]);
+      const std::string cell = table.columns[column].cuts_middle ? cut_in_the_middle(cells[column], widths[column])
+                                                                 : cut_to_width(cells[column], widths[column]);
       line += table.columns[column].left ? pad_right(cell, widths[column]) : pad_left(cell, widths[column]);
       line.append(column_gap, ' ');
     }

@@ -44,6 +44,8 @@ struct TextColumn {
   std::size_t cut_width = 0;
   /// Keeps the columns of successive tables in line, where there is room.
   std::size_t usual_width = 0;
+  /// For paths and chains, whose ends say most.
+  bool cuts_middle = false;
 };
 
 struct TextTable {

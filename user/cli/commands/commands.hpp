@@ -4,6 +4,7 @@
 
 namespace waitscope {
 
+Command why_command();
 Command sched_command();
 Command syscalls_command();
 Command top_command();

@@ -4,12 +4,11 @@
 #include "analysis/compare.hpp"
 #include "analysis/plots.hpp"
 #include "analysis/reporter.hpp"
-#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/flags/flag_values.hpp"
 #include "cli/flags/scope_flags.hpp"
 #include "cli/flags/table_flags.hpp"
+#include "cli/outputs/report_outputs.hpp"
 #include "cli/outputs/whole_outputs.hpp"
 #include "cli/run/diagnostics.hpp"
 #include "cli/run/recording_input.hpp"
@@ -29,29 +28,6 @@ std::string short_name(const std::string& path) {
 // How many of the worst waits and calls are kept: --top, within these.
 constexpr std::size_t fewest_worst_kept = 25;
 constexpr std::size_t most_worst_kept = 10'000;
-
-struct ReportOutput {
-  std::optional<TableFormat> format;  // null for the HTML page
-  std::unique_ptr<OutputFile> file;
-};
-
-std::optional<TableFormat> report_format(const Arguments& arguments, const std::string& path) {
-  const auto name = arguments.last("format");
-  const std::string ending = file_ending(path);
-  if (name ? name == "html" : ending == ".html" || ending == ".htm") return std::nullopt;
-  if (const auto format = name ? table_format_named(*name) : table_format_of(path)) return format;
-  if (name) throw UsageError("--format: '" + *name + "' is not a format for reports", "choose text, json, csv or html");
-  throw UsageError("cannot tell a report's format from the name " + path,
-                   "end it in .txt, .json, .csv or .html, or add -f; for a trace, use waitscope convert");
-}
-
-std::vector<ReportOutput> open_report_outputs(const Arguments& arguments) {
-  std::vector<ReportOutput> outputs;
-  for (const std::string& path : output_paths_or_stdout(arguments)) {
-    outputs.push_back({report_format(arguments, path), std::make_unique<OutputFile>(path)});
-  }
-  return outputs;
-}
 
 /// Null unless an output is a page.
 std::unique_ptr<PlotCollector> plots_for(const std::vector<ReportOutput>& outputs) {
@@ -137,12 +113,11 @@ void run_report(const Arguments& arguments, Supervisor& supervisor) {
 }  // namespace
 
 Command report_command() {
-  const FlagGroup output{
-      "Output",
-      {{0, "baseline", "FILE", "say what got better or worse since this recording, and why"},
-       {0, "top", "N", "show N lines of each list in text, or all"},
-       {'o', "output", "FILE", "write to FILE (.txt, .json, .csv or .html), or - for stdout; may be repeated"},
-       {'f', "format", "FORMAT", "text, json, csv or html, whatever the ending", {"text", "json", "csv", "html"}}}};
+  const FlagGroup output{"Output",
+                         {{0, "baseline", "FILE", "say what got better or worse since this recording, and why"},
+                          {0, "top", "N", "show N lines of each list in text, or all"},
+                          report_output_flag(),
+                          report_format_flag()}};
   return {.name = "report",
           .summary = "explain a recording, or compare it with another",
           .operand = "FILE",

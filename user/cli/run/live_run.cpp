@@ -24,7 +24,7 @@ FlagGroup run_flags() {
 LiveOptions read_live_options(const Arguments& arguments) {
   LiveOptions options{.duration = duration_value(arguments, "duration")};
   if (options.duration && options.duration->count() == 0) {
-    throw UsageError("--duration: it must be above zero", "leave it out to trace until Ctrl-C");
+    throw UsageError("--duration: it must be above zero", "give a time such as 500ms or 10, or leave it out");
   }
   if (const auto user = arguments.last("run-as")) {
     if (arguments.command.empty()) throw UsageError("--run-as needs a command", "name one, as in: -- make -j8");

@@ -13,6 +13,7 @@
 #include "views/html/stacks_json.hpp"
 #include "views/json_view.hpp"
 #include "views/row_text.hpp"
+#include "views/why/why_view.hpp"
 
 namespace waitscope {
 namespace {
@@ -37,10 +38,6 @@ void write_each(JsonWriter& json, const auto& items, std::size_t limit, const au
       json.object([&] { write_members(item); });
     }
   });
-}
-
-void write_named_figures(JsonWriter& json, std::span<const NamedFigure> figures) {
-  for (const NamedFigure& figure : figures) json.key(figure.name).value(figure.value);
 }
 
 void write_wait_parts(JsonWriter& json, const Row& row) {
@@ -78,16 +75,6 @@ void write_recording(JsonWriter& json, const RecordingReport& report) {
   write_losses(json, report.lost);
 }
 
-void write_page_findings(JsonWriter& json, const Findings& findings) {
-  write_sentences(json.key("summary"), findings.sentences());
-  write_each(json.key("findings"), findings.list, findings.list.size(), [&](const Finding& finding) {
-    json.key("text").value(finding.text);
-    json.key("limit").value(finding.limit);
-    json.key("remedy").value(finding.remedy);
-    json.key("ruled_out").value(finding.ruled_out);
-  });
-}
-
 void write_page_comparison(JsonWriter& json, const Comparison& comparison) {
   json.key("baseline").value(page_text(comparison.baseline.name));
   json.key("summary").value(comparison.summary);
@@ -109,8 +96,8 @@ void write_processes(JsonWriter& json, const RecordingReport& report) {
         json.key("name").value(
             key.overflow ? "(overflow)" : page_text(key.comm.value_or("")) + (row->second.partial ? " (partial)" : ""));
         json.key("id").value(facts.pids ? key.pid : key.tid);
-        json.key("time_ns").object([&] { write_named_figures(json, state_figures(row->second.time_ns, facts)); });
-        write_named_figures(json, scalar_figures(row->second, &wait_table, facts));
+        json.key("time_ns").object([&] { write_figures(json, state_figures(row->second.time_ns, facts)); });
+        write_figures(json, scalar_figures(row->second, &wait_table, facts));
         write_wait_parts(json, row->second);
       });
 }
@@ -186,7 +173,7 @@ void write_page_calls(JsonWriter& json, const RecordingReport& report, const Plo
   write_each(json.key("calls"), busiest_rows(report.calls, facts), max_page_calls, [&](const KeyedRow* keyed) {
     const auto& [key, row] = *keyed;
     json.key("name").value(page_call_name(key, report.calls));
-    write_named_figures(json, scalar_figures(row, &call_table, facts));
+    write_figures(json, scalar_figures(row, &call_table, facts));
     json.key("busy_ns").value(facts.switches && facts.times ? Figure(row.busy_ns()) : std::nullopt);
     json.key("errors_text").value(cut_to_width(errors_text(row), max_page_text));
     write_octaves(json.key("octaves"), facts.times ? row.histogram : Histogram());

@@ -24,7 +24,7 @@ endfunction()
 function(waitscope_embed_pages target)
   set(report ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page)
   set(flame ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../stacks/page)
-  set(scripts data format dom theme colors plot summary heat lanes timeline scatter calls wakers tracepoints main)
+  set(scripts data format dom theme colors plot why summary heat lanes timeline scatter calls wakers tracepoints main)
   list(TRANSFORM scripts REPLACE ".+" "${report}/\\0.js")
   waitscope_embed_page(${target} page_source TITLE report AS_TEXT "report FILE"
                        STYLES ${report}/page.css SCRIPTS ${scripts})
@@ -32,4 +32,7 @@ function(waitscope_embed_pages target)
                        STYLES ${report}/page.css ${flame}/flame.css
                        SCRIPTS ${report}/format.js ${report}/dom.js ${report}/theme.js
                                ${flame}/tree.js ${flame}/flame.js ${flame}/main.js)
+  waitscope_embed_page(${target} why_page_source TITLE explanation AS_TEXT why STYLES ${report}/page.css
+                       SCRIPTS ${report}/format.js ${report}/dom.js ${report}/why.js
+                               ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../why/page/main.js)
 endfunction()

@@ -8,7 +8,6 @@
  * @typedef {{text: string, stack: ?number, wakers: Waker[]}} Sleep
  * @typedef {Span & {count: number, total_ns: number, sleep: Sleep}} HoldUp
  * @typedef {Span & {parts: Part[]}} WorstWait
- * @typedef {{text: string, limit: string, remedy: string, ruled_out: string}} Finding
  * @typedef {{count: number, sum_ns: ?number, mean_ns: ?number, p99_ns: ?number, max_ns: ?number}} Figures
  * @typedef {Figures & {name: string, id: ?number, time_ns: Record<string, number>, parts: Part[]}} Process
  * @typedef {{victim: string, victim_cgroup: string, victim_waited_ns: number, culprit: string,

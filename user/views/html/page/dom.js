@@ -24,6 +24,15 @@ function note(text) {
 }
 
 /**
+ * @param {number} shown
+ * @param {number} all
+ * @param {string} which
+ */
+function cutNote(shown, all, which) {
+  return shown < all ? note(`These are the ${formatCount(shown)} ${which} of ${formatCount(all)}.`) : '';
+}
+
+/**
  * @param {string} id
  * @param {string} title
  * @param {Content[]} children

@@ -3,7 +3,7 @@
 function buildPage() {
   const timeline = lanes.length > 0 ? new Timeline() : null;
   const sections = [
-    findingsSection(),
+    findingsSection(report),
     comparisonSection(),
     holdUpsSection(timeline),
     processesSection(),

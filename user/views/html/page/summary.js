@@ -44,20 +44,6 @@ function pageHeader(sections) {
       element('nav', '', ...links));
 }
 
-/** @param {Finding} finding */
-function findingCard({text, limit, remedy, ruled_out}) {
-  const details = [['Limit', limit], ['Try', remedy], ['Ruled out', ruled_out]].filter(([, detail]) => detail);
-  return element(
-      'div', 'finding', element('p', 'verdict', text),
-      ...details.map(([label, detail]) => element('p', '', element('span', 'muted', `${label}: `), detail)));
-}
-
-function findingsSection() {
-  const summary = report.summary.map(sentence => element('p', '', sentence));
-  if (summary.length + report.findings.length === 0) return null;
-  return section('findings', 'Findings', ...summary, ...report.findings.map(findingCard));
-}
-
 function comparisonSection() {
   if (!report.comparison) return null;
   const {baseline, summary, notes, changes, change_count} = report.comparison;
@@ -79,15 +65,6 @@ function stateBar(timeNs) {
   return addTooltip(
       bar(stateNames.map(state => ({share: timeNs[state] / wholeNs, color: `var(--${state})`}))),
       () => [`${formatDuration(wholeNs)} of thread time`, ...lines]);
-}
-
-/**
- * @param {number} shown
- * @param {number} all
- * @param {string} which
- */
-function cutNote(shown, all, which) {
-  return shown < all ? note(`These are the ${formatCount(shown)} ${which} of ${formatCount(all)}.`) : '';
 }
 
 function processesSection() {

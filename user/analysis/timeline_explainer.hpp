@@ -1,0 +1,38 @@
+#pragma once
+
+#include "analysis/explainer.hpp"
+#include "analysis/recorded_reasons.hpp"
+
+namespace waitscope {
+
+/// Feeds an Explainer from a timeline, live or replayed.
+class TimelineExplainer : private TimelineObserver {
+ public:
+  /// Adds its observers to the timeline, which has not begun.
+  TimelineExplainer(Timeline& timeline, ExplainerOptions options) : explainer_(std::move(options)) {
+    timeline.add_observer(*this);
+    timeline.add_observer(reasons_, true);
+  }
+  TimelineExplainer(const TimelineExplainer&) = delete;
+  TimelineExplainer& operator=(const TimelineExplainer&) = delete;
+
+  /// Judges the time that `waits` covers: the whole stream, or each interval in turn.
+  Explanation explain(const Snapshot& waits, bool command_running = false) {
+    judged_ns_ += waits.duration_ns;
+    return explainer_.explain(end_ns_.value_or(judged_ns_), waits, command_running);
+  }
+
+ private:
+  void on_begin(const Timeline& timeline) override {
+    judged_ns_ = timeline.header().start_ns;
+    explainer_.begin(judged_ns_);
+  }
+  void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
+
+  Explainer explainer_;
+  RecordedReasons reasons_{[this](const Task& task, const ReasonSpan& span) { explainer_.add(task, span); }};
+  std::uint64_t judged_ns_ = 0;
+  std::optional<std::uint64_t> end_ns_;
+};
+
+}  // namespace waitscope
