@@ -126,6 +126,25 @@ TEST_F(OwnStack, UnwindsALibraryLoadedLaterAsTheCompilersUnwinderDoes) {
   EXPECT_EQ(symbols_.version(getpid(), from_now_on()), symbols_.version(getpid(), from_now_on()));
 }
 
+TEST_F(OwnStack, NamesTheVariableThatHoldsAnAddress) {
+  const auto name = [&](const void* address) {
+    return symbols_.data_name(getpid(), from_now_on(), as_address(address));
+  };
+  for (const char* library : {"plain.so", "stripped.so"}) {
+    sample_under(specimen_path(library));
+    const char* locks = reinterpret_cast<char* (*)()>(dlsym(library_.get(), "specimen_locks"))();
+    EXPECT_EQ(name(locks), "ns::locks") << library;
+    EXPECT_EQ(name(locks + 0xffff0), "ns::locks+0xffff0") << library;
+    EXPECT_EQ(name(dlsym(library_.get(), "specimen_counter")), "specimen_counter") << library;
+    EXPECT_EQ(name(dlsym(library_.get(), "specimen_outer")), "") << library;
+  }
+  EXPECT_EQ(name(stdout), "_IO_2_1_stdout_");
+  EXPECT_EQ(name(sample_.stack.data()), "");
+  EXPECT_EQ(name(__builtin_frame_address(0)), "");
+  EXPECT_EQ(name(nullptr), "");
+  EXPECT_EQ(symbols_.data_name(INT32_MAX, from_now_on(), as_address(stdout)), "");
+}
+
 TEST_F(OwnStack, AThreadsStackIsWhole) {
   std::thread([&] { sample_under(specimen_path("plain.so")); }).join();
   expect_as_judged();

@@ -44,6 +44,12 @@ const CodeMapping* CodeMap::find(std::uint64_t address, std::uint64_t time_ns) c
   return at != current_.end() && at->second.start <= address ? &at->second : nullptr;
 }
 
+const CodeMapping* CodeMap::find_before(std::uint64_t address, std::uint64_t time_ns) const {
+  const auto after = current_.upper_bound(address);
+  const CodeMapping* mapping = after != current_.begin() ? find(std::prev(after)->first - 1, time_ns) : nullptr;
+  return mapping != nullptr && mapping->end <= address ? mapping : nullptr;
+}
+
 void CodeMap::forget_before(std::uint64_t time_ns) {
   std::erase_if(covered_, [&](const Covered& covered) { return covered.until_ns < time_ns; });
 }

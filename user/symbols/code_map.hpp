@@ -22,6 +22,8 @@ class CodeMap {
   /// Whether that changed anything. Times must not go back.
   bool add(const CodeMapping& mapping, std::uint64_t time_ns);
   const CodeMapping* find(std::uint64_t address, std::uint64_t time_ns) const;
+  /// The nearest that ends at or before the address.
+  const CodeMapping* find_before(std::uint64_t address, std::uint64_t time_ns) const;
   void forget_before(std::uint64_t time_ns);
 
   /// When a mapping was last covered by another.

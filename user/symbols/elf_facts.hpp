@@ -15,6 +15,7 @@ struct ElfSummary {
   };
   std::array<Segment, 16> code{};  // those that are unused have no size
   std::uint64_t entry = 0;
+  std::uint64_t end = 0;             // of all that is loaded, .bss included
   std::array<char, 129> build_id{};  // in hex; both texts end at a zero
   std::array<char, 256> debug_link{};
   std::uint32_t debug_link_crc = 0;

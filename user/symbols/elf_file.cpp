@@ -1,6 +1,7 @@
 #include "symbols/elf_file.hpp"
 
 #include <elfutils/libdwelf.h>
+#include <fmt/core.h>
 #include <gelf.h>
 #include <zlib.h>
 
@@ -69,8 +70,9 @@ std::optional<ElfSummary> ElfFile::summary() const {
   std::size_t used = 0;
   GElf_Phdr segment;
   for (int i = 0; i < header.e_phnum && used < summary.code.size() && gelf_getphdr(elf_, i, &segment); ++i) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    summary.code[used++] = {segment.p_offset, segment.p_filesz, segment.p_vaddr};
+    if (segment.p_type != PT_LOAD) continue;
+    summary.end = std::max(summary.end, segment.p_vaddr + segment.p_memsz);
+    if ((segment.p_flags & PF_X) != 0) summary.code[used++] = {segment.p_offset, segment.p_filesz, segment.p_vaddr};
   }
 
   if (const auto id = build_id_of(elf_); id.size() * 2 < summary.build_id.size()) {
@@ -132,6 +134,26 @@ std::string ElfFile::name_at(std::uint64_t address) {
     if (best == nullptr || rank(symbol) < rank(*best)) best = &symbol;
   }
   return best != nullptr ? demangle(std::string(without_version(best->name))) : std::string();
+}
+
+// Few variables are ever asked for, so they get no index.
+std::string ElfFile::variable_at(std::uint64_t address) const {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
+    GElf_Shdr table;
+    if (gelf_getshdr(section, &table) == nullptr) continue;
+    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      const std::uint64_t offset = address - symbol.st_value;
+      if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF || offset >= symbol.st_size)
+        continue;
+      const char* name = elf_strptr(elf_, table.sh_link, symbol.st_name);
+      if (name == nullptr || *name == '\0') continue;
+      return demangle(std::string(without_version(name))) + (offset != 0 ? fmt::format("+{:#x}", offset) : "");
+    }
+  }
+  return {};
 }
 
 std::optional<TableRow> ElfFile::row_at(std::uint64_t address) {

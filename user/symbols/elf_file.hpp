@@ -29,6 +29,8 @@ class ElfFile {
   std::uint32_t crc() const;
   /// Demangled, and empty if no symbol covers the address.
   std::string name_at(std::uint64_t address);
+  /// Likewise for a variable, as `name+0x10` past its start.
+  std::string variable_at(std::uint64_t address) const;
   std::optional<TableRow> row_at(std::uint64_t address);
 
  private:

@@ -84,6 +84,7 @@ void ElfReader::serve(int socket) noexcept {
     if (request.question == Question::summary) answer += fact_bytes(file.summary());
     if (request.question == Question::crc) answer += fact_bytes(std::optional(file.crc()));
     if (request.question == Question::name) answer += file.name_at(request.address);
+    if (request.question == Question::variable) answer += file.variable_at(request.address);
     if (request.question == Question::row) answer += fact_bytes(file.row_at(request.address));
     if (TEMP_FAILURE_RETRY(send(socket, answer.data(), answer.size(), MSG_NOSIGNAL)) < 0) _exit(0);
   }
@@ -167,6 +168,10 @@ std::optional<std::uint32_t> ElfReader::crc(ElfHandle& file) {
 }
 
 std::string ElfReader::name_at(ElfHandle& file, std::uint64_t address) { return ask(Question::name, file, address); }
+
+std::string ElfReader::variable_at(ElfHandle& file, std::uint64_t address) {
+  return ask(Question::variable, file, address);
+}
 
 std::optional<TableRow> ElfReader::row_at(ElfHandle& file, std::uint64_t address) {
   auto row = fact_from<TableRow>(ask(Question::row, file, address));

@@ -26,6 +26,7 @@ class ElfReader {
   std::optional<ElfSummary> summary(ElfHandle& file);
   std::optional<std::uint32_t> crc(ElfHandle& file);
   std::string name_at(ElfHandle& file, std::uint64_t address);
+  std::string variable_at(ElfHandle& file, std::uint64_t address);
   std::optional<TableRow> row_at(ElfHandle& file, std::uint64_t address);
   /// Closes the file, in both processes.
   void close(ElfHandle& file);
@@ -34,7 +35,7 @@ class ElfReader {
   int start_error() const { return start_error_; }
 
  private:
-  enum class Question : std::uint8_t { summary, crc, name, row, close };
+  enum class Question : std::uint8_t { summary, crc, name, variable, row, close };
   struct Request;
   [[noreturn]] static void serve(int socket) noexcept;
   bool start();

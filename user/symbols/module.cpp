@@ -86,6 +86,7 @@ void Module::close() {
 
 void Module::forget_answers() {
   names_.clear();
+  variables_.clear();
   rules_.clear();
 }
 
@@ -96,9 +97,13 @@ bool Module::ready() {
   return stamp_of(file_.fd) == stamp_;
 }
 
-std::optional<std::uint64_t> Module::linked_address(std::uint64_t offset) {
+bool Module::has_summary() {
   if (!summary_ && ready()) summary_ = reader_.summary(file_).value_or(ElfSummary());
-  if (!summary_) return {};
+  return summary_.has_value();
+}
+
+std::optional<std::uint64_t> Module::linked_address(std::uint64_t offset) {
+  if (!has_summary()) return {};
   for (const ElfSummary::Segment& segment : summary_->code) {
     if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
   }
@@ -137,6 +142,26 @@ const std::string& Module::name_at(std::uint64_t offset) {
   if (const auto address = linked_address(offset); address && ready()) {
     name = reader_.name_at(file_, *address);
     if (name.empty()) name = reader_.name_at(debug_file(), *address);
+  }
+  cached_bytes_ += cached_answer_bytes + name.size();
+  return name;
+}
+
+std::string Module::variable_after(std::uint64_t end_offset, std::uint64_t distance) {
+  if (!has_summary()) return {};
+  // A mapping ends with its page, which may be past its segment's end.
+  std::uint64_t address = summary_->end;
+  for (const ElfSummary::Segment& segment : summary_->code) {
+    if (segment.size != 0 && segment.offset < end_offset)
+      address = end_offset - segment.offset + segment.address + distance;
+  }
+  if (address >= summary_->end) return {};
+  const auto [entry, is_new] = variables_.try_emplace(address);
+  std::string& name = entry->second;
+  if (!is_new) return name;
+  if (ready()) {
+    name = reader_.variable_at(file_, address);
+    if (name.empty()) name = reader_.variable_at(debug_file(), address);
   }
   cached_bytes_ += cached_answer_bytes + name.size();
   return name;

@@ -41,11 +41,14 @@ class Module {
   /// As the file's symbols and `addr2line` count; the offset itself if the file is unreadable.
   std::uint64_t address_of(std::uint64_t offset);
   const std::string& name_at(std::uint64_t offset);
+  /// The variable that is loaded `distance` bytes after the end of a mapping of its code, which ends at `end_offset`.
+  std::string variable_after(std::uint64_t end_offset, std::uint64_t distance);
   const FrameRule& rule_at(std::uint64_t offset, bool is_return);
 
  private:
   Fd find_file() const;
   bool ready();
+  bool has_summary();
   std::optional<std::uint64_t> linked_address(std::uint64_t offset);
   ElfHandle& debug_file();
   bool try_debug_file(Fd candidate);
@@ -62,7 +65,8 @@ class Module {
   ElfHandle debug_;
   bool debug_sought_ = false;
   std::unordered_map<std::uint64_t, std::string> names_;
-  std::unordered_map<std::uint64_t, FrameRule> rules_;  // by twice the offset, plus one for a return address
+  std::unordered_map<std::uint64_t, std::string> variables_;  // by linked address
+  std::unordered_map<std::uint64_t, FrameRule> rules_;        // by twice the offset, plus one for a return address
 };
 
 }  // namespace waitscope

@@ -49,6 +49,14 @@ Frame Symbols::user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address)
   return {.module = module->path(), .offset = module->address_of(offset) + (address.pc - pc)};
 }
 
+// Only code's mappings are followed. Linkers put a file's variables after its code.
+std::string Symbols::data_name(pid_t pid, std::uint64_t time_ns, std::uint64_t address) {
+  const Program* program = program_of(pid, time_ns);
+  const CodeMapping* code = program != nullptr ? program->code->find_before(address, time_ns) : nullptr;
+  if (code == nullptr || !code->module) return {};
+  return code->module->variable_after(code->end - code->bias, address - code->end);
+}
+
 bool Symbols::is_code(pid_t pid, std::uint64_t time_ns, std::uint64_t address) {
   const Program* program = program_of(pid, time_ns);
   return program != nullptr && program->code->find(address, time_ns) != nullptr;

@@ -46,6 +46,8 @@ class Symbols {
   void read_kernel_names() { kernel_.read(); }
   Frame kernel_frame(CodeAddress address);
   Frame user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address);
+  /// The global variable that holds the address, as `name` or `name+0x10`; empty if there is none.
+  std::string data_name(pid_t pid, std::uint64_t time_ns, std::uint64_t address);
   /// Whether the address is in executable memory, as a real return address is.
   bool is_code(pid_t pid, std::uint64_t time_ns, std::uint64_t address);
 

@@ -21,6 +21,11 @@ __attribute__((noinline)) void specimen_outer(Callback callback, void* argument)
 
 void __specimen_outer(Callback callback, void* argument) __attribute__((alias("specimen_outer")));
 
+// It ends well past the part of .bss that the file maps.
+static char locks[1 << 20] __asm__("_ZN2ns5locksE");
+void* specimen_locks(void) { return locks; }
+int specimen_counter = 1;
+
 // Room for a test to write a name of its own over this one.
 #define TIMES_8(text) text text text text text text text text
 void long_name(void) __asm__("long_name_" TIMES_8(TIMES_8("0123456789")));
