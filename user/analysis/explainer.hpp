@@ -24,13 +24,13 @@ class Explainer {
   explicit Explainer(ExplainerOptions options);
   ~Explainer();
 
-  /// Only time from `from_ns` on counts, and up to `to_ns`. Spans may reach past both.
-  void begin(std::uint64_t from_ns, std::uint64_t to_ns = UINT64_MAX);
+  /// Only time from `from_ns` on counts, and only on the CPUs of the scope.
+  void begin(std::uint64_t from_ns, const Scope& scope = {});
   /// Any thread's, in scope or not.
   void add(const Task& task, const ReasonSpan& span);
   /// Judges the time since `begin` or the last call, up to `end_ns`. Spans up to then have been added, also those under
   /// way. `waits` covers the same time, and gives the scope, the facts and the losses too.
-  Explanation explain(std::uint64_t end_ns, const Snapshot& waits, bool command_running = false);
+  Explanation explain(std::uint64_t end_ns, const Snapshot& waits);
 
  private:
   class State;

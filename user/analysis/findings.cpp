@@ -45,31 +45,6 @@ bool is_mostly_lost(const Snapshot& snapshot, const Row& total) {
          threshold::reaches(unknown_ns, threshold::mostly_unknown_share, total.all_ns());
 }
 
-std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) {
-  // Lines that --slower held back are still in the tables.
-  std::uint64_t lost = snapshot.lost.total() - snapshot.lost[LossReason::rate_limited];
-  // Missed switches are counted over the whole machine. What they cost this scope is its unknown time.
-  const std::uint64_t unknown_ns = total.time_ns[STATE_UNKNOWN];
-  if (unknown_ns == 0 ||
-      !threshold::reaches(unknown_ns, threshold::heavy_unknown_share, unknown_ns + total.busy_ns())) {
-    lost -= snapshot.lost[LossReason::missed_switch];
-  }
-  std::string text;
-  if (is_heavy_loss(lost, total.histogram.count())) {
-    text = fmt::format("{} were lost beside the {} counted", counted(lost, "event"),
-                       counted(total.histogram.count(), snapshot.kind->noun));
-  } else if (is_mostly_lost(snapshot, total)) {
-    text = fmt::format("Events were lost, and {} of the time is unknown", format_percent(unknown_ns, total.all_ns()));
-  } else {
-    return std::nullopt;
-  }
-  Finding finding{.cause = Cause::lost, .text = text + ", so these figures may fall short."};
-  if (snapshot.lost[LossReason::ring_full] > lost / 2) {
-    finding.remedy = "capture again with a larger --buffer-size or a narrower scope.";
-  }
-  return finding;
-}
-
 std::uint64_t busy_ns_of(const SlowSpan& call) { return Row{.time_ns = call.time_ns}.busy_ns(); }
 
 /// Rows cannot tell a stalled call from a sleep beside it, but the call itself does.
@@ -121,6 +96,31 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
 }
 
 }  // namespace
+
+std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) {
+  // Lines that --slower held back are still in the tables.
+  std::uint64_t lost = snapshot.lost.total() - snapshot.lost[LossReason::rate_limited];
+  // Missed switches are counted over the whole machine. What they cost this scope is its unknown time.
+  const std::uint64_t unknown_ns = total.time_ns[STATE_UNKNOWN];
+  if (unknown_ns == 0 ||
+      !threshold::reaches(unknown_ns, threshold::heavy_unknown_share, unknown_ns + total.busy_ns())) {
+    lost -= snapshot.lost[LossReason::missed_switch];
+  }
+  std::string text;
+  if (is_heavy_loss(lost, total.histogram.count())) {
+    text = fmt::format("{} were lost beside the {} counted", counted(lost, "event"),
+                       counted(total.histogram.count(), snapshot.kind->noun));
+  } else if (is_mostly_lost(snapshot, total)) {
+    text = fmt::format("Events were lost, and {} of the time is unknown", format_percent(unknown_ns, total.all_ns()));
+  } else {
+    return std::nullopt;
+  }
+  Finding finding{.cause = Cause::lost, .text = text + ", so these figures may fall short."};
+  if (snapshot.lost[LossReason::ring_full] > lost / 2) {
+    finding.remedy = "capture again with a larger --buffer-size or a narrower scope.";
+  }
+  return finding;
+}
 
 Findings diagnose(const Snapshot& snapshot, bool command_running) {
   if (snapshot.kind->has_causes) {

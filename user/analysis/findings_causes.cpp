@@ -42,7 +42,7 @@ class WaitExplainer {
     causes[CAUSE_IDLE].first -= std::min(causes[CAUSE_IDLE].first, benign_idle_ns);
     std::ranges::sort(causes, std::greater{});
 
-    Problem problem{.subject = subject_, .ns = waited_ns()};
+    Problem problem{.subject = subject_, .ns = waited_ns(), .program = victim_.waiter.program};
     for (const auto& [ns, cause] : causes) {
       is_main_ = problem.findings.empty();
       if (!is_main_ && (ns < threshold::least_ns || !reaches(ns, threshold::second_cause_share, waited_ns()))) break;

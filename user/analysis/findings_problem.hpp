@@ -29,10 +29,13 @@ struct Problem {
   std::uint64_t ns = 0;  // the time that it cost, by which problems rank
   std::vector<Finding> findings;
   std::optional<Rival> rival;
+  std::string program;  // whose waits for a CPU it is about
 };
 
 std::vector<Problem> wait_problems(const Snapshot& snapshot);
 std::vector<Problem> call_problems(const Snapshot& snapshot);
+/// Null unless the losses are heavy.
+std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total);
 /// Has each row checked. The overflow row is nobody: if no other row adds a problem, all are checked as one instead.
 void check_rows(const Snapshot& snapshot, const std::vector<Problem>& problems,
                 const std::function<void(const RowKey&, const Row&)>& check);

@@ -59,7 +59,11 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
     finding.text += ".";
   }
   // A thread that may never run outranks any that did.
-  problems.push_back({.subject = subject, .root = root, .ns = wait.ns + (UINT64_MAX >> 1U), .findings = {finding}});
+  problems.push_back({.subject = subject,
+                      .root = root,
+                      .ns = wait.ns + (UINT64_MAX >> 1U),
+                      .findings = {finding},
+                      .program = victim.waiter.program});
 }
 
 /// A row's time in waits that are not whole, and that no other finding covers.
@@ -107,7 +111,7 @@ Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& p
       finding.remedy = remedy_against(holder, victim, snapshot.cpu_count);
     }
   }
-  return {.subject = subject, .root = root, .ns = partial.ns, .findings = {finding}};
+  return {.subject = subject, .root = root, .ns = partial.ns, .findings = {finding}, .program = key.comm.value_or("")};
 }
 
 }  // namespace

@@ -74,6 +74,36 @@ inline constexpr double mostly_unknown_share = 0.50;
 /// Nobody reads about more problems than this at once. The table has the rest.
 inline constexpr std::size_t max_problems = 3;
 
+// Stalls of one kind get a finding from one of `stall_ns`, or else if they are a real part of their program's time at
+// work and either of the run, or a habit of long ones.
+inline constexpr double stalled_share_of_active = 0.10;
+inline constexpr double stalled_share_of_duration = 0.25;
+inline constexpr std::uint64_t long_stall_ns = 10'000'000;
+inline constexpr std::uint64_t habitual_stalls = 3;
+inline constexpr double long_stalls_share_of_duration = 0.05;
+// A pause ranks above stalls that cost more time, if it is this many times as long as their longest, and its kind cost
+// this share of what they did.
+inline constexpr std::uint64_t pause_ns = 250'000'000;
+inline constexpr double pause_factor = 5;
+inline constexpr double pause_share = 0.10;
+/// A chain goes on while this share of the time at a link leads to somebody.
+inline constexpr double followed_share = 0.25;
+/// Of several threads with one name, a link is given the ids of the one with this share, and a victim with this.
+inline constexpr double one_thread_share = 0.50;
+inline constexpr double one_victim_share = 0.90;
+/// Running code is named by the innermost function that this share of the samples is in.
+inline constexpr double common_code_share = 0.70;
+/// Another program is behind a disk's stalls from this share of its load.
+inline constexpr double disk_rival_share = 0.33;
+/// Waits for a CPU count as `interrupts` once it spends this share of its time on softirqs.
+inline constexpr double flooded_share = 0.25;
+/// A client that may be waiting for a reply is, if its server was stalled for this share of that time.
+inline constexpr double stalled_server_share = 0.80;
+/// A run is not healthy if unexplained time reaches this share of it.
+inline constexpr double unexplained_share_of_duration = 0.05;
+/// Without a finding, the code of a program that ran for this share of the run is named.
+inline constexpr double busy_share_of_duration = 0.50;
+
 /// A sleep is followed to its waker from this length.
 inline constexpr std::uint64_t followed_sleep_ns = 1'000'000;
 

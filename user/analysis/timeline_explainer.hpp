@@ -17,15 +17,15 @@ class TimelineExplainer : private TimelineObserver {
   TimelineExplainer& operator=(const TimelineExplainer&) = delete;
 
   /// Judges the time that `waits` covers: the whole stream, or each interval in turn.
-  Explanation explain(const Snapshot& waits, bool command_running = false) {
+  Explanation explain(const Snapshot& waits) {
     judged_ns_ += waits.duration_ns;
-    return explainer_.explain(end_ns_.value_or(judged_ns_), waits, command_running);
+    return explainer_.explain(end_ns_.value_or(judged_ns_), waits);
   }
 
  private:
   void on_begin(const Timeline& timeline) override {
     judged_ns_ = timeline.header().start_ns;
-    explainer_.begin(judged_ns_);
+    explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()));
   }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 

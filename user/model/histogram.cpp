@@ -38,6 +38,14 @@ void Histogram::add(std::uint64_t ns) {
   max_ns_ = std::max(max_ns_, ns);
 }
 
+void Histogram::add(std::uint64_t sum_ns, std::uint64_t count) {
+  const std::uint64_t mean_ns = sum_ns / count;
+  add(mean_ns);
+  count_of(bucket_of(mean_ns)) += count - 1;
+  count_ += count - 1;
+  sum_ns_ += sum_ns - mean_ns;
+}
+
 Histogram& Histogram::operator+=(const Histogram& other) {
   for (const Bucket& bucket : other.buckets_) count_of(bucket.index) += bucket.count;
   count_ += other.count_;

@@ -23,6 +23,8 @@ class Histogram {
   Histogram(std::span<const std::uint32_t> counts, std::uint64_t sum_ns, std::uint64_t min_ns, std::uint64_t max_ns);
 
   void add(std::uint64_t ns);
+  /// Of durations that are known only by their sum, each counts as their mean.
+  void add(std::uint64_t sum_ns, std::uint64_t count);
   Histogram& operator+=(const Histogram& other);
 
   std::uint64_t count() const { return count_; }

@@ -33,6 +33,7 @@ FlagGroup recording_flags() {
             {"sched", "syscalls"}},
            {0, "stacks", "", "keep the call stack of each thread in scope as it leaves the CPU"},
            unwind_flag(),
+           {0, "no-reasons", "", "leave out what `why` needs: each stall's reason and stack, and samples"},
            {'b', "buffer-size", "SIZE", "the ring per CPU, such as 16M; raise it if events are lost"},
            {'o', "output", "FILE",
             "write to FILE (" + trace_endings() +
@@ -46,6 +47,7 @@ void read_events(const Arguments& arguments, CaptureOptions& options) {
   EventSelection events = select_events(list_items(arguments, "events"));
   options.record_sched = events.sched || !arguments.has("events");
   options.record_syscalls = events.syscalls;
+  options.reasons = options.record_sched && !arguments.has("no-reasons");
   options.tracepoints = std::move(events.tracepoints);
   if (arguments.has("syscall") && !options.record_syscalls) {
     throw UsageError("--syscall has no effect unless syscalls are recorded", "add -e sched,syscalls");

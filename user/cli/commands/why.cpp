@@ -46,7 +46,7 @@ Explanation explain_live(const LiveOptions& options, const ExplainerOptions& jud
   print_notes(live.capture().stack_warnings());
   Snapshot waits = live.capture().totals().sched.value();
   waits.final = true;
-  Explanation explanation = explainer.explain(waits, live.command_running());
+  Explanation explanation = explainer.explain(waits);
   explanation.scope.may_be_part = live.command_running();
   return explanation;
 }

@@ -8,6 +8,7 @@
 #include "capture/file_text.hpp"
 #include "capture/stack_resolver.hpp"
 #include "model/comm.hpp"
+#include "symbols/python_locks.hpp"
 
 namespace waitscope {
 namespace {
@@ -22,7 +23,7 @@ auto& with_room(auto& map) {
 
 /// In the order of sleep_kind.
 constexpr auto sleep_kind_names =
-    std::to_array<std::string_view>({"", "page fault", "", "mutex", "mutex", "", "semaphore", "reply",
+    std::to_array<std::string_view>({"", "page fault", "", "pthread mutex", "pthread mutex", "", "semaphore", "reply",
                                      unsure_reply_kind, "connection", "stop signal", "ptrace", "frozen"});
 
 std::string call_name_of(const look& seen) {
@@ -73,7 +74,7 @@ void SleepReader::name_lock(const Account& account, const KnownWait* frames, Rea
   HolderSource source = frames != nullptr ? frames->holder : HolderSource::none;
   if (frames == nullptr && (seen.kind == SLEEP_MUTEX || seen.kind == SLEEP_PI_MUTEX)) source = HolderSource::mutex_word;
   if (seen.kind == SLEEP_FILE_LOCK) source = HolderSource::file_lock;
-  if (source == HolderSource::file_lock) span.on.kind = call_name_of(seen) == "flock" ? "flock" : "file lock";
+  if (source == HolderSource::file_lock) span.on.kind = call_name_of(seen) == "flock" ? "flock" : "fcntl lock";
   if (source == HolderSource::file_lock || source == HolderSource::inode_lock) {
     span.on.name = account.file;
     span.object = account.inode;
@@ -86,6 +87,21 @@ void SleepReader::name_lock(const Account& account, const KnownWait* frames, Rea
     if (source == HolderSource::mutex_word) span.object = seen.object;
   }
   if (account.still_sleeps()) span.behind = holders.find(account, source, frames != nullptr ? frames->holder_name : "");
+}
+
+/// Only a thread that is still asleep can be asked, but the answer holds for all who wait there.
+void SleepReader::ask_python(const Account& account, ReasonSpan& span) {
+  const account_record& record = account.record;
+  span.object = record.look.object;
+  if (account.still_sleeps()) {
+    const auto is_lock = waits_for_python_lock(record.identity.tid, record.thread_pointer, record.look.futex);
+    if (is_lock) with_room(python_locks_)[span.object] = *is_lock;
+  }
+  const auto answer = python_locks_.find(span.object);
+  if (answer == python_locks_.end()) return;
+  span.is_unsure = false;
+  span.reason = answer->second ? Reason::lock : Reason::no_work;
+  teach(span.object, span.reason);
 }
 
 void SleepReader::name_disk(const Account& account, const KnownWait* frames, ReasonSpan& span) {
@@ -172,6 +188,7 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
     span.is_unsure = !frames->unseen.empty();
     if (!frames->kind.empty() || span.reason != first) span.on.kind = frames->kind;
   }
+  if (span.on.kind == python_lock_kind) ask_python(account, span);
   if (earlier != nullptr && !account.still_sleeps()) {
     span = *earlier;
     span.stack = account.stack;
@@ -198,7 +215,7 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   if (span.reason == Reason::stopped && (earlier == nullptr || account.still_sleeps())) name_stop(account, span);
   if (span.reason == Reason::no_work && !span.is_unsure) span.behind = waker_of(record);
   if (span.behind.pid == 0) span.behind = known_behind;
-  if (frames != nullptr && earlier == nullptr) teach(record.stack, span.reason);
+  if (frames != nullptr && frames->kind != python_lock_kind && earlier == nullptr) teach(record.stack, span.reason);
   return span;
 }
 

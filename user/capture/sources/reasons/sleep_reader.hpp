@@ -27,6 +27,7 @@ class SleepReader {
   const KnownWait* known(const Stack* stack, bool is_sample);
   void teach(std::uint64_t key, Reason reason);
   void name_lock(const Account& account, const KnownWait* frames, ReasonSpan& span);
+  void ask_python(const Account& account, ReasonSpan& span);
   void name_disk(const Account& account, const KnownWait* frames, ReasonSpan& span);
   void name_stop(const Account& account, ReasonSpan& span);
   void name_channel(const Account& account, ReasonSpan& span);
@@ -36,6 +37,7 @@ class SleepReader {
   std::unordered_map<std::uint64_t, const KnownWait*> known_;  // by the stack's hash
   std::unordered_map<std::uint64_t, Reason> taught_;
   std::unordered_map<std::uint64_t, std::string> lock_names_;  // by object
+  std::unordered_map<std::uint64_t, bool> python_locks_;  // likewise: whether it is one
 };
 
 }  // namespace waitscope

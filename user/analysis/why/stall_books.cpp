@@ -1,0 +1,126 @@
+#include "analysis/why/stall_books.hpp"
+
+#include <algorithm>
+
+namespace waitscope {
+namespace {
+
+constexpr std::size_t most_explained_rows = 16384;
+constexpr std::size_t most_stall_places = 8192;
+constexpr std::size_t most_places_of_a_kind = 64;  // of one program and reason, beyond which names are left out
+constexpr std::size_t most_victims = 64;
+
+}  // namespace
+
+void StallSum::add(const StallSum& other) {
+  histogram += other.histogram;
+  chains.add(other.chains);
+  code.add(other.code);
+  under_way += other.under_way;
+  for (const auto& [thread, ns] : other.ns_by_thread) ns_by_thread[thread] += ns;
+}
+
+RowKey StallBooks::key_of(const Task& task) const {
+  RowKey key = make_key(by_, task, std::nullopt);
+  return rows_.size() < most_explained_rows || rows_.contains(key) ? key : RowKey{.overflow = true};
+}
+
+void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
+                             bool is_last) {
+  const bool goes_on = piece.is_exact() && piece.entry->goes_on && !is_last;
+  const bool is_part = piece.is_exact() && piece.reason == Reason::lock;
+  const std::uint64_t ns = piece.ns + (is_part ? std::exchange(thread.stall_so_far_ns, 0) : 0);
+  if (goes_on) thread.stall_so_far_ns = ns;
+  if (!goes_on && ns / piece.count <= slower_ns_ && slower_ns_ > 0) return;
+
+  Place place{program_of(task), piece.reason, obstacle_of(piece), key_of(task)};
+  auto found = stalls.find(place);
+  if (found == stalls.end()) {
+    auto& [program, reason, on, key] = place;
+    auto next = stalls.lower_bound({program, reason, {}, {}});
+    std::size_t alike = 0;
+    for (const Obstacle* last = nullptr; next != stalls.end() && alike < most_places_of_a_kind; ++next) {
+      if (std::get<0>(next->first) != program || std::get<1>(next->first) != reason) break;
+      if (last == nullptr || *last != std::get<2>(next->first)) ++alike;
+      last = &std::get<2>(next->first);
+    }
+    // A long stall is worth its name, however many there are.
+    if ((alike >= most_places_of_a_kind && ns < threshold::stall_ns) || stalls.size() >= most_stall_places)
+      on.name.clear();
+    if (stalls.size() >= most_stall_places) key = {.overflow = true};
+    found = stalls.try_emplace(std::move(place)).first;
+  }
+  StallSum& sum = found->second;
+  if (!goes_on) sum.histogram.add(ns, piece.count);
+  sum.chains.add(ledger, thread, piece);
+  sum.code.add(piece.particulars().stack, piece.ns);
+  if (piece.is_exact() && piece.entry->is_under_way()) ++sum.under_way;
+  std::tuple victim(task.comm, task.pid, task.tid);
+  if (sum.ns_by_thread.size() >= most_victims && !sum.ns_by_thread.contains(victim)) victim = {task.comm, 0, 0};
+  sum.ns_by_thread[victim] += piece.ns;
+}
+
+void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_t until_ns, const Scope& scope,
+                       bool is_last) {
+  const Task* task = &thread.identities.front();
+  const Task* booked = nullptr;
+  ExplainedRow* row = nullptr;
+  ProgramTimes* program = nullptr;
+  const std::uint64_t last_end_ns = std::min(until_ns, thread.entries.empty() ? 0 : thread.entries.back().end_ns);
+  ledger.for_each_piece(thread, thread.counted_until_ns, until_ns, false, [&](const Piece& piece) {
+    if (piece.entry != nullptr) task = &thread.identities[piece.entry->identity];
+    if (!task->in_scope ||
+        (piece.entry != nullptr && piece.entry->cpu != UINT32_MAX && !scope.has_cpu(piece.entry->cpu)))
+      return;
+    if (std::exchange(booked, task) != task) {
+      row = &rows_[key_of(*task)];
+      program =
+          &programs[programs.size() < most_explained_rows || programs.contains(program_of(*task)) ? program_of(*task)
+                                                                                                  : ""];
+      program->is_kernel = (task->standing.flags & STANDING_KERNEL_THREAD) != 0;
+    }
+    row->time_ns.at(piece.state) += piece.ns;
+    row->reasons_ns[index_of(piece.reason)] += piece.ns;
+    program->reasons_ns[index_of(piece.reason)] += piece.ns;
+    if (piece.reason == Reason::running) program->code.add(piece.particulars().stack, piece.ns);
+    if (piece.entry != nullptr && piece.entry->is_unsure)
+      program->unsure_ns[piece.entry->particulars->on.kind] += piece.ns;
+    if (is_stall(piece.reason)) count_stall(ledger, thread, *task, piece, is_last && piece.to_ns >= last_end_ns);
+  });
+  thread.counted_until_ns = std::max(thread.counted_until_ns, until_ns);
+}
+
+std::vector<ExplainedRow> StallBooks::rows() const {
+  std::map<std::tuple<RowKey, Reason, Obstacle>, std::pair<std::string, StallSum>> merged;
+  for (const auto& [place, sum] : stalls) {
+    const auto& [program, reason, on, key] = place;
+    auto& [victim, all] = merged[{key, reason, on}];
+    if (sum.histogram.sum_ns() > all.histogram.sum_ns()) victim = program;
+    all.add(sum);
+  }
+  std::map<RowKey, ExplainedRow> by_key = rows_;
+  for (const auto& [place, entry] : merged) {
+    const auto& [key, reason, on] = place;
+    const auto& [victim, sum] = entry;
+    if (sum.histogram.count() == 0) continue;
+    Stalls& listed = by_key[key].stalls.emplace_back(Stalls{reason, on, sum.histogram, sum.code.heaviest(),
+                                                            sum.chains.heaviest(sum.histogram.sum_ns()), sum.under_way,
+                                                            sum.chains.has_deadlock()});
+    disks.extend(listed.chain, victim, reason, on, sum.histogram.sum_ns());
+  }
+  std::vector<ExplainedRow> rows;
+  for (auto& [key, row] : by_key) {
+    row.key = key;
+    std::ranges::sort(row.stalls, [](const Stalls& a, const Stalls& b) {
+      return std::tuple(b.histogram.sum_ns(), a.reason, std::cref(a.on).get()) <
+             std::tuple(a.histogram.sum_ns(), b.reason, std::cref(b.on).get());
+    });
+    rows.push_back(std::move(row));
+  }
+  std::ranges::sort(rows, [](const ExplainedRow& a, const ExplainedRow& b) {
+    return a.stalled_ns() != b.stalled_ns() ? a.stalled_ns() > b.stalled_ns() : a.key < b.key;
+  });
+  return rows;
+}
+
+}  // namespace waitscope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "analysis/why/chain_tree.hpp"
+#include "analysis/why/disk_users.hpp"
+#include "model/explanation.hpp"
+
+namespace waitscope {
+
+/// Stalls that are alike, added up.
+struct StallSum {
+  Histogram histogram;
+  ChainTree chains;
+  CodeTally code;
+  std::uint64_t under_way = 0;
+  std::map<std::tuple<std::string, std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // name, pid and tid
+
+  void add(const StallSum& other);
+};
+
+/// The time of all processes of one name.
+struct ProgramTimes {
+  ReasonTimes reasons_ns{};
+  std::map<std::string, std::uint64_t> unsure_ns;  // by kind
+  CodeTally code;                                  // that ran
+  bool is_kernel = false;
+};
+
+/// What the threads in scope did in one interval.
+class StallBooks {
+ public:
+  /// The program, the reason, the obstacle and the row.
+  using Place = std::tuple<std::string, Reason, Obstacle, RowKey>;
+
+  StallBooks(Grouping by, std::uint64_t slower_ns) : by_(std::move(by)), slower_ns_(slower_ns) {}
+
+  /// Counts a thread's time from `counted_until_ns` on.
+  void count(const Ledger& ledger, ThreadHistory& thread, std::uint64_t until_ns, const Scope& scope, bool is_last);
+  std::vector<ExplainedRow> rows() const;
+
+  std::map<Place, StallSum> stalls;
+  std::map<std::string, ProgramTimes> programs;
+  DiskUsers disks;
+
+ private:
+  void count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece, bool is_last);
+  RowKey key_of(const Task& task) const;
+
+  Grouping by_;
+  std::uint64_t slower_ns_;
+  std::map<RowKey, ExplainedRow> rows_;
+};
+
+inline const std::string& program_of(const Task& task) {
+  return task.process_comm.empty() ? task.comm : task.process_comm;
+}
+
+}  // namespace waitscope

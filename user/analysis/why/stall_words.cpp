@@ -1,0 +1,222 @@
+#include "analysis/why/stall_words.hpp"
+
+#include <fmt/format.h>
+
+#include "analysis/findings_problem.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace waitscope {
+namespace {
+
+std::string short_name_of(const ChainLink& link) { return terminal_safe(link.comm); }
+
+/// "worker (tid 12 of app)", "redis-server (pid 800)".
+std::string full_name_of(const ChainLink& link) {
+  const std::string name = short_name_of(link);
+  const std::string program = link.program != link.comm && !link.program.empty() ? terminal_safe(link.program) : "";
+  if (link.is_rival) return culprit_name({link.comm, link.cgroup, link.pid});
+  if (link.tid && link.tid != link.pid)
+    return fmt::format("{} (tid {}{})", name, *link.tid, program.empty() ? "" : " of " + program);
+  if (!program.empty()) return fmt::format("{} (in {})", name, program);
+  return link.pid && !name.starts_with("pid ") ? fmt::format("{} (pid {})", name, *link.pid) : name;
+}
+
+std::string in_code(const ChainLink& link) {
+  const std::string code = link.stack ? code_text(*link.stack) : "";
+  return code.empty() ? "" : ", in " + code;
+}
+
+/// "redis-server (127.0.0.1:6379)".
+std::string peer_name_of(const ChainLink& link, const ChainLink* next) {
+  const std::string address = terminal_safe(link.on.name);
+  if (next == nullptr) return address.empty() ? "a peer" : address;
+  return address.empty() ? full_name_of(*next) : fmt::format("{} ({})", terminal_safe(next->program), address);
+}
+
+/// What follows a thread's name. `amount` is as " 2.9 s", or empty.
+std::string predicate_of(const ChainLink& link, const ChainLink* next, const std::string& amount) {
+  const std::string kind = terminal_safe(link.on.kind);
+  const std::string name = terminal_safe(link.on.name);
+  const std::string spent = amount.empty() ? "" : " for" + amount;
+  const auto with_next = [&](std::string_view before, std::string_view after = "") {
+    return next != nullptr ? fmt::format("{}{}{}", before, full_name_of(*next), after) : "";
+  };
+  const auto aside = [](const std::string& text) { return text.empty() ? "" : " (" + text + ")"; };
+  const std::string on = terminal_safe(obstacle_text(link.reason, {link.on.kind, link.on.name, link.on.device}));
+  switch (link.reason) {
+    case Reason::lock:
+      return fmt::format("waited{} for a lock{}{}", amount, aside(on), with_next(", held by "));
+    case Reason::peer:
+      return fmt::format("waited{} {} {}", amount, link.on.kind == "connection" ? "to connect to" : "for replies from",
+                         peer_name_of(link, next));
+    case Reason::backpressure:
+      return fmt::format("waited{} to write to {}{}", amount, on.empty() ? "a full pipe or socket" : on,
+                         with_next(", which ", " reads"));
+    case Reason::disk:
+      return fmt::format("waited{} for the disk{}", amount, aside(on));
+    case Reason::memory:
+      return fmt::format("waited{} for memory{}{}", amount, aside(kind),
+                         name.empty() ? "" : " in " + cgroup_name_in_text(link.on.name));
+    case Reason::stopped:
+      if (!name.empty()) return fmt::format("was frozen{} with the cgroup {}", spent, name);
+      return fmt::format("was stopped{}{}{}", spent, aside(kind), with_next(" by "));
+    case Reason::interrupts:
+      return fmt::format("lost{} to interrupts{}", amount.empty() ? " its CPU" : amount, aside(kind));
+    case Reason::throttled:
+      return fmt::format("was throttled{} by the CPU quota{}", spent,
+                         name.empty() ? "" : " on " + cgroup_name_in_text(link.on.name));
+    case Reason::own:
+    case Reason::sibling:
+    case Reason::other:
+      return fmt::format("waited{} for a CPU{}", amount, with_next(", which ", " held"));
+    case Reason::child:
+      return fmt::format("waited{} for its child{}", amount, with_next(" "));
+    case Reason::no_work:
+      return next != nullptr ? with_next("waited for ") : "had no work";
+    case Reason::unexplained:
+      return amount.empty() && kind.empty()
+                 ? "was not seen"
+                 : fmt::format("was held up{}, for a reason that is not known{}", spent, aside(kind));
+    default:
+      return fmt::format("{}{}", entry_of(link.reason).phrase, spent);
+  }
+}
+
+std::string step_sentence(const ChainLink& link, const ChainLink* next, std::uint64_t before_ns) {
+  if (link.is_rival) {
+    if (link.reason != Reason::disk) return "";
+    return fmt::format("{} made {} of the load on {}.", full_name_of(link), format_percent(link.ns, before_ns),
+                       terminal_safe(link.on.device));
+  }
+  const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
+  return fmt::format("{} {} for {} of that{}.", short_name_of(link), predicate_of(link, next, ""),
+                     format_percent(std::min(link.ns, before_ns), before_ns), shows_code ? in_code(link) : "");
+}
+
+/// For the last link that was itself held up, or that was at work. `waited` is what the one before it waited for.
+std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, Reason waited, const StallCase& stalls) {
+  const std::string name = short_name_of(link);
+  const std::string code = link.stack ? code_text(*link.stack) : "";
+  const std::string function = code.substr(0, code.find(" < "));
+  const bool is_own = rival != nullptr && (rival->program == link.program || rival->program == stalls.program);
+  const std::string other = rival != nullptr ? short_name_of(*rival) : "";
+  switch (link.reason) {
+    case Reason::running:
+      if (waited == Reason::lock)
+        return fmt::format("have {} do less while it holds the lock{}.", name,
+                           function.empty() ? "" : ": see " + function);
+      if (waited == Reason::peer && !function.empty())
+        return fmt::format("find who sends {} the work behind {}.", terminal_safe(link.program), function);
+      return fmt::format("make {} quicker; `waitscope stacks --state running` shows where its time goes.", name);
+    case Reason::timer:
+      return fmt::format("find why {} sleeps {}.", name,
+                         waited == Reason::lock ? "while it holds the lock" : "while others wait for it");
+    case Reason::no_work:
+      if (waited == Reason::lock)
+        return fmt::format("find why {} keeps the lock while it is idle, as in an open transaction.", name);
+      if (waited == Reason::peer) return "nothing, if the answer is meant to wait for an event.";
+      return fmt::format("find why {} is idle while others wait for it.", name);
+    case Reason::lock:
+      return link.on.kind.starts_with("PostgreSQL") ? "ask the server who holds it, with pg_blocking_pids()."
+                                                    : "trace until it is released, which shows who held it.";
+    case Reason::disk:
+      if (!link.on.limit.empty()) return "raise that limit, or do less I/O.";
+      if (rival != nullptr && !is_own)
+        return fmt::format("limit the I/O of {}, as with io.max, or move it to another disk.", other);
+      return "read, write or sync less often, or use a faster disk.";
+    case Reason::memory:
+      return link.on.limit.empty() ? "free memory on the machine, or use less."
+                                   : "raise that limit, or use less memory.";
+    case Reason::peer:
+      return link.on.kind == "connection"
+                 ? "check that the peer can be reached, and that it accepts connections in time."
+                 : "look at the peer, or at the network on the way: it is not on this machine, or not seen.";
+    case Reason::backpressure:
+      return "make the reader quicker, or write less.";
+    case Reason::stopped:
+      if (!link.on.name.empty()) return "thaw that cgroup, and find who froze it.";
+      return link.on.kind == "ptrace"
+                 ? "detach the debugger or tracer."
+                 : fmt::format("resume it with kill -CONT{}.", link.pid ? fmt::format(" {}", *link.pid) : "");
+    case Reason::interrupts:
+      return "move it to another CPU, or steer the interrupts away with smp_affinity or rps_cpus.";
+    case Reason::steal:
+      return "move it to a quieter host, or to dedicated virtual CPUs.";
+    case Reason::sibling:
+    case Reason::other:
+      return rival == nullptr || is_own
+                 ? "allow it more CPUs."
+                 : fmt::format("keep {} off the CPUs of {}, or give it a lower priority.", other, name);
+    case Reason::child:
+    case Reason::unexplained:
+      return fmt::format("see where {} waits with `waitscope stacks`.", name);
+    default:
+      return std::string(entry_of(static_cast<Cause>(link.reason)).remedy);
+  }
+}
+
+std::string extent_of(const StallCase& stalls, std::uint64_t duration_ns) {
+  const Reason reason = stalls.victim.reason;
+  const std::uint64_t count = stalls.histogram.count();
+  if (reason == Reason::interrupts || reason == Reason::steal) {
+    return stalls.is_one_thread
+               ? fmt::format(", {} of {}", format_percent(stalls.victim.ns, duration_ns), format_duration(duration_ns))
+               : " in " + format_duration(duration_ns);
+  }
+  if (count == 1) return stalls.under_way > 0 ? "" : ", in one stall";
+  return fmt::format(", in {} of up to {}", counted(count, "stall"),
+                     format_duration(stalls.histogram.max_ns().value_or(0)));
+}
+
+/// One that the end of the run merely cut is no news.
+std::string still_text(const StallCase& stalls) {
+  if (stalls.under_way == 0 || stalls.histogram.count() > 2 * stalls.under_way) return "";
+  if (stalls.victim.reason == Reason::lock) return " The lock is still held.";
+  return stalls.victim.reason == Reason::stopped ? " It still is." : " It is still waiting.";
+}
+
+}  // namespace
+
+Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
+  const ChainLink& victim = stalls.victim;
+  const Chain& chain = stalls.chain;
+  const auto link_at = [&](std::size_t index) { return index < chain.size() ? &chain[index] : nullptr; };
+  Finding finding{
+      .reason = victim.reason, .ns = victim.ns, .on = obstacle_text(victim.reason, victim.on), .chain = chain};
+  finding.text = fmt::format("{} {}{}.{}", full_name_of(victim),
+                             predicate_of(victim, link_at(0), " " + format_duration(victim.ns)),
+                             extent_of(stalls, duration_ns), still_text(stalls));
+  const ChainLink* last = &victim;
+  const ChainLink* rival = nullptr;
+  Reason waited = Reason::no_work;
+  for (std::size_t index = 0; index < chain.size(); ++index) {
+    const ChainLink& link = chain[index];
+    if (stalls.is_deadlock && index + 1 == chain.size()) break;
+    if (std::string step = step_sentence(link, link_at(index + 1), last->ns); !step.empty())
+      finding.steps.push_back(std::move(step));
+    if (link.is_rival) {
+      rival = &link;
+    } else {
+      if (is_stall(last->reason)) waited = last->reason;
+      last = &link;
+    }
+  }
+  finding.remedy = remedy_for_link(*last, rival, waited, stalls);
+  if (!last->on.limit.empty() && last->reason != Reason::stopped) {
+    finding.limit = terminal_safe(last->on.limit) +
+                    (last->on.limit_file.empty() ? "." : " (" + terminal_safe(last->on.limit_file) + ").");
+  }
+  if (stalls.is_deadlock) {
+    std::vector<std::string> names;
+    for (const ChainLink& link : chain) names.push_back(short_name_of(link));
+    finding.steps.push_back(
+        fmt::format("This is a deadlock: {} < {}.", short_name_of(victim), fmt::join(names, " < ")));
+    finding.remedy = "restart it, since none of them can go on; then have them all take their locks in one order.";
+  } else if (stalls.may_be_long_poll()) {
+    finding.steps.emplace_back("As the peer had no work, this may be a long poll.");
+  }
+  return finding;
+}
+
+}  // namespace waitscope

@@ -1,0 +1,30 @@
+// The sentences of a finding on stalls. All text here is safe to print.
+#pragma once
+
+#include <string>
+
+#include "analysis/why/stall_books.hpp"
+
+namespace waitscope {
+
+/// One program's stalls of one kind.
+struct StallCase {
+  std::string program;
+  ChainLink victim;  // with the reason, the obstacle and the time
+  Histogram histogram;
+  Chain chain;
+  std::uint64_t under_way = 0;
+  bool is_deadlock = false;
+  bool is_one_thread = false;
+
+  /// The reply came from a peer that had no work itself.
+  bool may_be_long_poll() const {
+    return victim.reason == Reason::peer && !chain.empty() && chain.back().reason == Reason::no_work &&
+           std::ranges::none_of(chain, [](const ChainLink& link) { return link.reason == Reason::lock; });
+  }
+};
+
+/// All but what is ruled out.
+Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns);
+
+}  // namespace waitscope

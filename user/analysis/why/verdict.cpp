@@ -1,0 +1,271 @@
+#include "analysis/why/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "analysis/findings_problem.hpp"
+#include "analysis/why/stall_words.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "model/heavy_loss.hpp"
+#include "model/histogram_slice.hpp"
+#include "model/known_waits.hpp"
+
+namespace waitscope {
+namespace {
+
+using threshold::reaches;
+
+struct RankedStalls {
+  StallCase stalls;
+  Finding finding;
+};
+
+std::uint64_t time_in(const ReasonTimes& times, const auto& is_wanted) {
+  std::uint64_t ns = 0;
+  for (const ReasonEntry& entry : reason_table) ns += is_wanted(entry.reason) ? times[index_of(entry.reason)] : 0;
+  return ns;
+}
+
+Reason family_of(Reason reason) { return is_wait_for_cpu(reason) ? Reason::other : reason; }
+
+/// What makes one problem of several places: the files of a disk, the clients of a server and the CPUs are alike.
+std::string root_of_place(Reason reason, const Obstacle& on) {
+  if (reason == Reason::disk) return on.device;
+  if (reason == Reason::peer) return on.name;
+  return reason == Reason::lock || reason == Reason::unexplained ? on.kind : "";
+}
+
+std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope) {
+  struct Merged {
+    StallSum sum;
+    std::map<std::pair<Reason, Obstacle>, std::uint64_t> ns_by_obstacle;
+  };
+  std::map<std::tuple<std::string, Reason, std::string>, Merged> merged;
+  for (const auto& [place, sum] : books.stalls) {
+    const auto& [program, reason, on, key] = place;
+    // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
+    const auto times = books.programs.find(program);
+    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks())) continue;
+    Merged& all = merged[{program, family_of(reason), root_of_place(reason, on)}];
+    all.sum.add(sum);
+    all.ns_by_obstacle[{reason, on}] += sum.histogram.sum_ns();
+  }
+  std::vector<StallCase> cases;
+  const auto by_time = [](const auto& entry) { return entry.second; };
+  for (const auto& [key, all] : merged) {
+    const auto& [sum, ns_by_obstacle] = all;
+    const std::string& program = std::get<0>(key);
+    const std::uint64_t ns = sum.histogram.sum_ns();
+    const auto& [reason, on] = std::ranges::max_element(ns_by_obstacle, {}, by_time)->first;
+    StallCase& stalls = cases.emplace_back(StallCase{program,
+                                                     {program, program, {}, {}, {}, reason, on, ns},
+                                                     sum.histogram,
+                                                     sum.chains.heaviest(ns),
+                                                     sum.under_way,
+                                                     sum.chains.has_deadlock()});
+    const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
+    const auto& [comm, pid, tid] = thread;
+    std::uint64_t namesakes_ns = 0;
+    for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
+    stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
+    if (stalls.is_deadlock && !stalls.chain.empty() && stalls.chain.back().program == program) {
+      stalls.victim = stalls.chain.back();
+      stalls.victim.ns = ns;
+      continue;
+    }
+    if (reaches(namesakes_ns, threshold::one_victim_share, ns)) stalls.victim.comm = comm;
+    if (stalls.is_one_thread)
+      std::tie(stalls.victim.pid, stalls.victim.tid) = std::pair(shown_pid(pid), shown_pid(tid));
+    books.disks.extend(stalls.chain, program, reason, on, ns);
+  }
+  return cases;
+}
+
+bool deserves_finding(const StallCase& stalls, const ProgramTimes& program, std::uint64_t duration_ns) {
+  const std::uint64_t ns = stalls.victim.ns;
+  const Reason reason = stalls.victim.reason;
+  // What events were lost is said by itself.
+  if (ns < threshold::least_ns || (reason == Reason::unexplained && stalls.victim.on.kind.empty())) return false;
+  if (stalls.histogram.max_ns() >= threshold::stall_ns && reason != Reason::steal) return true;
+  if (is_wait_for_cpu(reason)) return false;
+  const HistogramSlice long_ones = slice_of(stalls.histogram, bucket_of(threshold::long_stall_ns));
+  const std::uint64_t active_ns =
+      time_in(program.reasons_ns, [](Reason each) { return is_stall(each) || each == Reason::running; });
+  if (!reaches(ns, threshold::stalled_share_of_active, active_ns)) return false;
+  return reaches(ns, threshold::stalled_share_of_duration, duration_ns) ||
+         (long_ones.count >= threshold::habitual_stalls &&
+          reaches(long_ones.ns, threshold::long_stalls_share_of_duration, duration_ns));
+}
+
+/// The table of waits knows more of a wait for a CPU than its spans do, and has the remedies.
+void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std::vector<StallCase>& cases,
+                      std::uint64_t slower_ns, std::vector<RankedStalls>& ranked) {
+  std::vector<Problem> problems = wait_problems(waits);
+  std::ranges::sort(problems, [](const Problem& a, const Problem& b) {
+    return std::tie(b.ns, a.subject) < std::tie(a.ns, b.subject);
+  });
+  std::set<std::string> roots;
+  for (const Problem& problem : problems) {
+    const auto stalls = std::ranges::find_if(cases, [&](const StallCase& each) {
+      return each.program == problem.program && is_wait_for_cpu(each.victim.reason);
+    });
+    const Finding& main = problem.findings.front();
+    if (main.cause == Cause::blocked || stalls == cases.end() || stalls->histogram.max_ns() <= slower_ns) continue;
+    if (books.programs.at(problem.program).reasons_ns[REASON_INTERRUPTS] > stalls->victim.ns) continue;
+    const auto is_same = [&](const RankedStalls& other) {
+      return other.stalls.program == problem.program && is_wait_for_cpu(other.stalls.victim.reason);
+    };
+    if (!roots.insert(problem.root).second || std::ranges::any_of(ranked, is_same)) continue;
+    Finding finding = main;
+    finding.reason = main.cause < Cause::unknown ? static_cast<Reason>(main.cause) : stalls->victim.reason;
+    finding.ns = stalls->victim.ns;
+    finding.on = obstacle_text(stalls->victim.reason, stalls->victim.on);
+    finding.chain = stalls->chain;
+    for (const Finding& lesser : std::span(problem.findings).subspan(1)) finding.steps.push_back(lesser.text);
+    finding.ruled_out.clear();
+    ranked.push_back({*stalls, std::move(finding)});
+  }
+}
+
+bool leads_through(const StallCase& stalls, const StallCase& other) {
+  return std::ranges::any_of(stalls.chain, [&](const ChainLink& link) {
+    return !link.is_rival && link.program == other.program &&
+           family_of(link.reason) == family_of(other.victim.reason) &&
+           root_of_place(link.reason, link.on) == root_of_place(other.victim.reason, other.victim.on) &&
+           2 * link.ns >= other.victim.ns;
+  });
+}
+
+/// By time lost. But users notice one long pause more than the same time in many short ones.
+void rank_stalls(std::vector<RankedStalls>& ranked) {
+  const auto rank = [](const RankedStalls& each) {
+    return std::tuple(!each.stalls.may_be_long_poll(), each.finding.ns, each.finding.text);
+  };
+  std::ranges::sort(ranked, std::greater{}, rank);
+  const auto outweighs = [](const StallCase& pause, const StallCase& many) {
+    const std::uint64_t longest_ns = pause.histogram.max_ns().value_or(0);
+    return longest_ns >= threshold::pause_ns && !pause.may_be_long_poll() &&
+           reaches(pause.victim.ns, threshold::pause_share, many.victim.ns) &&
+           reaches(longest_ns, threshold::pause_factor, many.histogram.max_ns().value_or(0));
+  };
+  for (std::size_t next = 1; next < ranked.size(); ++next) {
+    for (std::size_t at = next; at > 0 && outweighs(ranked[at].stalls, ranked[at - 1].stalls); --at)
+      std::swap(ranked[at], ranked[at - 1]);
+  }
+}
+
+std::string ruled_out_for(const StallCase& stalls, const ProgramTimes& program, const Facts& facts) {
+  const auto is_small = [&](std::uint64_t ns) { return !reaches(ns, threshold::second_cause_share, stalls.victim.ns); };
+  if (!is_small(program.reasons_ns[REASON_UNEXPLAINED])) return "";
+  std::vector<std::string> topics;
+  for (const Reason reason : {Reason::other, Reason::disk, Reason::memory, Reason::lock}) {
+    const auto is_alike = [&](Reason each) {
+      return family_of(each) == reason ||
+             (reason == Reason::other && (each == Reason::interrupts || each == Reason::steal));
+    };
+    const std::uint64_t ns = time_in(program.reasons_ns, is_alike);
+    const bool is_in_chain = std::ranges::any_of(stalls.chain, is_alike, &ChainLink::reason);
+    const bool is_seen =
+        reason == Reason::other || (facts.reasons && (reason != Reason::lock || program.unsure_ns.empty()));
+    if (!is_seen || is_in_chain || !is_small(ns)) continue;
+    topics.push_back(reason == Reason::other ? fmt::format("a lack of CPU ({})", format_duration(ns))
+                                             : std::string(entry_of(reason).topic));
+  }
+  return topics.empty() ? "" : fmt::format("{}.", fmt::join(topics, ", "));
+}
+
+/// Returns whether all of the time was judged.
+bool add_blind_spots(const StallBooks& books, const Snapshot& waits, std::vector<std::string>& summary) {
+  std::map<std::string, std::uint64_t> unsure_ns;
+  std::uint64_t unexplained_ns = 0;
+  for (const auto& [name, program] : books.programs) {
+    if (program.is_kernel && !waits.scope.names_tasks()) continue;
+    for (const auto& [kind, ns] : program.unsure_ns) unsure_ns[kind] += ns;
+    unexplained_ns += program.reasons_ns[REASON_UNEXPLAINED];
+  }
+  std::set<std::string> clauses;
+  for (const auto& [kind, ns] : unsure_ns) {
+    const std::string_view unseen = unseen_behind(kind);
+    if (ns < threshold::least_ns) continue;
+    clauses.emplace(!unseen.empty() ? unseen
+                    : kind == unsure_reply_kind
+                        ? "whether a Unix socket that was silent before the run awaits a reply"
+                        : "what sleeping threads waited for, which a live `waitscope why` shows");
+  }
+  if (unexplained_ns >= threshold::least_ns &&
+      reaches(unexplained_ns, threshold::unexplained_share_of_duration, waits.duration_ns)) {
+    clauses.insert(format_duration(unexplained_ns) + " that is unexplained");
+  }
+  std::vector<std::string_view> untold;
+  for (const Reason reason : {Reason::interrupts, Reason::lock, Reason::disk, Reason::memory, Reason::peer}) {
+    if (!entry_of(reason).is_told_by(waits.facts)) untold.push_back(entry_of(reason).topic);
+  }
+  if (!untold.empty()) clauses.insert(fmt::format("{}, which this source does not tell", fmt::join(untold, ", ")));
+  if (waits.outside_children > 0) clauses.insert(outside_children_text(waits.outside_children));
+  for (const std::string& clause : clauses) summary.push_back("Not judged: " + clause + ".");
+  return clauses.empty();
+}
+
+/// A program that nothing holds up may still be slow.
+std::string busiest_text(const StallBooks& books, std::uint64_t duration_ns) {
+  const auto running_ns = [](const auto& entry) { return entry.second.reasons_ns[REASON_RUNNING]; };
+  const auto busiest = std::ranges::max_element(books.programs, {}, running_ns);
+  if (!reaches(running_ns(*busiest), threshold::busy_share_of_duration, duration_ns)) return "";
+  const StackRef stack = busiest->second.code.common();
+  const std::string code = stack ? code_text(*stack) : "";
+  return fmt::format("{} was on a CPU for {}{}.", terminal_safe(busiest->first), format_duration(running_ns(*busiest)),
+                     code.empty() ? "" : ", mostly in " + code);
+}
+
+}  // namespace
+
+Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint64_t slower_ns) {
+  if (books.programs.empty()) return {.summary = {"Nothing was judged: no thread was in scope."}};
+  const std::vector<StallCase> cases = gather_cases(books, waits.scope);
+  std::vector<RankedStalls> ranked;
+  add_cpu_problems(books, waits, cases, slower_ns, ranked);
+  const std::size_t on_cpus = ranked.size();
+  for (const StallCase& stalls : cases) {
+    const auto is_told = [&](const RankedStalls& other) {
+      return is_wait_for_cpu(stalls.victim.reason) && other.stalls.program == stalls.program;
+    };
+    if (std::ranges::any_of(std::span(ranked).first(on_cpus), is_told)) continue;
+    if (deserves_finding(stalls, books.programs.at(stalls.program), waits.duration_ns)) {
+      ranked.push_back({stalls, describe_stalls(stalls, waits.duration_ns)});
+    }
+  }
+  rank_stalls(ranked);
+
+  Findings findings;
+  std::vector<const StallCase*> told;
+  for (auto& [stalls, finding] : ranked) {
+    if (told.size() == threshold::max_problems) break;
+    if (std::ranges::any_of(told, [&](const StallCase* graver) { return leads_through(*graver, stalls); })) continue;
+    finding.ruled_out = ruled_out_for(stalls, books.programs.at(stalls.program), waits.facts);
+    findings.list.push_back(std::move(finding));
+    told.push_back(&stalls);
+  }
+  if (std::optional<Finding> loss = loss_finding(waits, waits.total())) {
+    if (!findings.list.empty()) findings.list.front().text.insert(0, heavy_loss_mark);
+    findings.list.push_back(std::move(*loss));
+  }
+  std::vector<std::string> blind_spots;
+  const bool is_all_judged = add_blind_spots(books, waits, blind_spots) && slower_ns == 0;
+  if (findings.list.empty()) {
+    findings.is_all_clear = is_all_judged;
+    findings.summary.push_back(is_all_judged ? "Healthy: nothing held it up for long."
+                               : slower_ns > 0
+                                   ? fmt::format("No finding among the stalls above {}.", format_duration(slower_ns))
+                                   : "No finding, but not all of the time was judged.");
+    if (std::string busiest = busiest_text(books, waits.duration_ns); !busiest.empty())
+      findings.summary.push_back(std::move(busiest));
+  }
+  findings.summary.insert(findings.summary.end(), blind_spots.begin(), blind_spots.end());
+  return findings;
+}
+
+}  // namespace waitscope
