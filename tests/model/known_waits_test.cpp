@@ -81,6 +81,8 @@ TEST(KnownWaits, TellsDiskMemoryStopsAndIdleness) {
               {"do_signal_stop get_signal / pthread_mutex_lock", "stopped: signal"},
               {"ptrace_stop get_signal", "stopped: ptrace"},
               {"__refrigerator get_signal", "stopped: freezer"},
+              {"get_signal arch_do_signal_or_restart", "stopped: freezer"},
+              {"io_wqe_worker ret_from_fork", "no_work"},
               {"schedule_timeout wait_for_common wait_for_completion_state kernel_clone", "child: vfork"},
               {"do_nanosleep hrtimer_nanosleep_restart", "timer: nanosleep"},
               {"kjournald2 kthread ret_from_fork", "no_work"},

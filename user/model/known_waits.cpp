@@ -66,7 +66,9 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     // Stops.
     {&asleep_under, "do_freezer_trap|refrigerator", {Reason::stopped, "freezer"}},
     {&asleep_under, "ptrace_stop", {Reason::stopped, "ptrace"}},
-    {&asleep_right_in, "do_signal_stop|get_signal", {Reason::stopped, "signal"}},
+    {&asleep_right_in, "do_signal_stop", {Reason::stopped, "signal"}},
+    // GCC inlines do_freezer_trap.
+    {&asleep_right_in, "get_signal", {Reason::stopped, "freezer"}},
 
     // Memory, with any lock or I/O that it takes.
     {&anyhow_under, "mem_cgroup_handle_over_high|reclaim_high", {Reason::memory, "memory.high"}},
@@ -129,7 +131,7 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&asleep_right_in, "fdget_pos", {Reason::lock, "file position"}},
     {&working_under, "mutex_spin_on_owner|mutex_optimistic_spin|osq_lock", {Reason::lock, "kernel mutex"}},
     // A PI futex sleeps in rt_mutex_slowlock_block, without these.
-    {&asleep_right_in, "mutex_lock*|rt_mutex_slowlock|rtlock_slowlock*", {Reason::lock, "kernel mutex"}},
+    {&asleep_right_in, "mutex_lock*|rt_mutex_lock*|rt_mutex_slowlock|rtlock_slowlock*", {Reason::lock, "kernel mutex"}},
     {&asleep_right_in, "lock_sock*", {Reason::lock, "socket lock"}},
 
     // A page stays locked while it is read in.
@@ -144,7 +146,7 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&asleep_right_in, "msleep*|usleep_range*", {Reason::timer, "msleep"}},
     {&asleep_right_in, "* kthread", idle_sleep},
     {&asleep_right_in,
-     "kthreadd|io_wq_worker|io_sq_thread|vhost_task_fn|kswapd_try_to_sleep|khugepaged_wait_work|rcu_gp_fqs_loop|"
+     "kthreadd|io_wq*_worker|io_sq_thread|vhost_task_fn|kswapd_try_to_sleep|khugepaged_wait_work|rcu_gp_fqs_loop|"
      "rcu_tasks_one_gp|nocb_*_wait|irq_wait_for_interrupt|napi_thread_wait|svc_recv|svc_get_next_xprt",
      idle_sleep},
 
