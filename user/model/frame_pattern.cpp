@@ -21,7 +21,7 @@ constexpr std::string_view program_means_of_waiting =
     "pg_usleep";
 
 /// Takes the text up to the first separator off `rest`.
-std::string_view take_until(std::string_view& rest, char separator) {
+std::string_view take_pattern_piece(std::string_view& rest, char separator) {
   const std::string_view piece = rest.substr(0, rest.find(separator));
   rest.remove_prefix(std::min(piece.size() + 1, rest.size()));
   return piece;
@@ -34,7 +34,7 @@ bool fits_glob(std::string_view name, std::string_view glob) {
   name.remove_prefix(first);
   glob.remove_prefix(first + 1);
   while (glob.find('*') != std::string_view::npos) {
-    const std::string_view piece = take_until(glob, '*');
+    const std::string_view piece = take_pattern_piece(glob, '*');
     const std::size_t at = name.find(piece);
     if (at == std::string_view::npos) return false;
     name.remove_prefix(at + piece.size());
@@ -44,7 +44,7 @@ bool fits_glob(std::string_view name, std::string_view glob) {
 
 bool fits_any_glob(std::string_view name, std::string_view globs) {
   while (!globs.empty()) {
-    if (fits_glob(name, take_until(globs, '|'))) return true;
+    if (fits_glob(name, take_pattern_piece(globs, '|'))) return true;
   }
   return false;
 }
@@ -77,7 +77,7 @@ PatternFrames::PatternFrames(const Stack& stack) {
 bool PatternFrames::match_from(std::size_t depth, std::string_view steps,
                                std::span<const std::string_view> parts) const {
   if (steps.empty()) return parts.empty() || match_from(depth, parts.front(), parts.subspan(1));
-  const std::string_view step = take_until(steps, ' ');
+  const std::string_view step = take_pattern_piece(steps, ' ');
   if (step != ".." && step != "~") {
     return depth < entries_.size() && fits_any_glob(entries_[depth].name, step) && match_from(depth + 1, steps, parts);
   }
