@@ -58,7 +58,8 @@ RULE int conclude(struct look* look, __u8 reason, __u8 kind) {
 RULE int look_at_futex(struct look* look, const struct posture* posture) {
   enum { WAIT = 0, LOCK_PI = 6, LOCK_PI2 = 13, COMMAND = 127, PRIVATE = 128, CONTENDED = 2 };
   const __u64 command = posture->args[1] & COMMAND;
-  const int owner = (posture->args[1] & PRIVATE) ? BPF_CORE_READ((struct task_struct*)posture->task, tgid) : 0;
+  struct task_struct* task = (struct task_struct*)posture->task;
+  const int owner = (posture->args[1] & PRIVATE) ? BPF_CORE_READ(task, tgid) : 0;
   look->futex = posture->args[0];
   look->object = mix(mix(settings.seed, (__u64)owner), look->futex);
   if (command == LOCK_PI || command == LOCK_PI2) return conclude(look, REASON_LOCK, SLEEP_PI_MUTEX);
@@ -128,9 +129,9 @@ CHECKED_ONCE int look_at_sleep(struct inquiry* inquiry, const struct posture* po
   struct task_struct* task = (struct task_struct*)posture->task;
   struct look* look = &inquiry->look;
   *look = (struct look){.call = posture->call, .abi = posture->abi, .reason = REASON_NO_WORK};
-  if ((BPF_CORE_READ(task, __state) & TASK_FROZEN) || BPF_CORE_READ_BITFIELD_PROBED(task, frozen)) {
-    // A thread that a signal has stopped counts as frozen too.
-    if (!(posture->state & (SWITCH_STOPPED | SWITCH_TRACED))) return conclude(look, REASON_STOPPED, SLEEP_FROZEN);
+  // The freezers of cgroup v1 and v2.
+  if ((BPF_CORE_READ(task, __state) & TASK_FROZEN) || (BPF_CORE_READ(task, jobctl) & JOBCTL_TRAP_FREEZE)) {
+    return conclude(look, REASON_STOPPED, SLEEP_FROZEN);
   }
   if (posture->state & SWITCH_STOPPED) return conclude(look, REASON_STOPPED, SLEEP_SIGNAL_STOP);
   if (posture->state & SWITCH_TRACED) return conclude(look, REASON_STOPPED, SLEEP_TRACED);
@@ -141,7 +142,8 @@ CHECKED_ONCE int look_at_sleep(struct inquiry* inquiry, const struct posture* po
   inquiry->is_unseen = !notes->is_seen;
   inquiry->asked_file = notes->asked_fd ? file_of(posture->task, notes->asked_fd - 1) : 0;
   look_at_call(inquiry, posture, notes->sleeps_with_io);
-  if (look->file) look->inode = (__u64)BPF_CORE_READ((struct file*)look->file, f_inode);
+  struct file* file = (struct file*)look->file;
+  if (file) look->inode = (__u64)BPF_CORE_READ(file, f_inode);
   return 0;
 }
 

@@ -203,7 +203,7 @@ struct task_struct {
   int tgid;
   unsigned int ptrace;
   unsigned int in_iowait : 1;
-  unsigned int frozen : 1;
+  unsigned long jobctl;
   struct task_struct* real_parent;
   struct task_struct* parent;
   struct list_head children, sibling;

@@ -67,7 +67,8 @@ void add_path_steps(const Ledger& ledger, const DiskUsers& disks, const PathStay
     auto same = std::ranges::find_if(steps, [&](const Gathered& other) {
       return other.step.reason == piece.reason && other.step.on == on && other.step.command == command;
     });
-    if (same == steps.end()) same = steps.insert(same, {{command, shown_pid(task.pid), piece.reason, on}});
+    if (same == steps.end())
+      same = steps.insert(same, Gathered{PathStep{command, shown_pid(task.pid), piece.reason, on}});
     same->step.ns += piece.ns;
     same->code.add(piece.particulars().stack, piece.ns);
     if (is_stall(piece.reason)) same->chains.add(ledger, *stay.thread, piece);

@@ -31,7 +31,8 @@ void join_retries(std::vector<LedgerEntry>& entries) {
     if (next != nullptr && entry->reason == Reason::lock && next->reason == Reason::lock && entry->behind_ran_ns == 0 &&
         between_ns <= longest_retry_ns && entry->particulars->on == next->particulars->on) {
       entry->goes_on = true;
-      if (entry->behind_pid == 0) std::tie(entry->behind_pid, entry->behind_tid) = {next->behind_pid, next->behind_tid};
+      if (entry->behind_pid == 0)
+        std::tie(entry->behind_pid, entry->behind_tid) = std::tie(next->behind_pid, next->behind_tid);
     }
     next = &*entry;
     between_ns = 0;

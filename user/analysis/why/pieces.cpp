@@ -173,7 +173,7 @@ const ThreadHistory* Ledger::behind(const LedgerEntry& entry, std::uint64_t from
       score += scaled(next->ns, shared_ns, next->end_ns - next->start_ns) * business_of(next->reason) *
                (next->start_ns >= entry.start_ns ? 3 : 2);
     }
-    if (score > most) std::tie(most, busiest) = {score, thread};
+    if (score > most) std::tie(most, busiest) = std::tie(score, thread);
   }
   return busiest;
 }
