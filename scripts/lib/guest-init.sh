@@ -5,7 +5,13 @@ set -eu
 /bin/busybox --install -s /bin
 trap 'poweroff -f' EXIT
 
-for module in /modules/*.ko; do insmod "$module"; done
+for module in /modules/*.ko; do
+  case $module in
+    # A disk that takes 2 ms for each of four requests at a time, however fast the CPU is.
+    *-null_blk.ko) insmod "$module" gb=1 memory_backed=1 irqmode=2 completion_nsec=2000000 hw_queue_depth=4 ;;
+    *) insmod "$module" ;;
+  esac
+done
 
 # share TAG FOLDER OPTIONS
 share() {

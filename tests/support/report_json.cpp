@@ -4,6 +4,7 @@
 
 #include "support/diagnosis.hpp"
 #include "support/report.hpp"
+#include "support/why.hpp"
 
 namespace waitscope::test {
 namespace {
@@ -73,6 +74,23 @@ ReportRow read_row(const json& object) {
   return row;
 }
 
+WhyFinding read_why_finding(const json& object) {
+  WhyFinding finding{.cause = text_in(object, "cause"),
+                     .text = text_in(object, "text"),
+                     .on = text_in(object, "on"),
+                     .limit = text_in(object, "limit"),
+                     .remedy = text_in(object, "remedy"),
+                     .ns = number_in(object, "ns")};
+  for (const json& link : object.at("chain")) {
+    finding.chain.push_back({text_in(link, "comm"), integer_of(member(link, "pid")), text_in(link, "reason")});
+  }
+  return finding;
+}
+
+bool is_in_digest(int /*depth*/, json::parse_event_t event, const json& parsed) {
+  return event != json::parse_event_t::key || (parsed != "stack" && parsed != "buckets");
+}
+
 }  // namespace
 
 Report parse_report(const std::string& line) {
@@ -108,6 +126,21 @@ Diagnosis parse_diagnosis(const std::string& line) {
     if (check.at("state") == "lacking") diagnosis.remedies[name] = check.at("remedy");
   }
   return diagnosis;
+}
+
+WhyAnswer parse_why(const std::string& text) {
+  const json object = json::parse(text, is_in_digest);
+  if (object.at("kind") != "why" || object.at("final") != true) throw std::runtime_error("not why's answer: " + text);
+  WhyAnswer answer{.duration_ns = number_in(object, "duration_ns"), .digest = object.dump()};
+  for (const json& finding : object.at("findings")) answer.findings.push_back(read_why_finding(finding));
+  for (const json& row : object.at("rows")) {
+    answer.rows.push_back({amounts_in(row, "time_ns"), amounts_in(row, "reasons_ns")});
+  }
+  for (const json& step : member(object, "critical_path")) {
+    answer.critical_path.push_back({text_in(step, "command"), text_in(step, "reason"), text_in(step, "on"),
+                                    number_in(step, "start_ns"), number_in(step, "ns")});
+  }
+  return answer;
 }
 
 }  // namespace waitscope::test

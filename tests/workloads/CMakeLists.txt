@@ -16,6 +16,18 @@ endforeach()
 target_compile_options(nested_framed PRIVATE -fno-omit-frame-pointer)
 target_compile_options(nested_frameless PRIVATE -fomit-frame-pointer)
 
+# The programs of tests/stalls. Runtimes' waits are known by the frames of their shared libraries.
+file(GLOB actor_sources CONFIGURE_DEPENDS actor/*.cpp)
+add_executable(actor ${actor_sources})
+set_target_properties(actor PROPERTIES LINK_OPTIONS "")
+target_link_libraries(actor PRIVATE Threads::Threads)
+set(programs ${PROJECT_SOURCE_DIR}/tests/stalls/programs)
+add_custom_command(OUTPUT Scenes.class DEPENDS ${programs}/Scenes.java COMMAND javac -d . ${programs}/Scenes.java)
+add_custom_command(OUTPUT go_server DEPENDS ${programs}/server.go
+                   COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 go build -o go_server ${programs}/server.go)
+add_custom_target(scene_programs DEPENDS Scenes.class go_server)
+list(APPEND workloads actor scene_programs)
+
 add_executable(branching branching.c)
 target_compile_options(branching PRIVATE -O0)
 list(APPEND workloads branching)
