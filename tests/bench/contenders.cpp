@@ -87,6 +87,12 @@ Contender waitscope_stacks(const std::string& unwind, pid_t pid) {
           .proof = "pipe_read"};
 }
 
+Contender waitscope_why(pid_t pid, bool children) {
+  Command command{waitscope_path(), "why", "-d", "1h", "-p", std::to_string(pid), "-f", "json"};
+  if (children) command.emplace_back("--children");
+  return {.tool = "waitscope", .label = "waitscope why", .command = command, .proof = "\"reasons_ns\""};
+}
+
 Contender waitscope_serve(pid_t pid) {
   return {.tool = "waitscope",
           .label = "waitscope serve",

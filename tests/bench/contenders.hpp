@@ -21,6 +21,8 @@ Contender waitscope_histograms(Events events, pid_t pid);
 Contender waitscope_record(Events events, pid_t pid, const std::string& file = "trace.wscope");
 /// `unwind` is as --unwind takes it.
 Contender waitscope_stacks(const std::string& unwind, pid_t pid);
+/// With `children`, the processes that descend from `pid` are in scope too.
+Contender waitscope_why(pid_t pid, bool children = false);
 Contender waitscope_serve(pid_t pid);
 /// `serve` with its flight recorder on, and a trigger that the workloads do not reach.
 Contender waitscope_flight(pid_t pid);

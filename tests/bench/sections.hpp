@@ -8,6 +8,7 @@
 namespace waitscope::bench {
 
 // Each is in the file of its name under sections/.
+void measure_why(const Options& options);
 void measure_syscalls(const Options& options);
 void measure_named(const Options& options);
 void measure_sched(const Options& options);
@@ -26,6 +27,7 @@ struct Section {
 };
 
 inline constexpr std::array kSections{
+    Section{"why", "what why adds to a switch and a syscall, takes from Redis and PostgreSQL, and needs", measure_why},
     Section{"syscalls", "time added to a syscall", measure_syscalls},
     Section{"named", "the same with --syscall, for the call named and for others", measure_named},
     Section{"sched", "time added to a wakeup and a switch", measure_sched},

@@ -35,6 +35,8 @@ class Tracer {
   double start_up_s() const { return attached_s_ - started_s_; }
   /// The most that it has had resident.
   double resident_bytes() const;
+  /// The same once it has stopped, which takes in its last report.
+  double peak_bytes() const { return process_.peak_bytes(); }
   /// What the kernel charges for the BPF maps and programs that it holds.
   double kernel_bytes() const;
 

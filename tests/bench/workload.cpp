@@ -51,7 +51,12 @@ class BytePipe {
 class LoadRunner {
  public:
   explicit LoadRunner(Load load) : load_(load) {
-    pthread_barrier_init(&barrier_, nullptr, static_cast<unsigned>(load.pairs) + 1);
+    pthread_barrier_init(&barrier_, nullptr, static_cast<unsigned>(load.pairs + load.sleepers) + 1);
+    for (int sleeper = 0; sleeper < load.sleepers; ++sleeper) {
+      std::thread([this] {
+        for (;;) pthread_barrier_wait(&barrier_);
+      }).detach();
+    }
     for (int pair = 0; pair < load.pairs; ++pair) {
       const BytePipe& ping = pipes_.emplace_back();
       const BytePipe& pong = pipes_.emplace_back();
@@ -60,7 +65,7 @@ class LoadRunner {
     }
   }
 
-  double burst() { return load_.pairs == 0 ? time_calls() : time_switches(); }
+  double burst() { return load_.pairs + load_.sleepers == 0 ? time_calls() : time_switches(); }
 
  private:
   double time_calls() const {

@@ -17,6 +17,8 @@ struct Load {
   /// Calls, or round trips for each pair, in one burst.
   int repeats = 0;
   pid_t (*call)() = getppid;
+  /// In place of all that: threads that only wake and sleep again in a burst.
+  int sleepers = 0;
 };
 
 constexpr Load kSyscallLoop{.pairs = 0, .repeats = 5000};

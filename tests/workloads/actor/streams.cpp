@@ -201,6 +201,9 @@ void flood(const Words& words) {
   move_to(Cpu::first);
   const int socket = send_to(words.at(0));
   must(setsockopt(socket, SOL_UDP, UDP_SEGMENT, &datagram_bytes, sizeof datagram_bytes), "setsockopt");
+  // A datagram is charged to its sender until it is received, and the sender must never wait.
+  constexpr int room_bytes = 64 << 20;
+  must(setsockopt(socket, SOL_SOCKET, SO_SNDBUFFORCE, &room_bytes, sizeof room_bytes), "setsockopt");
   const std::string datagrams(std::stoul(words.at(1)) * datagram_bytes, 'x');
   say_ready();
   for (;;) send(socket, datagrams.data(), datagrams.size(), 0);
