@@ -85,8 +85,8 @@ start_flood() {
   mkdir sys
   mount -t sysfs sysfs sys
   echo "$mask" >sys/class/net/veth1/queues/rx-0/rps_cpus
-  act sink ignore udp:10.0.1.1:9000
-  launch flooder on_host 1 "$actor" flooder flood udp:10.0.1.1:9000 "${SEGS:-16}"
+  act sink sift udp:10.0.1.1:9000
+  launch flooder on_host 1 "$actor" flooder flood udp:10.0.1.1:9000
 }
 
 scene_flood() {

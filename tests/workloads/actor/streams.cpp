@@ -1,8 +1,11 @@
 // An ADDRESS is IP:PORT for TCP, udp:IP:PORT, unix:PATH or fifo:PATH.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/sockios.h>
 #include <netinet/udp.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -195,18 +198,36 @@ void dial(const Words& words) {
   send_to(words.at(0));
 }
 
-// ADDRESS COUNT. Each write is cut into that many datagrams only where it is received, which so has most of the work.
+// ADDRESS. A long filter runs on each datagram, in the softirq that receives it, and drops it.
+void sift(const Words& words) {
+  std::vector<sock_filter> code(1000, {.code = BPF_ALU | BPF_DIV | BPF_K, .jt = 0, .jf = 0, .k = 3});
+  code.back() = {.code = BPF_RET | BPF_K, .jt = 0, .jf = 0, .k = 0};
+  const sock_fprog filter{.len = static_cast<unsigned short>(code.size()), .filter = code.data()};
+  const int socket = Endpoint(words.at(0)).listening();
+  must(setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter), "setsockopt");
+  say_ready();
+  rest();
+}
+
+// ADDRESS. It keeps the receiving CPU busy for about two thirds of the time, however fast that is. More would be left
+// to ksoftirqd, or would lock that CPU up.
 void flood(const Words& words) {
+  // A write is cut into datagrams only where it is received.
   constexpr int datagram_bytes = 16;
+  const std::string datagrams(32UL * datagram_bytes, 'x');
   move_to(Cpu::first);
   const int socket = send_to(words.at(0));
   must(setsockopt(socket, SOL_UDP, UDP_SEGMENT, &datagram_bytes, sizeof datagram_bytes), "setsockopt");
-  // A datagram is charged to its sender until it is received, and the sender must never wait.
-  constexpr int room_bytes = 64 << 20;
-  must(setsockopt(socket, SOL_SOCKET, SO_SNDBUFFORCE, &room_bytes, sizeof room_bytes), "setsockopt");
-  const std::string datagrams(std::stoul(words.at(1)) * datagram_bytes, 'x');
   say_ready();
-  for (;;) send(socket, datagrams.data(), datagrams.size(), 0);
+  for (;;) {
+    const double start = clock_ms();
+    for (int i = 0; i < 8; ++i) must(send(socket, datagrams.data(), datagrams.size(), 0), "send");
+    // Until it is received, a datagram is charged to its sender.
+    for (int unreceived = 1; unreceived > 0;) must(ioctl(socket, SIOCOUTQ, &unreceived), "ioctl");
+    const double pause_ms = std::min((clock_ms() - start) * 0.7, 20.0);
+    for (const double end = clock_ms() + pause_ms; clock_ms() < end;) {
+    }
+  }
 }
 
 }  // namespace
@@ -217,7 +238,7 @@ Roles stream_roles() {
           {"tell", tell},        {"answer", answer},
           {"relay", relay},      {"ignore", ignore},
           {"dial", dial},        {"fill-accept-queue", fill_accept_queue},
-          {"flood", flood}};
+          {"flood", flood}, {"sift", sift}};
 }
 
 }  // namespace actor
