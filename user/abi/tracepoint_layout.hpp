@@ -25,6 +25,8 @@ struct TracepointField {
   bool is_signed = false;
   bool is_number = false;
   bool is_string = false;
+
+  bool operator==(const TracepointField&) const = default;
 };
 
 /// What a tracefs `format` file says.

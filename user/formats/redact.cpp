@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/siphash.hpp"
 #include "formats/redact_fields.hpp"
+#include "model/reason_events.hpp"
 #include "model/stack.hpp"
 
 namespace waitscope {
@@ -39,10 +40,14 @@ class Tokens {
   }
 
   /// Small numbers stay, of either sign.
-  std::uint64_t word(std::uint64_t value) const {
-    if (value + 0x1000 < 0x11000) return value;
-    return siphash(key_, {reinterpret_cast<const char*>(&value), sizeof value}) >> 17U;
+  std::uint64_t word(std::uint64_t value) const { return value + 0x1000 < 0x11000 ? value : identity(value) >> 17U; }
+
+  /// Tells only which numbers are equal, and which are 0.
+  std::uint64_t identity(std::uint64_t value) const {
+    return value == 0 ? 0 : siphash(key_, {reinterpret_cast<const char*>(&value), sizeof value});
   }
+
+  std::string wording(std::string_view text) const { return is_plain_wording(text) ? std::string(text) : name(text); }
 
   std::string path(std::string_view text) const {
     std::string tokens;
@@ -55,9 +60,14 @@ class Tokens {
     }
   }
 
-  /// The kernel's own file names stay, since they tell how to raise a quota.
+  /// The kernel's own file names stay, since they tell how to raise a limit.
   std::string limit_file(std::string_view text) const {
-    for (const std::string_view file : {"/cpu.max", "/cpu.cfs_quota_us"}) {
+    constexpr auto files = std::to_array<std::string_view>(
+        {"/cpu.max", "/cpu.cfs_quota_us", "/memory.max", "/memory.high", "/memory.limit_in_bytes",
+         "/memory.memsw.limit_in_bytes", "/io.max", "/blkio.throttle.read_bps_device",
+         "/blkio.throttle.write_bps_device", "/blkio.throttle.read_iops_device", "/blkio.throttle.write_iops_device",
+         "/cgroup.freeze", "/freezer.state"});
+    for (const std::string_view file : files) {
       if (text.ends_with(file)) return path(text.substr(0, text.size() - file.size())) + std::string(file);
     }
     return path(text);
@@ -79,6 +89,61 @@ class Tokens {
 
  private:
   SipKey key_{};
+};
+
+/// The kernel's and libc's names are public, and tell a lock from an idle wait.
+bool has_public_name(const Frame& frame) {
+  return (frame.in_kernel && frame.module == "[kernel]") || is_in_runtime(frame);
+}
+
+/// Makes each reason's record anew, so that tokens are whole, and no byte is left that is not a field's.
+class ReasonRedactor {
+ public:
+  explicit ReasonRedactor(const Tokens& tokens) : tokens_(tokens) {}
+
+  /// It is valid until the next call.
+  TypedEvent redacted(const Event& event) {
+    const auto& original = std::get<TypedEvent>(event.payload);
+    if (const ReasonSpan* span = decoder_.decode(event)) {
+      const TypedEvent made = encoder_.encode(without_secrets(*span), event.time_ns);
+      if (is_laid_out_alike(*original.type, *made.type)) return {.type = original.type, .record = made.record};
+    }
+    blank_.resize(original.record.size());
+    return {.type = original.type, .record = blank_};
+  }
+
+ private:
+  ReasonSpan without_secrets(ReasonSpan span) const {
+    Obstacle& on = span.on;
+    // A sleep may be known only by its function, and that may be a module's.
+    const bool names_hidden_frame = span.stack && std::ranges::any_of(span.stack->frames, [&](const Frame& frame) {
+                                      return frame.in_kernel && frame.name == on.kind && !has_public_name(frame);
+                                    });
+    on.kind = names_hidden_frame ? tokens_.name(on.kind) : tokens_.wording(on.kind);
+    on.name = span.form == ReasonSpan::Form::exec ? tokens_.name(on.name) : tokens_.descriptor(on.name);
+    on.device = tokens_.wording(on.device);
+    on.limit = tokens_.wording(on.limit);
+    on.limit_file = tokens_.limit_file(on.limit_file);
+    span.object = tokens_.identity(span.object);
+    span.behind.comm = tokens_.name(span.behind.comm);
+    span.behind.cgroup = tokens_.path(span.behind.cgroup);
+    return span;
+  }
+
+  bool is_laid_out_alike(const EventType& theirs, const EventType& ours) {
+    return theirs.big_endian == ours.big_endian &&
+           their_layouts_.layout_of(theirs).fields == our_layouts_.layout_of(ours).fields;
+  }
+
+  const Tokens& tokens_;
+  ReasonDecoder decoder_;
+  std::uint32_t declared_ = 0;
+  ReasonEncoder encoder_{[this](std::string name, const std::vector<DeclaredType::Field>& fields) {
+    return DeclaredType(declared_++, std::move(name), fields);
+  }};
+  FieldReader their_layouts_;
+  FieldReader our_layouts_;
+  std::vector<std::byte> blank_;
 };
 
 class Redactor : public EventSink {
@@ -103,7 +168,12 @@ class Redactor : public EventSink {
 
   void event(const Event& original) override {
     Event event = original;
-    std::visit([&](auto& payload) { redact(payload); }, event.payload);
+    const auto* typed = std::get_if<TypedEvent>(&original.payload);
+    if (typed != nullptr && !typed->record.empty() && holds_reasons(*typed->type)) {
+      event.payload = reasons_.redacted(original);
+    } else {
+      std::visit([&](auto& payload) { redact(payload); }, event.payload);
+    }
     const StackRef stack = redacted(event.stack);
     event.stack = stack.get();
     sink_.event(event);
@@ -167,9 +237,7 @@ class Redactor : public EventSink {
     if (remembered) return remembered;
     std::vector<Frame> frames(original->frames.begin(), original->frames.end());
     for (Frame& frame : frames) {
-      // The kernel's and libc's names are public, and tell a lock from an idle wait.
-      if (frame.in_kernel && frame.module == "[kernel]") continue;
-      if (is_in_runtime(frame)) {
+      if (has_public_name(frame)) {
         frame.module.erase(0, frame.module.rfind('/') + 1);
         continue;
       }
@@ -222,6 +290,7 @@ class Redactor : public EventSink {
   EventSink& sink_;
   Scope narrower_;
   Tokens tokens_;
+  ReasonRedactor reasons_{tokens_};
   FieldReader decoder_;
   StackTable stacks_;
   std::unordered_map<std::uint64_t, StackRef> redacted_stacks_;  // by the original's hash

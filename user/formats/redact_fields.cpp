@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace waitscope {
 namespace {
@@ -41,7 +42,41 @@ bool holds_text(const FieldValue& field) {
          std::ranges::any_of(endings, [&](std::string_view ending) { return field.name.ends_with(ending); });
 }
 
+bool is_plain_word(std::string_view word) {
+  // A figure, a share, or a device's numbers.
+  if (word.find_first_not_of("0123456789.,:%") == std::string_view::npos) {
+    return std::ranges::count(word, '.') + std::ranges::count(word, ':') <= 1;
+  }
+  if (word.ends_with("/s")) word.remove_suffix(2);
+  // The compiler adds these to the names of the copies that it makes of a function.
+  constexpr auto suffixes = std::to_array<std::string_view>({"isra", "constprop", "part", "llvm", "cold"});
+  for (std::size_t dot = word.rfind('.'); dot != std::string_view::npos; dot = word.rfind('.')) {
+    if (to_number(word.substr(dot + 1))) dot = word.substr(0, dot).rfind('.');
+    const std::string_view rest = word.substr(dot + 1);
+    if (dot == std::string_view::npos || std::ranges::count(suffixes, rest.substr(0, rest.find('.'))) == 0) break;
+    word = word.substr(0, dot);
+  }
+  // A dot may only join a type to its package, as in "threading.Lock", which a host's name does not look like.
+  for (std::size_t at = 0; at < word.size(); ++at) {
+    const char next = at + 1 < word.size() ? word[at + 1] : ' ';
+    if (word[at] == ':' && next == ':' && word.substr(0, at) == "std") {
+      ++at;
+    } else if (word[at] == '.' ? next < 'A' || next > 'Z'
+                               : !is_name_character(word[at]) && word[at] != '-' && word[at] != '\'') {
+      return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+bool is_plain_wording(std::string_view text) {
+  constexpr std::size_t max_bytes = 48;
+  constexpr std::size_t max_words = 6;
+  const auto words = split(text, " ");
+  return text.size() <= max_bytes && words.size() <= max_words && std::ranges::all_of(words, is_plain_word);
+}
 
 std::vector<FieldValue> genuine_fields(const TypedEvent& event, std::span<const FieldValue> found) {
   const std::string_view name = event.type->name;
