@@ -37,7 +37,10 @@ TEST(HostDoctor, AsRootFindsEveryFeature) {
   EXPECT_THAT(outcome.out, StartsWith("waitscope can trace here"));
   EXPECT_TRUE(diagnosis.can_trace);
   EXPECT_EQ(diagnosis.states.at("stacks"), "ok");
-  diagnosis.states.erase("named_syscalls");  // many kernels are built without what it takes
+  // Many kernels are built without what these take.
+  diagnosis.states.erase("named_syscalls");
+  EXPECT_NE(diagnosis.states.at("steal_time"), "untried");
+  diagnosis.states.erase("steal_time");
   if (!in_guest()) diagnosis.states.erase("exact_syscalls");
   EXPECT_THAT(diagnosis.states, Each(Pair(testing::_, "ok"))) << outcome.out;
 }
@@ -49,7 +52,7 @@ TEST(HostDoctor, WithoutPrivilegesSaysWhatItCouldNotTry) {
   EXPECT_FALSE(diagnosis.can_trace);
   EXPECT_THAT(diagnosis.remedies.at("privileges"), AllOf(HasSubstr("sudo"), HasSubstr("CAP_BPF")));
   for (const char* name : {"kernel", "btf", "cgroups"}) EXPECT_EQ(diagnosis.states.at(name), "ok") << name;
-  for (const char* name : {"scheduler_probes", "syscall_probes", "stacks", "tracepoints"}) {
+  for (const char* name : {"scheduler_probes", "syscall_probes", "stacks", "tracepoints", "reasons", "samples"}) {
     EXPECT_EQ(diagnosis.states.at(name), "untried") << name;
     EXPECT_EQ(diagnosis.details.at(name), "needs privileges") << name;
   }

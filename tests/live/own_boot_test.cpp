@@ -161,11 +161,13 @@ TEST_F(OwnBoot, LockedDownForIntegrityItTracesWithTwoCapabilities) {
   const Diagnosis diagnosis = parse_diagnosis(outcome.out);
 
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  for (const char* name : {"lockdown", "scheduler_probes", "syscall_probes", "throttled_time", "recording", "stacks"}) {
+  for (const char* name :
+       {"lockdown", "scheduler_probes", "syscall_probes", "throttled_time", "recording", "stacks", "reasons"}) {
     EXPECT_EQ(diagnosis.states.at(name), "ok") << name << ": " << diagnosis.details.at(name);
   }
   // Debian's own level of paranoia bars perf events even with CAP_PERFMON.
   EXPECT_THAT(diagnosis.remedies.at("mmap_events"), HasSubstr("perf_event_paranoid"));
+  EXPECT_THAT(diagnosis.remedies.at("samples"), HasSubstr("perf_event_paranoid"));
 }
 
 TEST_F(OwnBoot, LockedDownForConfidentialityItSaysSo) {

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <functional>
 
 #include "base/fd.hpp"
 #include "capture/capture.hpp"
@@ -18,6 +19,7 @@
 #include "host/checks.hpp"
 #include "host/machine.hpp"
 #include "host/tracefs.hpp"
+#include "model/reason_events.hpp"
 #include "symbols/checks.hpp"
 
 namespace waitscope {
@@ -85,13 +87,15 @@ struct KindsSeen : EventSink {
   void event(const Event& event) override {
     switches |= std::holds_alternative<Switch>(event.payload);
     calls |= std::holds_alternative<CallExit>(event.payload);
-    tracepoints |= std::holds_alternative<TypedEvent>(event.payload);
+    const auto* typed = std::get_if<TypedEvent>(&event.payload);
+    if (typed != nullptr) (holds_reasons(*typed->type) ? reasons : tracepoints) = true;
   }
   void end(std::uint64_t /*end_ns*/) override {}
 
   bool switches = false;
   bool calls = false;
   bool tracepoints = false;
+  bool reasons = false;
 };
 
 Check judged(const Check& check, bool worked, const char* success) {
@@ -155,6 +159,47 @@ Check try_stacks(const Check& check, const Subject& subject) {
   return judged(check, found, "took its user and kernel stacks");
 }
 
+/// What `why` has to work with.
+struct ReasonSight {
+  Facts facts;
+  std::vector<std::string> warnings;
+};
+
+Check try_reasons(const Check& check, const Subject& subject, ReasonSight& sight) {
+  KindsSeen seen;
+  Capture capture({.scope = subject.scope(), .reasons = true});
+  subject.perform_for(capture, &seen);
+  sight = {capture.header().facts, capture.stack_warnings()};
+  return judged(check, seen.reasons, "received the reasons for its time");
+}
+
+bool is_about_sampling(const std::string& warning) { return warning.starts_with("running code cannot be sampled"); }
+
+Check judge_reason_hooks(const Check& check, const std::vector<std::string>& warnings) {
+  std::string causes;
+  for (const std::string& warning : warnings) {
+    // Those have checks of their own.
+    if (is_about_sampling(warning) || warning.find("have no names") != std::string::npos) continue;
+    causes += (causes.empty() ? "" : "; ") + warning;
+  }
+  if (causes.empty()) return check.ok("the kernel has every hook that why uses");
+  return check.lacking(causes, "use a newer kernel");
+}
+
+Check judge_samples(const Check& check, const ReasonSight& sight) {
+  if (sight.facts.samples) return check.ok("perf's CPU clock samples running code");
+  const auto warning = std::ranges::find_if(sight.warnings, is_about_sampling);
+  return check.lacking(
+      "running code cannot be sampled, so interrupts are null, and spinning and reclaim count as running",
+      warning != sight.warnings.end() ? warning->substr(warning->find(": ") + 2) : fault_remedy);
+}
+
+Check judge_steal(const Check& check, const Facts& facts) {
+  if (facts.steal) return check.ok("the probes can read the time that a hypervisor takes");
+  return check.lacking("the scheduler keeps no clock of stolen time, so steal is null and counts as running",
+                       "in a virtual machine, use a kernel built with CONFIG_PARAVIRT_TIME_ACCOUNTING=y");
+}
+
 Check judge_throttling(const Check& check, const Facts& facts) {
   if (facts.throttling) return check.ok("the probes can read the clocks of CPU quotas");
   return check.lacking("the kernel keeps no clock of throttled time, so a quota would look like contention",
@@ -208,6 +253,15 @@ Checkup examine_machine() {
   checks.push_back(tracefs);
   checks.push_back(feature("tracepoints", {scheduler, tracefs}, try_tracepoints));
   checks.push_back(feature("stacks", {scheduler}, try_stacks));
+  ReasonSight sight;
+  const Check reasons =
+      attempt({.name = "reasons"}, {scheduler}, [&](const Check& check) { return try_reasons(check, subject, sight); });
+  checks.push_back(reasons);
+  for (const Check& check :
+       {judge_reason_hooks({.name = "reason_hooks"}, sight.warnings), judge_samples({.name = "samples"}, sight),
+        judge_steal({.name = "steal_time"}, sight.facts)}) {
+    checks.push_back(attempt(check, {reasons}, std::identity()));
+  }
   checks.push_back(check_kernel_symbols());
   checks.push_back(check_user_symbols());
   checks.push_back(check_mapping_events());
