@@ -34,7 +34,8 @@ class Pressures {
   ~Pressures();
 
   MemoryPressure memory_of(Process process, std::uint64_t now_ns);
-  /// A limit on a whole disk that its traffic has reached.
+  /// A limit on a whole disk that its traffic has reached. Ask only about a process that is stalled on that disk,
+  /// and again while the stall lasts: it often takes two readings to tell.
   std::optional<BindingLimit> io_limit_of(Process process, dev_t disk, std::uint64_t now_ns);
   /// The cgroup, its own or one above, that was told to freeze.
   std::optional<BindingLimit> freezer_of(Process process, std::uint64_t now_ns);
