@@ -161,7 +161,7 @@ TEST_F(RedactingReasons, WorksOnThoseThatWereReadFromAFile) {
 
 TEST(PlainWording, IsOurOwnAndNoPathOrAddress) {
   for (const char* text :
-       {"", "pthread mutex", "NET_RX", "threading.Lock", "std::mutex", "Go's scheduler", "nvme0n1", "254:0",
+       {"", "pthread mutex", "NET_RX", "memory.high", "PostgreSQL buffer I/O", "CPU 3", "nvme0n1", "254:0",
         "do_wait.isra.0", "f.constprop.0.isra.0", "f.part.0.cold", "1,000 reads/s", "50 ms per 100 ms"}) {
     EXPECT_TRUE(is_plain_wording(text)) << text;
   }

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/known_waits.hpp"
 
 namespace waitscope {
 namespace {
@@ -56,17 +57,7 @@ bool is_plain_word(std::string_view word) {
     if (dot == std::string_view::npos || std::ranges::count(suffixes, rest.substr(0, rest.find('.'))) == 0) break;
     word = word.substr(0, dot);
   }
-  // A dot may only join a type to its package, as in "threading.Lock", which a host's name does not look like.
-  for (std::size_t at = 0; at < word.size(); ++at) {
-    const char next = at + 1 < word.size() ? word[at + 1] : ' ';
-    if (word[at] == ':' && next == ':' && word.substr(0, at) == "std") {
-      ++at;
-    } else if (word[at] == '.' ? next < 'A' || next > 'Z'
-                               : !is_name_character(word[at]) && word[at] != '-' && word[at] != '\'') {
-      return false;
-    }
-  }
-  return true;
+  return std::ranges::all_of(word, [](char c) { return is_name_character(c) || c == '-'; });
 }
 
 }  // namespace
@@ -74,8 +65,9 @@ bool is_plain_word(std::string_view word) {
 bool is_plain_wording(std::string_view text) {
   constexpr std::size_t max_bytes = 48;
   constexpr std::size_t max_words = 6;
+  if (text.size() > max_bytes) return false;
   const auto words = split(text, " ");
-  return text.size() <= max_bytes && words.size() <= max_words && std::ranges::all_of(words, is_plain_word);
+  return (words.size() <= max_words && std::ranges::all_of(words, is_plain_word)) || is_known_kind(text);
 }
 
 std::vector<FieldValue> genuine_fields(const TypedEvent& event, std::span<const FieldValue> found) {

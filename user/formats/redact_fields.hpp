@@ -12,8 +12,8 @@ namespace waitscope {
 /// are part of a value, which then runs on over them. None if the event is a message.
 std::vector<FieldValue> genuine_fields(const TypedEvent& event, std::span<const FieldValue> found);
 
-/// Whether a text has the shape of our own words, of a figure with its unit, or of a function's or a disk's name. A
-/// path, an address, a command line or a sentence has not.
+/// Whether a text is a known kind of wait, or is shaped like our other words, a figure with its unit, or a function's
+/// or a disk's name. A path, an address, a command line or a sentence is not.
 bool is_plain_wording(std::string_view text);
 
 }  // namespace waitscope

@@ -243,6 +243,10 @@ const KnownWait* first_known_wait(const Stack& stack, bool WaitPlace::* applies)
 const KnownWait* known_sleep(const Stack& stack) { return first_known_wait(stack, &WaitPlace::for_sleeps); }
 const KnownWait* known_detour(const Stack& stack) { return first_known_wait(stack, &WaitPlace::for_samples); }
 
+bool is_known_kind(std::string_view kind) {
+  return std::ranges::any_of(known_wait_table, [&](const KnownWaitRow& row) { return row.wait.kind == kind; });
+}
+
 std::string_view unseen_behind(std::string_view kind) {
   for (const KnownWaitRow& row : known_wait_table) {
     if (row.wait.kind == kind && !row.wait.unseen.empty()) return row.wait.unseen;

@@ -37,6 +37,8 @@ inline constexpr std::string_view python_lock_kind = "Python lock";
 const KnownWait* known_sleep(const Stack& stack);
 /// For a sample. Null if it runs its own code, or the kernel's for it.
 const KnownWait* known_detour(const Stack& stack);
+/// Whether some KnownWait has this kind.
+bool is_known_kind(std::string_view kind);
 /// KnownWait::unseen for a kind; empty if there is none.
 std::string_view unseen_behind(std::string_view kind);
 /// The innermost kernel function that is not part of going to sleep; empty if there is none.
