@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/compare_reasons.hpp"
 #include "analysis/compare_rows.hpp"
 #include "analysis/findings_problem.hpp"
 #include "analysis/thresholds.hpp"
@@ -24,7 +25,10 @@ Facts common_facts(const Facts& a, const Facts& b) {
           .times = a.times && b.times,
           .pids = a.pids && b.pids,
           .cgroups = a.cgroups && b.cgroups,
-          .throttling = a.throttling && b.throttling};
+          .throttling = a.throttling && b.throttling,
+          .reasons = a.reasons && b.reasons && a.switches && b.switches,
+          .samples = a.samples && b.samples,
+          .steal = a.steal && b.steal};
 }
 
 /// A file without wakeups lacks most waits, so it would look far better than one with them.
@@ -85,6 +89,8 @@ void compare_commands(const RecordingReport& before, const RecordingReport& afte
                      .weight = UINT64_MAX,
                      .text = fmt::format("{}: its recording went from {} to {}.", command_name(scope),
                                          format_duration(length.before), format_duration(length.after))});
+  if (before.is_explained() && after.is_explained())
+    explain_by_path(before.explanation, after.explanation, changes.back());
 }
 
 std::vector<std::string> comparison_notes(const RecordingReport& before, const RecordingReport& after) {
@@ -99,6 +105,8 @@ std::vector<std::string> comparison_notes(const RecordingReport& before, const R
   if (both.switches) note_lack(old_facts.sees_sleeps(), new_facts.sees_sleeps(), "wakeups, so waits are not compared");
   note_lack(old_facts.calls, new_facts.calls, "syscalls, so calls are not compared");
   if (waits_compare(old_facts, new_facts)) {
+    note_lack(old_facts.reasons, new_facts.reasons,
+              "reasons, so of all stalls only waits and blocked time are compared");
     if (!both.wakeups) notes.emplace_back("wakeup latency is missing: only waits after preemption are compared");
     if (!both.pids) notes.emplace_back("processes are not known in both, so threads are matched by their own names");
     if (!both.throttling) notes.emplace_back("quotas are not known in both: throttling may hide in another cause");
@@ -205,14 +213,17 @@ Comparison compare_reports(const RecordingReport& baseline, const RecordingRepor
   const auto waits = facts.pids ? &RecordingReport::programs : &RecordingReport::threads;
   if (has_waits) compare_by_name(baseline, recording, waits, facts, changes);
   if (facts.calls) compare_by_name(baseline, recording, &RecordingReport::calls, facts, changes);
+  if (facts.reasons) compare_stalls(baseline.explanation, recording.explanation, facts, changes);
   if (baseline.header.facts.stacks && recording.header.facts.stacks) compare_hold_ups(baseline, recording, changes);
   std::ranges::sort(changes, [](const Change& a, const Change& b) {
     return std::tie(a.verdict, b.weight, a.text) < std::tie(b.verdict, a.weight, b.text);
   });
+  const std::string stalls = facts.reasons ? "stalls" : "waits for a CPU";
   comparison.summary = comparison_summary(comparison, !has_waits    ? "calls"
-                                                      : facts.calls ? "waits for a CPU or busy calls"
-                                                                    : "waits for a CPU") +
-                       sleep_comparison(baseline, recording, facts);
+                                                      : facts.calls ? stalls + " or busy calls"
+                                                                    : stalls) +
+                       (facts.reasons ? other_reasons_comparison(baseline.explanation, recording.explanation)
+                                      : sleep_comparison(baseline, recording, facts));
   if (has_heavy_loss(baseline) || has_heavy_loss(recording)) comparison.summary.insert(0, heavy_loss_mark);
   return comparison;
 }

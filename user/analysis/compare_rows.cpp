@@ -303,6 +303,24 @@ bool has_moved(const Shift& shift, double factor, std::uint64_t amount) {
   return shift.size() >= amount && threshold::reaches(high, factor, low);
 }
 
+Shift rate_of(std::string_view measure, std::uint64_t before_ns, std::uint64_t after_ns, const RowPair& pair) {
+  return {measure, per_second(before_ns, pair.before), per_second(after_ns, pair.after)};
+}
+
+std::string rate_text(const Shift& rate) { return from_to(rate, blocked_rate.unit); }
+
+std::optional<Change> change_in_stalls(const RowPair& pair, const Shift& rate, std::string_view mean_measure,
+                                       std::string_view topic) {
+  if (rate_has_moved(rate, pair)) {
+    return change_in(pair, "program", rate, fmt::format("time lost to {}", topic), blocked_rate.unit, rate.size());
+  }
+  // Threads that queue all the time lose as much to a lock that is held ten times as long.
+  const Shift mean = shift_of(pair, {mean_measure, per_span, ""}, summed_ns);
+  if (!mean_has_moved(mean, pair, threshold::changed_mean_stall_ns)) return std::nullopt;
+  return change_in(pair, "program", mean, fmt::format("time lost to {}", topic), " per stall",
+                   weight_of_mean(mean, pair));
+}
+
 void compare_program(const RowPair& pair, std::vector<Change>& changes) {
   const bool has_arrived = pair.before.row == Row{};
   if (has_arrived || pair.after.row == Row{}) return keep_change(arrival_or_departure(pair, has_arrived), changes);

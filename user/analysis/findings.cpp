@@ -95,6 +95,16 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
   return findings;
 }
 
+/// The explanation's verdict, with the findings on calls after those on stalls.
+Findings with_call_findings(Findings findings, const std::vector<Finding>& of_calls) {
+  if (of_calls.empty()) return findings;
+  std::erase_if(findings.summary, [](const std::string& sentence) { return sentence.starts_with("Healthy"); });
+  findings.is_all_clear = false;
+  findings.list.insert(std::ranges::find(findings.list, Cause::lost, &Finding::cause), of_calls.begin(),
+                       of_calls.end());
+  return findings;
+}
+
 }  // namespace
 
 std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) {
@@ -134,13 +144,17 @@ Findings diagnose(const RecordingReport& report) {
   const Snapshot* calls = facts.calls ? &report.calls : nullptr;
   const Snapshot* waits = facts.switches || !facts.calls ? &report.programs : nullptr;
   std::vector<Finding> list;
-  if (waits != nullptr) list = rank_problems(wait_problems(*waits));
+  const bool is_explained = report.is_explained();
+  if (waits != nullptr && !is_explained) list = rank_problems(wait_problems(*waits));
   if (calls != nullptr) std::ranges::move(rank_problems(call_problems(*calls)), std::back_inserter(list));
   // Each half's advice to look at the other is needless here.
   for (Finding& finding : list) {
     if (finding.remedy.starts_with("run `waitscope")) finding.remedy.clear();
   }
-  if (const auto stalled = stalled_call_finding(report); stalled && list.empty()) list.push_back(*stalled);
+  if (list.empty() && (!is_explained || report.explanation.findings.list.empty())) {
+    if (const auto stalled = stalled_call_finding(report)) list.push_back(*stalled);
+  }
+  if (is_explained) return with_call_findings(report.explanation.findings, list);
   if (!report.hold_ups.empty()) {
     const HoldUp& heaviest = *std::ranges::max_element(report.hold_ups, {}, &HoldUp::total_ns);
     const StateTimes time_ns = report.programs.total().time_ns;

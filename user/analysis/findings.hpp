@@ -10,7 +10,8 @@ namespace waitscope {
 /// `command_running` tells that the scope's CMD outlived the snapshot, whose duration is then not CMD's own.
 Findings diagnose(const Snapshot& snapshot, bool command_running = false);
 
-/// The same of a recording's waits, calls and hold-ups together.
+/// The same of a recording's waits, calls and hold-ups together. Where it has reasons, the findings of its
+/// explanation take the place of those on waits and hold-ups.
 Findings diagnose(const RecordingReport& report);
 
 }  // namespace waitscope

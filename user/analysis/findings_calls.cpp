@@ -46,7 +46,7 @@ std::string_view blocked_call_remedy(const RowKey& key) {
     return "sync less often or off the critical thread, or use faster storage.";
   if (name == "vfork" || name.starts_with("clone"))
     return "look at the child: a parent is blocked until its child execs.";
-  return "check the storage or the kernel lock behind it; --slower shows each long call.";
+  return "find the storage or kernel lock behind it with `waitscope why`; --slower shows each long call.";
 }
 
 /// "60% of it blocked", and then the other delay, if it is large too. Running is no delay unless it is the problem.

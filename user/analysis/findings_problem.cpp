@@ -53,9 +53,9 @@ void check_rows(const Snapshot& snapshot, const std::vector<Problem>& problems,
 }
 
 std::string_view sleep_advice(const Facts& facts) {
-  return facts.stacks
-             ? "`waitscope stacks -r` shows where threads sleep; `report` lists those that another held up."
-             : "`waitscope stacks` shows where threads sleep; `record --stacks` and `report`, who held them up.";
+  if (facts.reasons) return "`waitscope why` tells idle from stalled, and who is behind it.";
+  return facts.stacks ? "`waitscope why -r` tells idle from stalled; `waitscope stacks -r` shows where threads sleep."
+                      : "`waitscope why` tells idle from stalled; `waitscope stacks` shows where threads sleep.";
 }
 
 bool may_hide_a_rival(const Row& row, std::uint64_t ns, const Snapshot& snapshot) {

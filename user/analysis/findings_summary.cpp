@@ -211,6 +211,7 @@ void add_verdict(const Snapshot* waits, const Snapshot* calls, Findings& finding
   } else if (waits != nullptr && waits->rows.empty()) {
     findings.summary.push_back(
         fmt::format("No thread in scope ran or waited in {}.", format_duration(main.duration_ns)));
+    findings.summary.push_back(fmt::format("Try: {}", sleep_advice(main.facts)));
   } else {
     VerdictWriter(waits, calls).write(findings);
   }

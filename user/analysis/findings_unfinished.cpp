@@ -144,13 +144,12 @@ void add_cut_calls(const Snapshot& snapshot, std::vector<Problem>& problems) {
     const std::string_view fate = !cut->is_inherited ? "has not returned"
                                   : has_returned     ? "began before the trace"
                                                      : "began before the trace and has not returned";
-    const Finding finding{
-        .cause = Cause::blocked,
-        .text = fmt::format("{} {} blocked for {}, {}.", subject, has_returned ? "was" : "has been",
-                            format_duration(cut->blocked_ns),
-                            cut->call ? fmt::format("in {}, which {}", syscall_name(*cut->call), fate)
-                                      : "outside any call or in one that began before the trace"),
-        .remedy = "see where with `waitscope stacks --state blocked`; only whole calls are in the table."};
+    const Finding finding{.cause = Cause::blocked,
+                          .text = fmt::format("{} {} blocked for {}, {}.", subject, has_returned ? "was" : "has been",
+                                              format_duration(cut->blocked_ns),
+                                              cut->call ? fmt::format("in {}, which {}", syscall_name(*cut->call), fate)
+                                                        : "outside any call or in one that began before the trace"),
+                          .remedy = "see on what with `waitscope why`; only whole calls are in the table."};
     problems.push_back({.subject = subject, .root = "stuck", .ns = cut->blocked_ns, .findings = {finding}});
   };
   add(snapshot.open_calls.most_blocked, false);

@@ -99,7 +99,7 @@ void check_blocked(const RowKey& key, const Row& row, const Snapshot& snapshot, 
       .cause = Cause::blocked,
       .text = fmt::format("{} spent {} blocked{}, as in disk I/O or on a kernel lock.", subject,
                           format_duration(blocked_ns), share_of_run(blocked_ns, STATE_BLOCKED, key, row, snapshot)),
-      .remedy = "see where with `waitscope stacks --state blocked`; `syscalls` shows calls, but no page faults."};
+      .remedy = "see on what with `waitscope why`, and where with `waitscope stacks --state blocked`."};
   if (!reaches(row.time_ns[STATE_WAITING], threshold::second_cause_share, blocked_ns) &&
       !may_hide_a_rival(row, blocked_ns, snapshot)) {
     finding.ruled_out = fmt::format("a lack of CPU ({} waiting).", format_duration(row.time_ns[STATE_WAITING]));

@@ -32,7 +32,10 @@ void add_delays(RecordingReport& report) {
 
 }  // namespace
 
-Reporter::Reporter(Timeline& timeline, std::size_t worst_count) : timeline_(timeline), worst_count_(worst_count) {
+Reporter::Reporter(Timeline& timeline, std::size_t worst_count)
+    : timeline_(timeline),
+      worst_count_(worst_count),
+      explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}}) {
   for (TimelineObserver* observer :
        std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_, &calls_, &idle_}) {
     timeline.add_observer(*observer, true);
@@ -74,7 +77,7 @@ void Reporter::on_call(const Call& call) {
   });
 }
 
-RecordingReport Reporter::report() const {
+RecordingReport Reporter::report() {
   const StreamHeader& header = timeline_.header();
   const Facts& facts = header.facts;
   RecordingReport report{.header = header,
@@ -92,6 +95,7 @@ RecordingReport Reporter::report() const {
   for (const HoldUp& hold_up : report.hold_ups) {
     report.held_up_ns[*make_key(report.programs.by, hold_up.longest.task, std::nullopt).comm] += hold_up.total_ns;
   }
+  if (facts.switches) report.explanation = explainer_.explain(report.programs);
   report.findings = diagnose(report);
   report.hold_up_count = report.hold_ups.size();
   report.hold_ups.resize(std::min(report.hold_up_count, worst_count_));

@@ -8,6 +8,7 @@
 
 #include "analysis/aggregator.hpp"
 #include "analysis/idle_overlap.hpp"
+#include "analysis/timeline_explainer.hpp"
 #include "analysis/waker_chains.hpp"
 #include "model/report.hpp"
 
@@ -21,8 +22,8 @@ class Reporter : private TimelineObserver {
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
 
-  /// Once the stream has ended. The name, the format and the offset are left to the caller.
-  RecordingReport report() const;
+  /// Once, after the stream has ended. The name, the format and the offset are left to the caller.
+  RecordingReport report();
 
  private:
   /// Heaviest first; of equals, the earliest.
@@ -40,10 +41,11 @@ class Reporter : private TimelineObserver {
   const Timeline& timeline_;
   std::size_t worst_count_;
   // Each is grouped from the start, so that a crowd of processes fills no table of names.
-  Aggregator programs_{{.by = {.keys = {GroupKey::comm, GroupKey::cgroup}, .names_programs = true}}};
+  Aggregator programs_{{.by = grouping_for_explainer()}};
   Aggregator processes_{{}};
   Aggregator threads_{{.by = {{GroupKey::comm}}}};
   Aggregator calls_{{.kind = &call_table, .by = {{GroupKey::syscall}}}};
+  TimelineExplainer explainer_;
   IdleOverlap idle_;
   Ranking<SlowSpan> worst_waits_;
   Ranking<WorstCall> worst_calls_;

@@ -112,10 +112,11 @@ inline constexpr std::uint64_t followed_sleep_ns = 1'000'000;
 /// Time per second of recording.
 inline constexpr double changed_rate_factor = 1.25;
 inline constexpr std::uint64_t changed_ns_per_s = 10'000'000;
-/// The mean wait or call. Over few spans it is easily swayed, so there `stall_ns` must be behind the change.
+/// The mean wait, call or stall. Over few spans it is easily swayed, so there `stall_ns` must be behind the change.
 inline constexpr double changed_mean_factor = 1.5;
 inline constexpr std::uint64_t changed_mean_wait_ns = 100'000;
 inline constexpr std::uint64_t changed_mean_call_ns = 1'000;
+inline constexpr std::uint64_t changed_mean_stall_ns = 1'000'000;
 inline constexpr std::uint64_t spans_for_mean = 20;
 /// The 99th percentile of waits, which needs enough of them to be more than the few longest.
 inline constexpr double changed_tail_factor = 2.0;

@@ -27,7 +27,7 @@ struct Shift {
 
 /// The part of a figure that moved most in the same direction.
 struct ChangeReason {
-  std::string_view kind;  // "culprit", "quota", "cause", "state" or "errno"
+  std::string_view kind;  // "culprit", "quota", "cause", "state", "errno", "obstacle" or "step"
   std::string name;       // raw bytes
   Shift shift;
 };

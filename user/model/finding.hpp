@@ -24,6 +24,12 @@ struct Finding {
   std::vector<std::string> steps;  // a sentence for each link of the chain, to follow `text`
 
   std::string_view key() const { return reason ? entry_of(*reason).key : entry_of(cause).key; }
+  /// With the steps, so that it names the culprit.
+  std::string whole_text() const {
+    std::string whole = text;
+    for (const std::string& step : steps) whole += " " + step;
+    return whole;
+  }
 };
 
 struct Findings {

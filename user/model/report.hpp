@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/explanation.hpp"
 #include "model/finding.hpp"
 #include "model/sleep.hpp"
 #include "model/snapshot.hpp"
@@ -41,7 +42,8 @@ struct RecordingReport {
   std::uint64_t event_count = 0;
   Losses lost;
   std::vector<std::string> notes;  // what the file cannot tell, and what is wrong with it; a sentence each
-  Findings findings;               // of waits, then of calls
+  Findings findings;               // of stalls, or without reasons of waits; then of calls
+  Explanation explanation;         // by the name of the process; empty without switches
 
   Snapshot programs;   // waits by process name and cgroup, the keys that outlast a restart
   Snapshot processes;  // waits by process; by thread in a file without pids
@@ -60,6 +62,9 @@ struct RecordingReport {
   std::vector<Delay> delays;                         // heaviest first
   std::size_t delay_count = 0;                       // also those past `max_delays`
   std::optional<IdleBesideWaits> idle_beside_waits;  // null without switches, or with one CPU
+
+  /// Whether the explanation leads it. Without reasons in the file, that gives only figures.
+  bool is_explained() const { return header.facts.reasons && header.facts.switches; }
 };
 
 }  // namespace waitscope

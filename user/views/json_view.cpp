@@ -251,9 +251,7 @@ void write_findings(JsonWriter& json, const Findings& findings, bool has_chains)
     for (const Finding& finding : findings.list) {
       json.object([&] {
         json.key("cause").value(finding.key());
-        std::string text = finding.text;
-        for (const std::string& step : finding.steps) text += " " + step;
-        json.key("text").value(text);
+        json.key("text").value(finding.whole_text());
         json.key("remedy").text_or_null(finding.remedy);
         json.key("limit").text_or_null(finding.limit);
         json.key("ruled_out").text_or_null(finding.ruled_out);

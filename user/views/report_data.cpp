@@ -6,7 +6,8 @@
 #include "views/figures.hpp"
 #include "views/json_view.hpp"
 #include "views/report_view.hpp"
-#include "views/stack_json.hpp"
+#include "views/why/why_lists.hpp"
+#include "views/why/why_view.hpp"
 
 namespace waitscope {
 namespace {
@@ -21,6 +22,7 @@ void write_facts(JsonWriter& json, const Facts& facts) {
     json.key("cgroups").value(facts.cgroups);
     json.key("quotas").value(facts.throttling);
     json.key("stacks").value(facts.stacks);
+    json.key("reasons").value(facts.reasons);
   });
 }
 
@@ -37,17 +39,12 @@ void write_source(JsonWriter& json, const RecordingReport& report) {
   write_sentences(json.key("notes"), report.notes);
 }
 
-void write_report_stack(JsonWriter& json, const StackRef& stack) {
-  if (!stack) return json.key("stack").null();
-  json.key("stack").object([&] { write_stack(json, stack.get()); });
-}
-
 void write_whereabouts(JsonWriter& json, const Task& task, const Whereabouts& where) {
   json.key("comm").value(task.comm);
   json.key("tid").value(shown_pid(task.tid));
   json.key("pid").value(shown_pid(task.pid));
   json.key("syscall").text_or_null(where.call ? syscall_name(*where.call) : "");
-  write_report_stack(json, where.stack);
+  write_stack_or_null(json.key("stack"), where.stack);
 }
 
 void write_waker(JsonWriter& json, const WakeLink& link, const RecordingReport& report) {
@@ -92,7 +89,7 @@ void write_worst(JsonWriter& json, const std::vector<Span>& spans, const Recordi
       json.object([&] {
         json.key("start_ns").value(start_in_file_ns(span, report));
         write_span(json, span, report.header.facts);
-        write_report_stack(json, span.stack);
+        write_stack_or_null(json.key("stack"), span.stack);
         if constexpr (std::same_as<Span, WorstCall>) {
           json.key("sleep");
           span.sleep ? write_sleep(json, *span.sleep, report) : json.null();
@@ -183,6 +180,7 @@ class ReportCsv {
          .sum_ns = facts_.times ? Figure(report_.duration_ns) : Figure(),
          .text = report_.name});
     add_findings();
+    if (report_.is_explained()) add_reasons();
     add_spans("worst_wait", report_.worst_waits);
     for (const Delay& delay : report_.delays) {
       add({.kind = "delay",
@@ -209,9 +207,28 @@ class ReportCsv {
     for (const std::string& sentence : report_.findings.sentences()) add({.kind = "summary", .text = sentence});
     for (const Finding& finding : report_.findings.list) {
       add({.kind = "finding",
-           .cause = entry_of(finding.cause).key,
-           .text = finding.text + (finding.limit.empty() ? "" : " Limit: " + finding.limit) +
+           .cause = finding.key(),
+           .text = finding.whole_text() + (finding.limit.empty() ? "" : " Limit: " + finding.limit) +
                    (finding.remedy.empty() ? "" : " Try: " + finding.remedy)});
+    }
+  }
+
+  void add_reasons() {
+    for (const ExplainedRow& row : report_.explanation.rows) {
+      for (const auto& [name, ns] : reason_figures(row.reasons_ns, facts_)) {
+        if (ns > 0) add({.kind = "reason", .key = row.key, .sum_ns = ns, .cause = name});
+      }
+    }
+    for (const auto& [row, stalls] : ranked_stalls(report_.explanation)) {
+      const ChainLink last = stalls->chain.empty() ? ChainLink() : stalls->chain.back();
+      const Culprit behind{.comm = last.comm, .cgroup = last.cgroup, .ns = last.ns};
+      add({.kind = "stalls",
+           .key = row->key,
+           .count = stalls->histogram.count(),
+           .sum_ns = stalls->histogram.sum_ns(),
+           .culprit = stalls->chain.empty() ? nullptr : &behind,
+           .cause = entry_of(stalls->reason).key,
+           .text = obstacle_text(stalls->reason, stalls->on)});
     }
   }
 
@@ -250,7 +267,9 @@ std::string report_json(const RecordingReport& report) {
   json.object([&] {
     write_kind(json, "report");
     write_source(json, report);
-    write_findings(json, report.findings);
+    write_findings(json, report.findings, true);
+    member("reasons", facts.switches, [&] { write_explained_rows(json, report.explanation); });
+    member("critical_path", facts.switches, [&] { write_critical_path(json, report.explanation); });
     member("pending", facts.switches, [&] { write_pending(json, report.programs.pending); });
     member("unreturned", facts.calls, [&] { write_open_calls(json, report.calls); });
     member("hold_ups", facts.stacks && facts.sees_sleeps(), [&] { write_hold_ups(json, report); });

@@ -14,6 +14,7 @@
 #include "views/report_view.hpp"
 #include "views/row_text.hpp"
 #include "views/summary_text.hpp"
+#include "views/why/why_view.hpp"
 
 namespace waitscope {
 namespace {
@@ -75,7 +76,8 @@ class ReportText {
         page_{options.style.width, options.style.blocks} {}
 
   TextLines lines() && {
-    lines_ = finding_lines(report_.findings, true, page_.width);
+    lines_ = report_.is_explained() ? explanation_lines(report_.explanation, report_.findings, top_, page_.width)
+                                    : finding_lines(report_.findings, true, page_.width);
     add_hold_ups();
     add_worst_waits();
     add_delays();

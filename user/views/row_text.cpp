@@ -121,7 +121,8 @@ std::string ranked_list(std::vector<std::pair<std::uint64_t, std::string>> amoun
 
 }  // namespace
 
-TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page) {
+TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page,
+                    std::span<const std::string> reasons) {
   const bool waits = snapshot.kind->has_causes;
   // A source without pids would fill their column with dashes.
   const std::ptrdiff_t pid_column = snapshot.by.has(GroupKey::syscall) ? 2 : 1;
@@ -132,11 +133,14 @@ TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> r
     if (column.title == "BUSY" && !snapshot.facts.sees_sleeps()) column.title = "TOTAL";
     table.columns.push_back(std::move(column));
   }
+  if (!reasons.empty())
+    table.columns.push_back({.title = "REASON", .left = true, .drop_rank = 1, .cut_width = 28, .cuts_middle = true});
   for (const KeyedRow* row : rows) {
     Cells& cells = table.rows.emplace_back(key_cells(row->first, snapshot.by));
     if (hides_pid) cells.erase(cells.begin() + pid_column);
     waits ? add_wait_cells(cells, row->second, snapshot.facts)
           : add_call_cells(cells, row->second, snapshot.facts, page);
+    if (!reasons.empty()) cells.push_back(reasons[table.rows.size() - 1]);
   }
   return lay_out(table, page.width);
 }

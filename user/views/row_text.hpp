@@ -13,8 +13,9 @@
 
 namespace waitscope {
 
-/// Column titles, then a line for each of `rows`.
-TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page);
+/// Column titles, then a line for each of `rows`. With a cell of `reasons` for each, those are a last column.
+TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page,
+                    std::span<const std::string> reasons = {});
 
 /// A row's count, with a plus if the row is partial.
 std::string count_cell(const Row& row);

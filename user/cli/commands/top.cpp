@@ -6,6 +6,7 @@
 
 #include "analysis/aggregator.hpp"
 #include "analysis/findings.hpp"
+#include "analysis/timeline_explainer.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
@@ -63,21 +64,29 @@ void serve_terminal(EventLoop& loop, const Fd& quit_signal, TopTerminal& termina
   terminal.draw(state);
 }
 
+ExplainerOptions top_explainer_options() { return {.by = fine_grouping(&wait_table, {})}; }
+
+void feed_waits(TopState& state, const Snapshot& waits, TimelineExplainer& explainer) {
+  const Explanation explanation = explainer.explain(regroup(waits, grouping_for_explainer(), ""));
+  state.feed(waits, &explanation);
+}
+
 /// Has the terminal until the run ends.
-void show_top(LiveRun& live, TopState& state, std::chrono::nanoseconds interval) {
+void show_top(LiveRun& live, Timeline& timeline, TimelineExplainer& explainer, TopState& state,
+              std::chrono::nanoseconds interval) {
   const Fd quit_signal = watch_quit_signal();
   TopTerminal terminal;
   EventLoop& loop = live.loop();
   const auto show_interval = [&] {
     const Snapshots snapshots = live.capture().take_interval();
-    state.feed(snapshots.sched.value());
+    feed_waits(state, snapshots.sched.value(), explainer);
     state.feed(snapshots.syscalls.value());
     terminal.draw(state);
   };
   serve_terminal(loop, quit_signal, terminal, state);
   loop.every(interval, show_interval);
   if (interval > 2 * latest_first_screen) loop.after(latest_first_screen, show_interval);
-  live.run();
+  live.run(&timeline);
 }
 
 /// The full screen leaves nothing behind, so the whole run is summed up for the scrollback.
@@ -94,10 +103,10 @@ void print_parting_summary(const Snapshots& totals, const TopState& state) {
 }
 
 /// Only the kinds that the recording has.
-Snapshots add_up_recording(const RecordingInput& input, const TopSettings& settings, Supervisor& supervisor) {
+Snapshots add_up_recording(const RecordingInput& input, const TopSettings& settings, Timeline& timeline,
+                           Supervisor& supervisor) {
   Aggregator waits({.kind = &wait_table, .by = fine_grouping(&wait_table, settings.waits.by)});
   Aggregator calls({.kind = &call_table, .by = fine_grouping(&call_table, settings.calls.by)});
-  Timeline timeline(input.scope);
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);
   play_recording(input, {.calls = settings.first->has_calls, .either = true}, timeline, supervisor, Progress::shown);
@@ -111,12 +120,15 @@ void browse_recording(const RecordingInput& input, TopSettings settings, Supervi
   const bool is_piped = input.path == "-";
   const Fd terminal_fd(is_piped ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1);
   TopTerminal::require(is_piped ? terminal_fd.get() : STDIN_FILENO);
-  const Snapshots totals = add_up_recording(input, settings, supervisor);
+  Timeline timeline(input.scope);
+  TimelineExplainer explainer(timeline, top_explainer_options());
+  const Snapshots totals = add_up_recording(input, settings, timeline, supervisor);
   if (is_piped) dup2(terminal_fd.get(), STDIN_FILENO);
   if (!totals.sched) settings.first = &call_table;
   settings.is_recording = true;
   TopState state(settings);
-  if (totals.sched) state.feed(*totals.sched);
+  if (totals.sched)
+    timeline.header().facts.reasons ? feed_waits(state, *totals.sched, explainer) : state.feed(*totals.sched);
   if (totals.syscalls) state.feed(*totals.syscalls);
   {
     supervisor.watch_signals();
@@ -147,11 +159,14 @@ void run_top(const Arguments& arguments, Supervisor& supervisor) {
   LiveOptions options = read_live_options(arguments);
   options.capture.sched_by = fine_grouping(&wait_table, settings.waits.by);
   options.capture.syscalls_by = fine_grouping(&call_table, settings.calls.by);
+  options.capture.reasons = true;
   TopTerminal::require(STDIN_FILENO);
 
+  Timeline timeline;
+  TimelineExplainer explainer(timeline, top_explainer_options());
   LiveRun live(options, supervisor);
   TopState state(settings);
-  show_top(live, state, *interval);
+  show_top(live, timeline, explainer, state, *interval);
   print_parting_summary(live.capture().totals(), state);
 }
 
@@ -159,7 +174,7 @@ void run_top(const Arguments& arguments, Supervisor& supervisor) {
 
 Command top_command() {
   return {.name = "top",
-          .summary = "waits and syscalls, full screen",
+          .summary = "waits, stalls and syscalls, full screen",
           .groups = {scope_flags(true),
                      recording_input_flags(true),
                      {"Screen (press ? there for the keys)",

@@ -201,6 +201,8 @@ std::string html_report(const RecordingReport& report, const Plots& plots, const
   json.object([&] {
     write_recording(json, report);
     write_page_findings(json, report.findings);
+    if (report.is_explained())
+      json.key("explanation").object([&] { write_page_explanation(json, report.explanation); });
     if (comparison != nullptr) json.key("comparison").object([&] { write_page_comparison(json, *comparison); });
     write_processes(json, report);
     PageStacks stacks;

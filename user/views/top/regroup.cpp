@@ -42,9 +42,11 @@ CutCalls filtered_calls(const CutCalls& calls, const Grouping& by, std::string_v
   return kept;
 }
 
+using ProcessNames = std::map<std::int32_t, std::optional<std::string>>;
+
 /// A process goes by its main thread's name or, if that thread has no row, by that of its lowest tid.
-std::map<std::int32_t, std::optional<std::string>> process_names(const Snapshot& fine) {
-  std::map<std::int32_t, std::optional<std::string>> names;
+ProcessNames process_names(const Snapshot& fine) {
+  ProcessNames names;
   for (const auto& [key, row] : fine.rows) {
     if (key.pid && (key.tid == key.pid || !names.contains(*key.pid))) names[*key.pid] = key.comm;
   }
@@ -59,6 +61,17 @@ RowKey coarser_key(RowKey key, const Grouping& by) {
   if (!by.has(GroupKey::cpu)) key.cpu.reset();
   if (!by.has(GroupKey::syscall)) key.syscall.reset();
   return key;
+}
+
+/// Null if the filter leaves it out.
+std::optional<RowKey> regrouped_key(const RowKey& fine_key, const Grouping& fine_by, const Grouping& by,
+                                    const ProcessNames& names, std::string_view filter) {
+  RowKey key = coarser_key(fine_key, by);
+  if (by.has_comm() && !by.has_thread_comm() && fine_key.pid) {
+    if (const auto name = names.find(*fine_key.pid); name != names.end()) key.comm = name->second;
+  }
+  if (passes_filter(fine_key, fine_by, filter) || passes_filter(key, by, filter)) return key;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -112,14 +125,25 @@ Snapshot regroup(const Snapshot& fine, const Grouping& by, std::string_view filt
 
   const auto names = process_names(fine);
   for (const auto& [fine_key, row] : fine.rows) {
-    RowKey key = coarser_key(fine_key, by);
-    if (key.pid && !by.has_thread_comm()) key.comm = names.at(*key.pid);
-    if (passes_filter(fine_key, fine.by, filter) || passes_filter(key, by, filter)) coarse.row(key) += row;
+    std::optional<RowKey> key = regrouped_key(fine_key, fine.by, by, names, filter);
+    if (!key) continue;
+    if (by.names_programs && !row.waiter.program.empty()) key->comm = row.waiter.program;
+    coarse.row(*key) += row;
   }
   // Nothing tells which of the merged rows the overflow was taken from.
   const auto is_kept = [&](GroupKey key) { return by.has(key); };
   if (fine.rows.contains({.overflow = true}) && !std::ranges::all_of(fine.by.keys, is_kept)) {
     for (auto& [key, row] : coarse.rows) row.partial = !key.overflow;
+  }
+  return coarse;
+}
+
+RowReasons regroup(const RowReasons& reasons, const Snapshot& fine, const Grouping& by, std::string_view filter) {
+  RowReasons coarse;
+  if (reasons.empty() || by.has(GroupKey::cpu)) return coarse;
+  const ProcessNames names = process_names(fine);
+  for (const auto& [fine_key, row] : reasons) {
+    if (const auto key = regrouped_key(fine_key, fine.by, by, names, filter)) add_explained_row(coarse[*key], row);
   }
   return coarse;
 }

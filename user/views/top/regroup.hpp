@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/snapshot.hpp"
+#include "views/top/top_reasons.hpp"
 
 namespace waitscope {
 
@@ -20,5 +21,7 @@ std::string grouping_name(const Grouping& by);
 /// Merges into coarser rows those whose name, cgroup or syscall holds `filter` in either case, or whose pid or tid it
 /// is.
 Snapshot regroup(const Snapshot& fine, const Grouping& by, std::string_view filter);
+/// The same for the reasons of `fine`'s threads. A sleep has no CPU, so by CPU there are none.
+RowReasons regroup(const RowReasons& reasons, const Snapshot& fine, const Grouping& by, std::string_view filter);
 
 }  // namespace waitscope

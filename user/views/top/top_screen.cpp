@@ -21,7 +21,7 @@ constexpr auto help_text = std::to_array<std::string_view>({
     "Keys",
     "  Tab         waits for a CPU, or syscalls",
     "  Up, Down    move; also k, j, PgUp, PgDn, Home, End",
-    "  Enter       a row's histogram, and its culprits or errors",
+    "  Enter       a row's stalls and histogram, and its culprits or errors",
     "  Esc         back, or clear the filter",
     "  s, S        the next or previous sort order",
     "  g, G        the next or previous grouping",
@@ -34,6 +34,7 @@ constexpr auto help_text = std::to_array<std::string_view>({
     "  WAITED      time that threads were ready to run, but had no CPU",
     "  RUN..SLEEP  shares of their time: running, waiting, blocked, asleep",
     "  MOSTLY      the largest share of the waiting: a cause, or who held the CPU",
+    "  REASON      its heaviest stall and who is behind it, or what it mostly did",
     "  BUSY        time in calls that was not sleep",
     "  1 us..1 s   how many calls took how long, a character per doubling",
 });
@@ -45,7 +46,7 @@ TextLine title_line(const TopState& state, std::size_t width) {
   }
   if (state.is_paused()) text += "  PAUSED";
   if (!state.filter().empty()) text += "  filter: " + terminal_safe(state.filter());
-  text += fmt::format("  by {}  sort {}", grouping_name(state.grouping()), sort_key_name(state.sort(), state.kind()));
+  text += fmt::format("  by {}  sort {}", grouping_name(state.grouping()), state.sort_name());
   if (state.shown() && state.shown()->end_unix_ns) {
     const std::string clock = "  " + format_clock_time(*state.shown()->end_unix_ns).substr(0, 8);
     if (display_width(text) + clock.size() <= width) text = pad_right(text, width - clock.size()) + clock;
@@ -86,7 +87,7 @@ TextLine key_line(const TopState& state, bool has_more, std::size_t width) {
 TextLines verdict_area(const Findings& findings, const Snapshot& shown, std::size_t width, std::size_t height) {
   TextLines lines = finding_lines({.summary = findings.summary, .is_all_clear = findings.is_all_clear}, false, width);
   for (const Finding& finding : findings.list) {
-    const TextLines more = wrap_text(finding.text, width, Tone::alert);
+    const TextLines more = wrap_text(finding.whole_text(), width, Tone::alert);
     if (!lines.empty() && lines.size() + more.size() > height) break;
     append_lines(lines, more);
   }
@@ -109,7 +110,12 @@ TextLines table_page(TopState& state, const Snapshot& shown, const Page& page, s
   const std::size_t room = height - std::min(height, lines.size() + 1);
   const std::size_t first = state.scroll(room, state.rows().size());
   const std::span rows = std::span(state.rows()).subspan(first, std::min(room, state.rows().size() - first));
-  TextLines table = row_table(shown, rows, page);
+  std::vector<std::string> reasons;
+  for (const KeyedRow* row : state.reasons().empty() ? rows.first(0) : rows) {
+    const auto found = state.reasons().find(row->first);
+    reasons.push_back(found != state.reasons().end() ? main_reason_text(found->second, shown.duration_ns) : "-");
+  }
+  TextLines table = row_table(shown, rows, page, reasons);
   if (!rows.empty()) table[1 + state.cursor() - first].tone = Tone::selected;
   append_lines(lines, table);
   return lines;
@@ -152,6 +158,9 @@ TextLines detail_page(const TopState& state, const Snapshot& shown, const Page& 
   if (row.partial) add(std::string(partial_note));
   add(states_text(row.time_ns, shown.facts));
   if (row.errors + row.restarts > 0) add("errors: " + errors_text(row));
+  if (const auto reasons = state.reasons().find(key); reasons != state.reasons().end()) {
+    append_lines(lines, row_stall_lines(reasons->second, page.width));
+  }
   append_lines(lines, finding_lines({.list = state.findings().list}, true, page.width));
   if (row.histogram.count() == 0 || !shown.facts.times) return lines;
 

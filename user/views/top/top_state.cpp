@@ -11,6 +11,7 @@ namespace waitscope {
 namespace {
 
 constexpr std::size_t longest_filter = 200;
+constexpr std::string_view time_lost_order = "lost";
 
 std::size_t step_around(std::size_t index, std::size_t count, bool forward) {
   return (index + (forward ? 1 : count - 1)) % count;
@@ -26,15 +27,35 @@ TopState::TopState(TopSettings settings)
       is_recording_(settings.is_recording),
       shows_totals_(settings.is_recording) {}
 
-void TopState::feed(const Snapshot& interval) {
+void TopState::feed(Snapshot interval, const Explanation* explanation) {
   Table& fed = tables_.at(interval.kind);
   if (!fed.live) {
     fed.groupings = offered_groupings(interval.kind, interval.by, fed.groupings.front());
     fed.live = {.total = interval.blank()};
   }
-  fed.live->latest = interval;
-  fed.live->total.append(interval);
-  if (!paused_ && interval.kind == kind_) refresh();
+  Figures& live = *fed.live;
+  if (explanation != nullptr) {
+    live.findings = explanation->findings;
+    live.latest_reasons.clear();
+    for (const ExplainedRow& row : explanation->rows) {
+      // On a whole machine, a thread that sleeps throughout has no row of waits, even if it is stalled.
+      if (other_stalls_ns(row) > 0 && !interval.by.has(GroupKey::cpu))
+        interval.rows.try_emplace(row.key, Row{.time_ns = row.time_ns});
+      if (!interval.by.has(GroupKey::cpu) && !interval.rows.contains(row.key)) continue;
+      add_explained_row(live.latest_reasons[row.key], row);
+      add_explained_row(live.total_reasons[row.key], row);
+    }
+    if (live.total_reasons.size() > Snapshot::max_rows) {
+      std::erase_if(live.total_reasons, [&](const auto& row) { return !live.latest_reasons.contains(row.first); });
+    }
+  }
+  live.total.append(interval);
+  live.latest = std::move(interval);
+  if (!paused_ && live.latest.kind == kind_) refresh();
+}
+
+std::string_view TopState::sort_name() const {
+  return has_reasons() && sort() == SortKey::standard ? time_lost_order : sort_key_name(sort(), kind_);
 }
 
 bool TopState::press(TopKey key) {
@@ -124,7 +145,9 @@ void TopState::command(char letter) {
       break;
     case 'z':
       for (auto& [kind, each] : tables_) {
-        if (each.live) each.live->total = each.live->latest;
+        if (!each.live) continue;
+        each.live->total = each.live->latest;
+        each.live->total_reasons = each.live->latest_reasons;
       }
       break;
     case '?':
@@ -159,9 +182,11 @@ void TopState::switch_to(const TableKind* kind) {
 }
 
 void TopState::step_sort(bool forward) {
-  const std::vector<std::string_view> names = sort_key_names(kind_);
-  const auto at = static_cast<std::size_t>(std::ranges::find(names, sort_key_name(sort(), kind_)) - names.begin());
-  table().sort = parse_sort_key(names[step_around(at, names.size(), forward)], kind_);
+  std::vector<std::string_view> names = sort_key_names(kind_);
+  if (has_reasons()) names.push_back(time_lost_order);
+  const auto at = static_cast<std::size_t>(std::ranges::find(names, sort_name()) - names.begin());
+  const std::string_view next = names[step_around(at, names.size(), forward)];
+  table().sort = next == time_lost_order ? SortKey::standard : parse_sort_key(next, kind_);
   switch_to(kind_);
 }
 
@@ -175,21 +200,39 @@ void TopState::toggle_pause() {
   for (auto& [kind, each] : tables_) each.frozen = paused_ ? each.live : std::nullopt;
 }
 
+void TopState::sort_by_time_lost() {
+  std::multimap<std::uint64_t, const KeyedRow*, std::greater<>> ranked;
+  for (const KeyedRow* row : rows_) {
+    const auto found = reasons_.find(row->first);
+    ranked.emplace(row->second.time_ns[STATE_WAITING] + (found != reasons_.end() ? other_stalls_ns(found->second) : 0),
+                   row);
+  }
+  rows_.clear();
+  for (const auto& [ns, row] : ranked) rows_.push_back(row);
+}
+
 void TopState::refresh() {
+  reasons_.clear();
   rows_.clear();
   shown_.reset();
   findings_ = {};
   const std::optional<Figures>& figures = paused_ ? table().frozen : table().live;
   if (!figures) return;
-  shown_ = regroup(shows_totals_ ? figures->total : figures->latest, grouping(), filter_);
+  const Snapshot& fine = shows_totals_ ? figures->total : figures->latest;
+  shown_ = regroup(fine, grouping(), filter_);
+  reasons_ = regroup(shows_totals_ ? figures->total_reasons : figures->latest_reasons, fine, grouping(), filter_);
   rows_ = sorted_rows(*shown_, sort());
+  if (has_reasons() && sort() == SortKey::standard) sort_by_time_lost();
 
   const auto found = std::ranges::find_if(rows_, [&](const KeyedRow* row) { return row->first == selected_; });
   if (found != rows_.end()) cursor_ = static_cast<std::size_t>(found - rows_.begin());
   cursor_ = rows_.empty() ? 0 : std::min(cursor_, rows_.size() - 1);
 
   if (page_ != TopPage::detail) {
-    findings_ = diagnose_(*shown_);
+    // An explanation judges all threads, over one interval.
+    const bool is_judged = figures->findings && filter_.empty() && fine.duration_ns == figures->latest.duration_ns;
+    findings_ = is_judged ? *figures->findings : diagnose_(*shown_);
+    if (is_judged && !findings_.list.empty()) findings_.summary.clear();
   } else if (found != rows_.end()) {
     Snapshot alone = shown_->blank();
     alone.scope.command.clear();  // or the row would be taken for all of CMD

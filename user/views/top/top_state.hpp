@@ -11,6 +11,7 @@
 #include "model/finding.hpp"
 #include "model/snapshot.hpp"
 #include "views/sort_key.hpp"
+#include "views/top/top_reasons.hpp"
 
 namespace waitscope {
 
@@ -57,8 +58,9 @@ class TopState {
   TopState(const TopState&) = delete;
   TopState& operator=(const TopState&) = delete;
 
-  /// The next interval of either kind, grouped at least as finely as its table's settings.
-  void feed(const Snapshot& interval);
+  /// The next interval of either kind, grouped at least as finely as its table's settings. An explanation is of the
+  /// same interval of waits, by thread and cgroup.
+  void feed(Snapshot interval, const Explanation* explanation = nullptr);
   /// Returns false for the key that quits.
   bool press(TopKey key);
   /// Told by the layout how many lines fit and how many there are, it returns the first to show.
@@ -75,10 +77,13 @@ class TopState {
   const std::string& filter() const { return filter_; }
   const Grouping& grouping() const { return table().groupings[table().grouping]; }
   SortKey sort() const { return table().sort; }
+  std::string_view sort_name() const;
 
   /// Filtered and regrouped; null until the first interval.
   const std::optional<Snapshot>& shown() const { return shown_; }
   const std::vector<const KeyedRow*>& rows() const { return rows_; }
+  /// Of those rows; empty if they have none.
+  const RowReasons& reasons() const { return reasons_; }
   std::size_t cursor() const { return cursor_; }
   /// The row whose details are open. It may be missing from an interval.
   const std::optional<RowKey>& selected() const { return selected_; }
@@ -89,6 +94,9 @@ class TopState {
   struct Figures {
     Snapshot latest;
     Snapshot total;
+    RowReasons latest_reasons;
+    RowReasons total_reasons;
+    std::optional<Findings> findings;  // of the latest explanation
   };
   struct Table {
     std::vector<Grouping> groupings;
@@ -101,6 +109,9 @@ class TopState {
   Table& table() { return tables_.at(kind_); }
   const Table& table() const { return tables_.at(kind_); }
 
+  /// Then the standard order is by all time lost.
+  bool has_reasons() const { return table().live && table().live->findings; }
+  void sort_by_time_lost();
   void edit_filter(TopKey key);
   bool move(TopKey key);
   void command(char letter);
@@ -124,6 +135,7 @@ class TopState {
 
   std::optional<Snapshot> shown_;
   std::vector<const KeyedRow*> rows_;  // into shown_
+  RowReasons reasons_;
   Findings findings_;
   std::optional<RowKey> selected_;  // until the cursor is moved, it stays on whichever row is first
   std::size_t cursor_ = 0;

@@ -28,8 +28,6 @@ TextColumn name_column(const char* title, std::size_t cut_width) {
   return {.title = title, .left = true, .cut_width = cut_width, .cuts_middle = true};
 }
 
-}  // namespace
-
 TextLines critical_path_lines(const Explanation& explanation, std::size_t top, std::size_t width) {
   const std::vector<PathShare> shares = path_shares(explanation);
   if (shares.empty()) return {};
@@ -89,19 +87,24 @@ TextLines stall_lines(const Explanation& explanation, std::size_t top, std::size
   return lines;
 }
 
-std::string why_text(const Explanation& explanation, std::size_t top, const TerminalStyle& style) {
-  const Findings& findings = explanation.findings;
+}  // namespace
+
+TextLines explanation_lines(const Explanation& explanation, const Findings& findings, std::size_t top,
+                            std::size_t width) {
   TextLines lines;
   for (const TextLines& paragraph :
-       {critical_path_lines(explanation, top, style.width), finding_lines({.list = findings.list}, true, style.width),
-        stall_lines(explanation, top, style.width)}) {
+       {critical_path_lines(explanation, top, width), finding_lines({.list = findings.list}, true, width),
+        stall_lines(explanation, top, width)}) {
     if (!lines.empty() && !paragraph.empty()) lines.emplace_back();
     append_lines(lines, paragraph);
   }
-  append_lines(
-      lines,
-      finding_lines({.summary = findings.summary, .is_all_clear = findings.is_all_clear, .unjudged = findings.unjudged},
-                    true, style.width));
+  append_lines(lines,
+               finding_lines({.summary = findings.sentences(), .is_all_clear = findings.is_all_clear}, true, width));
+  return lines;
+}
+
+std::string why_text(const Explanation& explanation, std::size_t top, const TerminalStyle& style) {
+  TextLines lines = explanation_lines(explanation, explanation.findings, top, style.width);
   append_lines(lines, note_lines(blind_spots(explanation.facts, &wait_table), style.width));
   append_lines(lines, wrap_text(losses_text(explanation.lost), style.width));
   return printed(lines, style.colour);

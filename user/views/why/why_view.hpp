@@ -4,7 +4,6 @@
 #include <string>
 
 #include "model/explanation.hpp"
-#include "views/csv_line.hpp"
 #include "views/json_writer.hpp"
 #include "views/terminal_style.hpp"
 #include "views/text_layout.hpp"
@@ -18,10 +17,9 @@ std::string why_csv(const Explanation& explanation);
 std::string why_page(const Explanation& explanation);
 
 // The parts that reports share.
-/// Nothing without CMD.
-TextLines critical_path_lines(const Explanation& explanation, std::size_t top, std::size_t width);
-/// The table of stalls, and where the rest of the time went.
-TextLines stall_lines(const Explanation& explanation, std::size_t top, std::size_t width);
+/// The critical path, these findings, the table of stalls, and the verdict on the rest of the time.
+TextLines explanation_lines(const Explanation& explanation, const Findings& findings, std::size_t top,
+                            std::size_t width);
 void write_explained_rows(JsonWriter& json, const Explanation& explanation);
 void write_critical_path(JsonWriter& json, const Explanation& explanation);
 // These write the members that page/why.js reads.

@@ -27,7 +27,7 @@
  *     processes: Process[], worst_waits: WorstWait[], delay_count: number, delays: Delay[],
  *     idle_beside_waits_ns: ?number, call_count: number, calls: Call[], stacks: Stack[], hold_up_count: number,
  *     hold_ups: HoldUp[], worst_calls: (Span & {text: string, states: string, sleep: ?Sleep})[],
- *     comparison?: Comparison, plots: Plots}} Recording
+ *     explanation?: Explanation, comparison?: Comparison, plots: Plots}} Recording
  *
  * A thread is its tid and the place of its name, in one number. A field's `numbers` are NaN where it has text.
  * @typedef {{name: string, texts: string[], numbers: number[]}} Field

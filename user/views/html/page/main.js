@@ -5,6 +5,9 @@ function buildPage() {
   const sections = [
     findingsSection(report),
     comparisonSection(),
+    ...(report.explanation ?
+            [pathSection(report.explanation), stallsSection(report.explanation), reasonsSection(report.explanation)] :
+            []),
     holdUpsSection(timeline),
     processesSection(),
     timeline && heatSection(timeline),

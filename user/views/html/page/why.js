@@ -47,11 +47,14 @@ function findingCard({text, steps, limit, remedy, ruled_out}) {
       ...details.map(([label, detail]) => element('p', '', element('span', 'muted', `${label}: `), detail)));
 }
 
-/** @param {{summary: string[], findings: Finding[]}} verdict */
-function findingsSection({summary, findings}) {
+/**
+ * Beside an explanation the summary is about the rest of the time, and so comes last.
+ * @param {{summary: string[], findings: Finding[], explanation?: Explanation}} verdict
+ */
+function findingsSection({summary, findings, explanation}) {
   if (summary.length + findings.length === 0) return null;
-  return section(
-      'findings', 'Findings', ...summary.map(sentence => element('p', '', sentence)), ...findings.map(findingCard));
+  const parts = [summary.map(sentence => element('p', '', sentence)), findings.map(findingCard)];
+  return section('findings', 'Findings', ...(explanation ? parts.reverse() : parts).flat());
 }
 
 /** @param {ReasonLink} link */
