@@ -55,8 +55,9 @@ TraceBuilder api_on_a_lock() {
 TEST(Verdict, SleepIsNotJudgedAndComesFirst) {
   const RecordingReport report = report_on(api_on_a_lock(), 1s);
   for (const Findings& findings : {report.findings, diagnose(report.programs), diagnose(report.calls)}) {
-    EXPECT_THAT(findings.summary, ElementsAre(StartsWith("Not judged: 655 ms asleep"), StartsWith("Ruled out: "),
-                                              HasSubstr("`waitscope stacks`")));
+    EXPECT_THAT(findings.summary,
+                ElementsAre(StartsWith("Not judged: 655 ms asleep"), StartsWith("Ruled out: "),
+                            StartsWith("Try: `waitscope why` tells idle from stalled; `waitscope stacks` ")));
     EXPECT_FALSE(findings.is_all_clear);
   }
   EXPECT_THAT(report.findings.summary.at(0), HasSubstr("mostly in flock"));

@@ -45,7 +45,7 @@ class ExampleMachine {
   std::string adapt(const std::string& line) const {
     const bool needs_end = line.starts_with("sudo ") && line.find(" -d ") == std::string::npos &&
                            line.find(" -- ") == std::string::npos && line.find(" -r ") == std::string::npos;
-    const std::set<std::string_view> tracers{"sched", "syscalls", "top", "stacks", "record", "serve"};
+    const std::set<std::string_view> tracers{"why", "sched", "syscalls", "top", "stacks", "record", "serve"};
     std::string adapted;
     std::string_view previous;
     for (const std::string_view word : split(line, " ")) {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "render.hpp"
+#include "support/explanation_builder.hpp"
 #include "views/top/regroup.hpp"
 #include "views/top/top_screen.hpp"
 
@@ -38,6 +39,19 @@ Snapshot fine_calls() {
   RowBuilder(run.row({.pid = 800, .comm = "shop", .syscall = read})).calls(70, 5us, STATE_RUNNING).fails(EAGAIN, 3);
   RowBuilder(run.row({.pid = 50, .comm = "cron", .syscall = read})).calls(7, 5us, STATE_RUNNING);
   return run;
+}
+
+/// A thread of "shop" that has no row of waits is behind a lock throughout, and cron is idle.
+Explanation fine_reasons(const std::string& holder = "flusher") {
+  Explanation explanation{.findings = {.list = {{.text = "logger waited for a lock.", .steps = {"flusher held it."}}}},
+                          .rows = {{.key = {.pid = 800, .tid = 803, .comm = "logger", .cgroup = "/web"}},
+                                   {.key = {.pid = 50, .tid = 50, .comm = "cron", .cgroup = "/jobs"}}}};
+  stall(
+      explanation.rows[0], Reason::lock, {"flock", "/run/a.lock"}, 1, 10s,
+      {{.comm = holder, .pid = 9, .reason = Reason::disk, .on = {"fsync", "/db/log"}, .stack = stack_named({holder})}});
+  stall(explanation.rows[1], Reason::disk, {"read"}, 1, 2ms);
+  spend(explanation.rows[1], Reason::timer, 9s);
+  return explanation;
 }
 
 class Top : public testing::Test {
@@ -114,6 +128,29 @@ TEST_F(Top, DrillsDownToHistogramAndCulprits) {
   EXPECT_THAT(after("\x1b\t\n"), HasSubstr("errors: EAGAIN 3"));
 }
 
+TEST_F(Top, ShowsEachRowsMainReasonAndItsChain) {
+  const Explanation explanation = fine_reasons();
+  state_.feed(fine_waits(), &explanation);
+  EXPECT_THAT(after(""), ContainsRegex("sort lost.*\nlogger waited for a lock. flusher held it.\n.*REASON\n"
+                                       ">logger [^\n]* lock 10 s: flusher, disk\nworker [^\n]*\ncron [^\n]* timer\n"));
+  EXPECT_THAT(
+      after("\n"),
+      HasSubstr("lock 10 s on flock /run/a.lock\n  flusher 9 waited for the disk: fsync /db/log, in flusher\n"));
+  EXPECT_THAT(after("\x1bs"), AllOf(HasSubstr("sort total"), HasSubstr(">worker")));
+  EXPECT_THAT(after("S"), AllOf(HasSubstr("sort lost"), HasSubstr(">logger")));
+  EXPECT_THAT(after("g"), ContainsRegex(">shop +800 [^\n]* lock 10 s: flusher, disk\n"));
+  EXPECT_THAT(after("\t"), Not(HasSubstr("REASON")));
+}
+
+TEST_F(Top, ReasonsFollowTheTotalsAndTheFilter) {
+  const Explanation explanation = fine_reasons();
+  state_.feed(fine_waits(), &explanation);
+  state_.feed(fine_waits(), &explanation);
+  EXPECT_THAT(after("t"), AllOf(HasSubstr("lock 20 s: flusher"), HasSubstr("Verdict on 4")));
+  EXPECT_THAT(after("z"), AllOf(HasSubstr("lock 10 s: flusher"), HasSubstr("flusher held it")));
+  EXPECT_THAT(after("/cron\n"), AllOf(HasSubstr("timer"), Not(HasSubstr("flusher"))));
+}
+
 TEST_F(Top, HelpScrollsOnASmallScreen) {
   EXPECT_THAT(after("?"), AllOf(HasSubstr("Keys"), HasSubstr("BUSY"), Not(HasSubstr("Down more"))));
   EXPECT_THAT(after("", 8), AllOf(HasSubstr("Down more"), Not(HasSubstr("BUSY"))));
@@ -123,11 +160,13 @@ TEST_F(Top, HelpScrollsOnASmallScreen) {
 
 TEST_F(Top, AnyKeysOnAnyScreenGiveSafeLinesThatFit) {
   constexpr std::string_view keys = "\t\n\n\x1b\x7f/sSgG ptz?jkw\xff\x01";
+  const Explanation hostile_reasons = fine_reasons(hostile_name());
   std::minstd_rand random(1);
   for (int step = 0; step < 1500; ++step) {
     state_.press(random() % 4 == 0 ? static_cast<TopKey>(0x100 + random() % 8)
                                    : typed_key(keys[random() % keys.size()]));
     if (random() % 10 == 0) state_.feed(random() % 3 == 0 ? fine_waits().blank() : hostile_run());
+    if (random() % 10 == 0) state_.feed(fine_waits(), &hostile_reasons);
     const std::size_t width = random() % 110;
     const std::size_t height = random() % 30;
     const TextLines lines = top_screen(state_, {.width = width}, height);

@@ -9,7 +9,9 @@ namespace {
 
 constexpr std::string_view man_description = R"(.SH DESCRIPTION
 waitscope follows threads through the scheduler and their syscalls with eBPF.
-It says how long they waited and for whom, live or from a recording.
+It says how long they waited, for what and for whom, live or from a recording.
+Start with
+.BR "waitscope why" .
 Tracing needs root, or CAP_BPF and CAP_PERFMON.
 Reading a recording needs neither.
 )";
