@@ -98,7 +98,8 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
 /// The explanation's verdict, with the findings on calls after those on stalls.
 Findings with_call_findings(Findings findings, const std::vector<Finding>& of_calls) {
   if (of_calls.empty()) return findings;
-  std::erase_if(findings.summary, [](const std::string& sentence) { return sentence.starts_with("Healthy"); });
+  // Without findings, its first sentence says that there are none.
+  if (findings.list.empty() && !findings.summary.empty()) findings.summary.erase(findings.summary.begin());
   findings.is_all_clear = false;
   findings.list.insert(std::ranges::find(findings.list, Cause::lost, &Finding::cause), of_calls.begin(),
                        of_calls.end());

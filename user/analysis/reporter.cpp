@@ -35,7 +35,7 @@ void add_delays(RecordingReport& report) {
 Reporter::Reporter(Timeline& timeline, std::size_t worst_count)
     : timeline_(timeline),
       worst_count_(worst_count),
-      explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}}) {
+      explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}}, TimelineExplainer::Streams::with_reasons) {
   for (TimelineObserver* observer :
        std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_, &calls_, &idle_}) {
     timeline.add_observer(*observer, true);
@@ -95,7 +95,7 @@ RecordingReport Reporter::report() {
   for (const HoldUp& hold_up : report.hold_ups) {
     report.held_up_ns[*make_key(report.programs.by, hold_up.longest.task, std::nullopt).comm] += hold_up.total_ns;
   }
-  if (facts.switches) report.explanation = explainer_.explain(report.programs);
+  if (report.is_explained()) report.explanation = explainer_.explain(report.programs);
   report.findings = diagnose(report);
   report.hold_up_count = report.hold_ups.size();
   report.hold_ups.resize(std::min(report.hold_up_count, worst_count_));

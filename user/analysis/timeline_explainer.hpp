@@ -8,10 +8,11 @@ namespace waitscope {
 /// Feeds an Explainer from a timeline, live or replayed.
 class TimelineExplainer : private TimelineObserver {
  public:
-  /// Adds its observers to the timeline, which has not begun.
-  TimelineExplainer(Timeline& timeline, ExplainerOptions options) : explainer_(std::move(options)) {
+  enum class Streams : std::uint8_t { any, with_reasons };
+
+  /// Adds its observers to the timeline, which has not begun. A stream that it is not for costs next to nothing.
+  TimelineExplainer(Timeline& timeline, ExplainerOptions options, Streams streams = Streams::any) : timeline_(timeline), streams_(streams), explainer_(std::move(options)) {
     timeline.add_observer(*this);
-    timeline.add_observer(reasons_, true);
   }
   TimelineExplainer(const TimelineExplainer&) = delete;
   TimelineExplainer& operator=(const TimelineExplainer&) = delete;
@@ -24,11 +25,14 @@ class TimelineExplainer : private TimelineObserver {
 
  private:
   void on_begin(const Timeline& timeline) override {
+    if (streams_ == Streams::any || timeline.header().facts.reasons) timeline_.add_observer(reasons_, true);
     judged_ns_ = timeline.header().start_ns;
     explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()));
   }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 
+  Timeline& timeline_;
+  Streams streams_;
   Explainer explainer_;
   RecordedReasons reasons_{[this](const Task& task, const ReasonSpan& span) { explainer_.add(task, span); }};
   std::uint64_t judged_ns_ = 0;

@@ -43,7 +43,7 @@ struct RecordingReport {
   Losses lost;
   std::vector<std::string> notes;  // what the file cannot tell, and what is wrong with it; a sentence each
   Findings findings;               // of stalls, or without reasons of waits; then of calls
-  Explanation explanation;         // by the name of the process; empty without switches
+  Explanation explanation;         // by the name of the process; empty without reasons
 
   Snapshot programs;   // waits by process name and cgroup, the keys that outlast a restart
   Snapshot processes;  // waits by process; by thread in a file without pids
@@ -63,7 +63,7 @@ struct RecordingReport {
   std::size_t delay_count = 0;                       // also those past `max_delays`
   std::optional<IdleBesideWaits> idle_beside_waits;  // null without switches, or with one CPU
 
-  /// Whether the explanation leads it. Without reasons in the file, that gives only figures.
+  /// Whether it has an explanation, which then leads it.
   bool is_explained() const { return header.facts.reasons && header.facts.switches; }
 };
 

@@ -333,7 +333,8 @@ void Timeline::add_observer(TimelineObserver& observer, bool wants_causes) {
 void Timeline::begin(const StreamHeader& header) {
   state_->header = header;
   state_->threads.begin(header);
-  state_->notify(&TimelineObserver::on_begin, *this);
+  // NOLINTNEXTLINE(modernize-loop-convert): an observer may add others
+  for (std::size_t next = 0; next < state_->observers.size(); ++next) state_->observers[next]->on_begin(*this);
 }
 
 void Timeline::event(const Event& event) {

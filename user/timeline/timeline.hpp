@@ -35,7 +35,7 @@ class Timeline : public EventSink {
   explicit Timeline(Scope narrower = {});
   ~Timeline() override;
 
-  /// Before `begin`. Causes are worked out only if an observer wants them.
+  /// Before `begin`, or from an observer's `on_begin`. Causes are worked out only if an observer wants them.
   void add_observer(TimelineObserver& observer, bool wants_causes = false);
 
   void begin(const StreamHeader& header) override;

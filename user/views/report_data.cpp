@@ -268,8 +268,8 @@ std::string report_json(const RecordingReport& report) {
     write_kind(json, "report");
     write_source(json, report);
     write_findings(json, report.findings, true);
-    member("reasons", facts.switches, [&] { write_explained_rows(json, report.explanation); });
-    member("critical_path", facts.switches, [&] { write_critical_path(json, report.explanation); });
+    member("reasons", report.is_explained(), [&] { write_explained_rows(json, report.explanation); });
+    member("critical_path", report.is_explained(), [&] { write_critical_path(json, report.explanation); });
     member("pending", facts.switches, [&] { write_pending(json, report.programs.pending); });
     member("unreturned", facts.calls, [&] { write_open_calls(json, report.calls); });
     member("hold_ups", facts.stacks && facts.sees_sleeps(), [&] { write_hold_ups(json, report); });

@@ -121,7 +121,7 @@ void browse_recording(const RecordingInput& input, TopSettings settings, Supervi
   const Fd terminal_fd(is_piped ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1);
   TopTerminal::require(is_piped ? terminal_fd.get() : STDIN_FILENO);
   Timeline timeline(input.scope);
-  TimelineExplainer explainer(timeline, top_explainer_options());
+  TimelineExplainer explainer(timeline, top_explainer_options(), TimelineExplainer::Streams::with_reasons);
   const Snapshots totals = add_up_recording(input, settings, timeline, supervisor);
   if (is_piped) dup2(terminal_fd.get(), STDIN_FILENO);
   if (!totals.sched) settings.first = &call_table;
