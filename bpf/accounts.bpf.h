@@ -21,7 +21,7 @@ struct sleep_site {
 ARRAY_MAP(sleep_sites, struct sleep_site, 0, ON_DEMAND);
 /// The processes outside the scope that the loader has found behind a stall, by pid.
 HASH_MAP(followed, __s32, __u8, 0, ON_DEMAND);
-/// Reasons that the loader knows better, by a stack's id or a look's object.
+/// Reasons that the loader knows better, by a stack's id or a look's object; REASON_COUNT where it does not.
 SIZED_MAP(taught_reasons, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 0, ON_DEMAND);
 
 RULE bool is_followed(struct thread* thread) {
@@ -89,10 +89,24 @@ CHECKED_ONCE int tell_exit(struct thread* thread) {
   return send_account(draft, thread, 0, now_ns);
 }
 
-RULE __u8 taught_reason(const struct reason_notes* notes) {
+RULE void recall_reason(struct reason_notes* notes) {
   const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
-  if (!taught && notes->look.object) taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
-  return taught ? *taught : notes->look.reason;
+  notes->is_untaught = notes->stack && !taught;
+  if ((!taught || *taught >= REASON_COUNT) && notes->look.object) {
+    taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
+  }
+  notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
+}
+
+/// For a sleep whose wakeup was seen, but not the switch after it.
+CHECKED_ONCE int tell_cut_sleep(struct thread* thread, const struct thread_clock* clock) {
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  if (!draft || !thread || !clock) return 0;
+  begin_account(&draft->account, thread, clock->since_ns - clock->slept_ns);
+  draft->account.sleep = (struct span){clock->slept_ns, clock->slept_state, 0};
+  draft->account.flags |= ACCOUNT_CUT;
+  const __u64 file_bytes = (__u32)draft_obstacle(draft, bpf_get_current_task());
+  return send_account(draft, thread, file_bytes, clock->since_ns);
 }
 
 RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_state) {
@@ -137,19 +151,21 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
     draft_stack(context, task, thread, stack, prev_state, is_followed(thread));
     name_stack(stack, &notes->stack);
   }
-  notes->reason = taught_reason(notes);
+  recall_reason(notes);
   *site = (struct sleep_site){key, notes->stack, paid_until_ns + LOOK_EVERY_NS, notes->reason};
 }
 
 RULE void account_departure(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state,
-                            struct span ran, __u64 stolen_ns, __u64 now_ns) {
+                            struct span ran, const struct thread_clock* before, __u64 stolen_ns) {
+  if (UNLIKELY(before->slept_ns) && !switch_is_exit(prev_state) && tell_cut_sleep(thread, before))
+    ran.ns -= before->slept_ns;
   if (UNLIKELY(stolen_ns)) {
     if (stolen_ns > ran.ns) stolen_ns = ran.ns;
     add_brief(thread, BRIEF_STEAL, stolen_ns);
   }
   add_brief(thread, ran.state == STATE_RUNNING ? BRIEF_RUNNING : BRIEF_UNKNOWN, ran.ns - stolen_ns);
   if (clock_is_sleeping(&thread->clock) && !switch_is_exit(prev_state)) {
-    begin_sleep(context, task, thread, prev_state, now_ns);
+    begin_sleep(context, task, thread, prev_state, thread->clock.since_ns);
   }
 }
 
@@ -232,8 +248,8 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   if (!is_followed(thread)) return untold_ns >= TOLD_BYSTANDER_NS || (!notes->is_seen && arrival->sleep.ns);
   if (untold_ns >= TOLD_SPAN_NS || notes->is_newborn) return true;
   if (!arrival->sleep.ns) return false;
-  return !notes->is_seen ||
-         (notes->reason <= REASON_CHILD && (arrival->sleep.ns >= TOLD_STALL_NS || notes->tells_next));
+  if (!notes->is_seen || (notes->tells_next && notes->reason <= REASON_CHILD)) return true;
+  return arrival->sleep.ns >= TOLD_STALL_NS && (notes->reason <= REASON_CHILD || notes->is_untaught);
 }
 
 RULE void account_arrival(struct task_struct* task, struct thread* thread, const struct arrival* arrival,

@@ -124,6 +124,8 @@ struct reason_notes {
   bool is_newborn;
   bool has_io;  // it has sent a request to a disk since it last slept
   bool sleeps_with_io;
+  bool is_untaught;  // the loader has yet to say whether the frames of its sleep know better
+  __u8 padding[7];
   __u32 visited;  // stands for the sleep that a visit last told of
   struct waker waker;
   struct briefs briefs;
@@ -139,6 +141,7 @@ enum account_flag {
   ACCOUNT_EXIT = 8,
   ACCOUNT_FOLLOWED = 16,
   ACCOUNT_HAS_LOOK = 32,
+  ACCOUNT_CUT = 64,  // the end of its sleep was too long ago for a look
 };
 
 /// Who may be behind a sleep or a spin that has not ended.

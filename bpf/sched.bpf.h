@@ -289,9 +289,11 @@ RULE int follow_switch(__u64* context, __u32 epoch, enum switch_extras extras) {
   wait.last_leg.to_ns = settings.record_sched ? record_switch(&handover, &wait, with_stacks) : bpf_ktime_get_ns();
   const __u64 now_ns = wait.last_leg.to_ns;
   struct span ran = {};
+  struct thread_clock before = {};
+  if (extras == WITH_REASONS && handover.prev) before = handover.prev->clock;
   const struct holder* last = switch_out(&handover, cpu, epoch, now_ns, &ran);
   if (extras == WITH_REASONS && handover.prev) {
-    account_departure(context, handover.prev_task, handover.prev, handover.prev_state, ran, stolen_ns, now_ns);
+    account_departure(context, handover.prev_task, handover.prev, handover.prev_state, ran, &before, stolen_ns);
   }
   struct cpu_history* history = keeps_histories() ? bpf_map_lookup_elem(&histories, &cpu) : 0;
   if (history) history_push(history, last, now_ns);

@@ -188,7 +188,9 @@ struct MemoryLimitReading {
     if (read.is_within(lately_ns, now_ns) && !limit.file.empty() && hits_now > hits) hit.set(now_ns);
     hits = hits_now;
     is_near = leading_number(text_or_empty(level.folder + files.usage)).value_or(0) >= *bytes - *bytes / 10;
-    limit = {level.path, format_bytes(*bytes), level.folder + files.limit};
+    // People write such limits as 512M.
+    const std::string size = *bytes % (1U << 20U) == 0 ? fmt::format("{} MiB", *bytes >> 20U) : format_bytes(*bytes);
+    limit = {level.path, size, level.folder + files.limit};
   }
 };
 

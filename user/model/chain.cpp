@@ -8,6 +8,26 @@
 
 namespace waitscope {
 
+std::string short_symbol(std::string_view name) {
+  constexpr std::string_view nowhere = "(anonymous namespace)::";
+  std::string shown;
+  for (std::size_t depth = 0; !name.empty(); name.remove_prefix(1)) {
+    if (name.starts_with(nowhere)) name.remove_prefix(nowhere.size());
+    if (name.empty()) break;
+    const char next = name.front();
+    const bool is_operator =
+        shown.ends_with("operator") || shown.ends_with("operator<") || shown.ends_with("operator-");
+    // Go writes a method as in net.(*conn).Read, and Rust as in <Conn as Read>::read.
+    const bool opens =
+        (next == '<' || next == '(') && (depth > 0 || (!is_operator && !shown.empty() && !shown.ends_with('.')));
+    if (opens) ++depth;
+    if (depth == 0) shown += next;
+    if (depth > 0 && (next == '>' || next == ')')) --depth;
+  }
+  if (shown.ends_with(" const")) shown.resize(shown.size() - 6);
+  return shown;
+}
+
 std::string chain_text(const Chain& chain) {
   std::vector<std::string> names;
   for (const ChainLink& link : chain) names.push_back(terminal_safe(link.comm));
@@ -22,7 +42,7 @@ std::string code_text(const Stack& stack) {
   for (const bool in_kernel : {false, true}) {
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend() && names.size() < shown; ++frame) {
       if (frame->in_kernel != in_kernel || frame->name.empty() || is_in_runtime(*frame)) continue;
-      names.push_back(terminal_safe(frame->name.substr(0, frame->name.find('(', 1))));
+      if (frame->name != "_start") names.push_back(terminal_safe(short_symbol(frame->name)));
     }
     if (!names.empty()) break;
   }

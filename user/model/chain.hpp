@@ -27,6 +27,8 @@ struct ChainLink {
 /// Outward from the victim, who is not in it, unless a deadlock leads back there. Each link is the heaviest one.
 using Chain = std::vector<ChainLink>;
 
+/// Without parameters, template arguments and anonymous namespaces.
+std::string short_symbol(std::string_view name);
 /// "app < redis-server, running"; empty for an empty chain. It is safe to print.
 std::string chain_text(const Chain& chain);
 /// The innermost frames that say what the code is doing: "keysCommand < call < processCommand". It is safe to print.

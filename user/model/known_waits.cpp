@@ -21,6 +21,8 @@ constexpr WaitPlace working_under{false, true, ".."};
 constexpr WaitPlace anyhow_under{true, true, ".."};
 /// The slow path both spins and sleeps. Only its caller tells which lock it is.
 constexpr WaitPlace rwsem_taken_by{true, true, ".. rwsem_down_*|rwbase_* ~"};
+/// The stack of a thread that was already asleep lacks the kernel's functions for sleeping, that slow path among them.
+constexpr WaitPlace found_right_in{true, false, ""};
 /// Under `local_bh_enable` alone, a softirq mostly delivers what the thread itself has just sent.
 constexpr WaitPlace softirq_for_others{
     false, true, "..",
@@ -44,6 +46,18 @@ constexpr KnownWait unsure_sleep(std::string_view kind, std::string_view unseen)
 constexpr KnownWait jvm_safepoint{Reason::lock, "JVM safepoint", HolderSource::named_thread, "VM Thread"};
 constexpr KnownWait python_lock_sleep =
     unsure_sleep(python_lock_kind, "waits for Python's locks, which py-spy dump shows");
+
+constexpr std::string_view mmap_lock_takers =
+    "*mmap_*lock*|lock_mm_and_find_vma|do_user_addr_fault|do_page_fault|vm_mmap_pgoff|vm_munmap|vm_brk_flags|"
+    "do_mprotect_pkey|do_mremap|do_madvise|madvise_lock|do_mlock|do_mbind|*sys_brk|*sys_mremap|*sys_madvise|"
+    "*sys_munmap|*sys_m*lock*|*sys_msync|*sys_mincore|mm_populate|dup_mm*|exit_mm*|acct_collect|access_remote_vm|"
+    "process_vm_rw*|*get_user_pages*|gup_*|m_start|task_numa_work";
+
+constexpr std::string_view inode_lock_takers =
+    "*_write_iter|*_read_iter|*_file_write*|*_buffered_write|*_fallocate|*_llseek|xfs_ilock*|*inode_lock*|"
+    "do_truncate|iterate_dir|lookup_slow|lookup_open|walk_component|open_last_lookups|path_openat|filename_*|"
+    "start_dirop|do_unlinkat|do_rmdir|lock_rename*|lock_two_*|vfs_*link|vfs_rmdir|vfs_rename|vfs_*xattr|vfs_utimes|"
+    "chmod_common|chown_common";
 
 /// The first row that matches counts. frame_pattern.hpp defines the patterns.
 constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
@@ -114,18 +128,10 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     // The kernel's locks.
     {&asleep_right_in, "vma_start_*|vma_enter_locked", {Reason::lock, "VMA lock"}},
     {&rwsem_taken_by, "vma_start_*", {Reason::lock, "VMA lock"}},
-    {&rwsem_taken_by,
-     "*mmap_*lock*|lock_mm_and_find_vma|do_user_addr_fault|do_page_fault|vm_mmap_pgoff|vm_munmap|vm_brk_flags|"
-     "do_mprotect_pkey|do_mremap|do_madvise|madvise_lock|do_mlock|do_mbind|*sys_brk|*sys_mremap|*sys_madvise|"
-     "*sys_munmap|*sys_m*lock*|*sys_msync|*sys_mincore|mm_populate|dup_mm*|exit_mm*|acct_collect|access_remote_vm|"
-     "process_vm_rw*|*get_user_pages*|gup_*|m_start|task_numa_work",
-     {Reason::lock, "mmap_lock", HolderSource::mmap_lock}},
-    {&rwsem_taken_by,
-     "*_write_iter|*_read_iter|*_file_write*|*_buffered_write|*_fallocate|*_llseek|xfs_ilock*|*inode_lock*|"
-     "do_truncate|iterate_dir|lookup_slow|lookup_open|walk_component|open_last_lookups|path_openat|filename_*|"
-     "start_dirop|do_unlinkat|do_rmdir|lock_rename*|lock_two_*|vfs_*link|vfs_rmdir|vfs_rename|vfs_*xattr|vfs_utimes|"
-     "chmod_common|chown_common",
-     {Reason::lock, "inode lock", HolderSource::inode_lock}},
+    {&rwsem_taken_by, mmap_lock_takers, {Reason::lock, "mmap_lock", HolderSource::mmap_lock}},
+    {&found_right_in, mmap_lock_takers, {Reason::lock, "mmap_lock", HolderSource::mmap_lock}},
+    {&rwsem_taken_by, inode_lock_takers, {Reason::lock, "inode lock", HolderSource::inode_lock}},
+    {&found_right_in, inode_lock_takers, {Reason::lock, "inode lock", HolderSource::inode_lock}},
     {&anyhow_under, "rwsem_down_*|rwbase_*|percpu_rwsem_wait", {Reason::lock, "kernel rwsem"}},
     {&working_under, "mutex_spin_on_owner|osq_lock ~ fdget_pos", {Reason::lock, "file position"}},
     {&asleep_right_in, "fdget_pos", {Reason::lock, "file position"}},

@@ -24,6 +24,8 @@ struct Obstacle {
 /// The kind of an unsure sleep on a Unix socket that began before tracing: nothing tells whether it has asked.
 inline constexpr std::string_view unsure_reply_kind = "Unix socket";
 
+inline constexpr std::string_view datagram_kind = "datagram";
+
 /// In a few words, as `on` has it: "127.0.0.1:6379", "fdatasync /db/wal on vda", "flock /run/a.lock".
 std::string obstacle_text(Reason reason, const Obstacle& obstacle);
 

@@ -143,6 +143,11 @@ void Ledger::for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, 
     from_ns = end_ns;
     first = last;
   }
+  // It was alive when it was last told of, and its end has not been.
+  if (!entries.empty() && entries.back().is_under_way() && from_ns < to_ns) {
+    const std::uint64_t start_ns = std::max(from_ns, entries.back().end_ns);
+    tell_untold(start_ns, to_ns, elapsed_ns(start_ns, to_ns));
+  }
 }
 
 const ThreadHistory* Ledger::thread_at(std::int32_t tid, std::uint64_t time_ns) const {

@@ -17,6 +17,7 @@ void StallSum::add(const StallSum& other) {
   chains.add(other.chains);
   code.add(other.code);
   under_way += other.under_way;
+  answered += other.answered;
   for (const auto& [thread, ns] : other.ns_by_thread) ns_by_thread[thread] += ns;
 }
 
@@ -54,7 +55,8 @@ void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const 
   if (!goes_on) sum.histogram.add(ns, piece.count);
   sum.chains.add(ledger, thread, piece);
   sum.code.add(piece.particulars().stack, piece.ns);
-  if (piece.is_exact() && piece.entry->is_under_way()) ++sum.under_way;
+  if (piece.is_exact() && piece.entry->is_under_way() && ns >= threshold::stall_ns) ++sum.under_way;
+  if (piece.is_exact() && piece.entry->behind_ran_ns > 0) ++sum.answered;
   std::tuple victim(task.comm, task.pid, task.tid);
   if (sum.ns_by_thread.size() >= most_victims && !sum.ns_by_thread.contains(victim)) victim = {task.comm, 0, 0};
   sum.ns_by_thread[victim] += piece.ns;

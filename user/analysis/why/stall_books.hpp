@@ -16,6 +16,7 @@ struct StallSum {
   ChainTree chains;
   CodeTally code;
   std::uint64_t under_way = 0;
+  std::uint64_t answered = 0;  // by whoever is behind them, and not by a timeout
   std::map<std::tuple<std::string, std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // name, pid and tid
 
   void add(const StallSum& other);

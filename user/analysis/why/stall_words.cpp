@@ -90,12 +90,17 @@ std::string step_sentence(const ChainLink& link, const ChainLink* next, std::uin
                        terminal_safe(link.on.device));
   }
   const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
-  return fmt::format("{} {} for {} of that{}.", short_name_of(link), predicate_of(link, next, ""),
-                     format_percent(std::min(link.ns, before_ns), before_ns), shows_code ? in_code(link) : "");
+  const bool ends_in_clause = next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk;
+  return fmt::format("{} {}{} for {} of that{}.", short_name_of(link), predicate_of(link, next, ""),
+                     ends_in_clause ? "," : "", format_percent(std::min(link.ns, before_ns), before_ns),
+                     shows_code ? in_code(link) : "");
 }
 
-/// For the last link that was itself held up, or that was at work. `waited` is what the one before it waited for.
-std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, Reason waited, const StallCase& stalls) {
+/// For the last link that was itself held up, or that was at work. `waiter` is the last one before it that was stalled.
+std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const ChainLink& waiter,
+                            const StallCase& stalls) {
+  const Reason waited = waiter.reason;
+  const std::string& waited_on = waiter.on.kind;
   const std::string name = short_name_of(link);
   const std::string code = link.stack ? code_text(*link.stack) : "";
   const std::string function = code.substr(0, code.find(" < "));
@@ -103,6 +108,8 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, Reaso
   const std::string other = rival != nullptr ? short_name_of(*rival) : "";
   switch (link.reason) {
     case Reason::running:
+      if (waited_on == "JVM safepoint") return "shorten the JVM's pauses; -Xlog:safepoint,gc tells what each was for.";
+      if (waited_on == "Python GIL") return fmt::format("move the work of {} to another process.", name);
       if (waited == Reason::lock)
         return fmt::format("have {} do less while it holds the lock{}.", name,
                            function.empty() ? "" : ": see " + function);
@@ -115,7 +122,10 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, Reaso
     case Reason::no_work:
       if (waited == Reason::lock)
         return fmt::format("find why {} keeps the lock while it is idle, as in an open transaction.", name);
-      if (waited == Reason::peer) return "nothing, if the answer is meant to wait for an event.";
+      if (waited == Reason::peer) {
+        return fmt::format("find why {} does not answer{}.", name,
+                           stalls.may_be_long_poll() ? ", unless it is meant to wait for an event" : "");
+      }
       return fmt::format("find why {} is idle while others wait for it.", name);
     case Reason::lock:
       return link.on.kind.starts_with("PostgreSQL") ? "ask the server who holds it, with pg_blocking_pids()."
@@ -135,6 +145,7 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, Reaso
     case Reason::backpressure:
       return "make the reader quicker, or write less.";
     case Reason::stopped:
+      if (rival != nullptr && link.on.kind != "ptrace") return fmt::format("find why {} stops it.", other);
       if (!link.on.name.empty()) return "thaw that cgroup, and find who froze it.";
       return link.on.kind == "ptrace"
                  ? "detach the debugger or tracer."
@@ -164,6 +175,7 @@ std::string extent_of(const StallCase& stalls, std::uint64_t duration_ns) {
                ? fmt::format(", {} of {}", format_percent(stalls.victim.ns, duration_ns), format_duration(duration_ns))
                : " in " + format_duration(duration_ns);
   }
+  if (stalls.is_deadlock) return "";
   if (count == 1) return stalls.under_way > 0 ? "" : ", in one stall";
   return fmt::format(", in {} of up to {}", counted(count, "stall"),
                      format_duration(stalls.histogram.max_ns().value_or(0)));
@@ -184,25 +196,31 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
   const auto link_at = [&](std::size_t index) { return index < chain.size() ? &chain[index] : nullptr; };
   Finding finding{
       .reason = victim.reason, .ns = victim.ns, .on = obstacle_text(victim.reason, victim.on), .chain = chain};
-  finding.text = fmt::format("{} {}{}.{}", full_name_of(victim),
-                             predicate_of(victim, link_at(0), " " + format_duration(victim.ns)),
-                             extent_of(stalls, duration_ns), still_text(stalls));
+  finding.text = fmt::format(
+      "{} {}{}.{}", full_name_of(victim),
+      predicate_of(victim, link_at(0),
+                   " " + format_duration(stalls.is_deadlock ? stalls.histogram.max_ns().value_or(0) : victim.ns)),
+      extent_of(stalls, duration_ns), still_text(stalls));
   const ChainLink* last = &victim;
   const ChainLink* rival = nullptr;
-  Reason waited = Reason::no_work;
+  const ChainLink* waiter = &victim;
   for (std::size_t index = 0; index < chain.size(); ++index) {
     const ChainLink& link = chain[index];
-    if (stalls.is_deadlock && index + 1 == chain.size()) break;
+    if (stalls.is_deadlock) {
+      if (index + 1 < chain.size())
+        finding.steps.push_back(fmt::format("{} {}.", short_name_of(link), predicate_of(link, link_at(index + 1), "")));
+      continue;
+    }
     if (std::string step = step_sentence(link, link_at(index + 1), last->ns); !step.empty())
       finding.steps.push_back(std::move(step));
     if (link.is_rival) {
       rival = &link;
     } else {
-      if (is_stall(last->reason)) waited = last->reason;
+      if (is_stall(last->reason)) waiter = last;
       last = &link;
     }
   }
-  finding.remedy = remedy_for_link(*last, rival, waited, stalls);
+  finding.remedy = remedy_for_link(*last, rival, *waiter, stalls);
   if (!last->on.limit.empty() && last->reason != Reason::stopped) {
     finding.limit = terminal_safe(last->on.limit) +
                     (last->on.limit_file.empty() ? "." : " (" + terminal_safe(last->on.limit_file) + ").");

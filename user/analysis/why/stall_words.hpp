@@ -16,10 +16,14 @@ struct StallCase {
   std::uint64_t under_way = 0;
   bool is_deadlock = false;
   bool is_one_thread = false;
+  bool was_answered = false;
 
-  /// The reply came from a peer that had no work itself.
+  /// The peer had no work itself, and the request was not given up.
   bool may_be_long_poll() const {
-    return victim.reason == Reason::peer && !chain.empty() && chain.back().reason == Reason::no_work &&
+    const bool may_be_answered =
+        victim.on.kind != datagram_kind && victim.on.kind != "connection" && (was_answered || under_way > 0);
+    return victim.reason == Reason::peer && may_be_answered && !chain.empty() &&
+           chain.back().reason == Reason::no_work &&
            std::ranges::none_of(chain, [](const ChainLink& link) { return link.reason == Reason::lock; });
   }
 };

@@ -69,6 +69,7 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
                                                      sum.chains.has_deadlock()});
     const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
     const auto& [comm, pid, tid] = thread;
+    stalls.was_answered = sum.answered > 0;
     std::uint64_t namesakes_ns = 0;
     for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
     stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
@@ -116,6 +117,10 @@ void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std:
     const Finding& main = problem.findings.front();
     if (main.cause == Cause::blocked || stalls == cases.end() || stalls->histogram.max_ns() <= slower_ns) continue;
     if (books.programs.at(problem.program).reasons_ns[REASON_INTERRUPTS] > stalls->victim.ns) continue;
+    // A few threads that start at once queue for a moment on any machine.
+    if (main.cause == Cause::own && stalls->histogram.max_ns() < threshold::stall_ns &&
+        !reaches(stalls->victim.ns, threshold::stalled_share_of_duration, waits.duration_ns))
+      continue;
     const auto is_same = [&](const RankedStalls& other) {
       return other.stalls.program == problem.program && is_wait_for_cpu(other.stalls.victim.reason);
     };
@@ -244,7 +249,12 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
   std::vector<const StallCase*> told;
   for (auto& [stalls, finding] : ranked) {
     if (told.size() == threshold::max_problems) break;
-    if (std::ranges::any_of(told, [&](const StallCase* graver) { return leads_through(*graver, stalls); })) continue;
+    if (std::ranges::any_of(told, [&](const StallCase* graver) {
+          return leads_through(*graver, stalls) ||
+                 (graver->program == stalls.program && !graver->may_be_long_poll() &&
+                  !reaches(stalls.victim.ns, threshold::second_cause_share, graver->victim.ns));
+        }))
+      continue;
     finding.ruled_out = ruled_out_for(stalls, books.programs.at(stalls.program), waits.facts);
     findings.list.push_back(std::move(finding));
     told.push_back(&stalls);

@@ -69,7 +69,7 @@ void Bookkeeper::tell_span(const Account& account, ThreadBook& book, ReasonSpan&
 
 void Bookkeeper::tell_briefs(const Account& account, ThreadBook& book) {
   const account_record& record = account.record;
-  const std::uint64_t since_ns = std::max<std::uint64_t>(record.briefs.since_ns, session_.header.start_ns);
+  const std::uint64_t since_ns = briefs_since_ns(record);
   if (std::exchange(book.briefs_since_ns, since_ns) != since_ns) book.told.reset();
   ReasonSpan span{.form = SpanForm::brief,
                   .start_ns = std::max(since_ns, book.told_until_ns),
@@ -163,7 +163,7 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
   ThreadBook& book = entry->second;
   if (account.has(ACCOUNT_OPEN)) {
     // A record may have overtaken the visit.
-    if (book.told_until_ns == exited_mark || record.briefs.since_ns < book.briefs_since_ns) return;
+    if (book.told_until_ns == exited_mark || briefs_since_ns(record) < book.briefs_since_ns) return;
     if (is_new) session_.stream.introduce(record.identity);
     if (!account.still_sleeps() && !tells_all) return;
   }

@@ -45,6 +45,10 @@ class Bookkeeper {
     std::uint64_t named_ns = 0;
   };
 
+  /// A thread that has had no event has none of its own.
+  std::uint64_t briefs_since_ns(const account_record& record) const {
+    return std::max<std::uint64_t>(record.briefs.since_ns, session_.header.start_ns);
+  }
   void tell(const Account& account, bool tells_all);
   void tell_briefs(const Account& account, ThreadBook& book);
   void tell_sleep(const Account& account, ThreadBook& book, bool tells_all);

@@ -7,13 +7,14 @@
 
 #include "capture/file_text.hpp"
 #include "capture/stack_resolver.hpp"
+#include "model/chain.hpp"
 #include "model/comm.hpp"
 #include "symbols/python_locks.hpp"
 
 namespace waitscope {
 namespace {
 
-constexpr std::size_t most_remembered = 16384;
+constexpr std::size_t most_remembered = 4096;
 
 /// Each map only saves work, so it may start afresh.
 auto& with_room(auto& map) {
@@ -62,7 +63,7 @@ const KnownWait* SleepReader::known(const Stack* stack, bool is_sample) {
 }
 
 /// So that short sleeps there, which the probes only add up, get the same reason.
-void SleepReader::teach(std::uint64_t key, Reason reason) {
+void SleepReader::teach(std::uint64_t key, std::uint8_t reason) {
   const auto [entry, is_new] = with_room(taught_).try_emplace(key, reason);
   if (key == 0 || (!is_new && std::exchange(entry->second, reason) == reason)) return;
   bpf_map_update_elem(bpf_map__fd(session_.probes.object().maps.taught_reasons), &key, &reason, BPF_ANY);
@@ -82,9 +83,10 @@ void SleepReader::name_lock(const Account& account, const KnownWait* frames, Rea
     const auto [name, is_new] = with_room(lock_names_).try_emplace(seen.object);
     if (is_new)
       name->second = session_.stacks->symbols().data_name(record.identity.pid, record.header.time_ns, seen.futex);
-    span.on.name = name->second;
-    // Most runtimes give each waiter a futex of its own.
-    if (source == HolderSource::mutex_word) span.object = seen.object;
+    // Other locks have several futexes, or give each waiter its own.
+    const bool is_one_word = source == HolderSource::mutex_word;
+    span.on.name = short_symbol(is_one_word ? name->second : name->second.substr(0, name->second.rfind("+0x")));
+    if (is_one_word) span.object = seen.object;
   }
   if (account.still_sleeps()) span.behind = holders.find(account, source, frames != nullptr ? frames->holder_name : "");
 }
@@ -101,7 +103,7 @@ void SleepReader::ask_python(const Account& account, ReasonSpan& span) {
   if (answer == python_locks_.end()) return;
   span.is_unsure = false;
   span.reason = answer->second ? Reason::lock : Reason::no_work;
-  teach(span.object, span.reason);
+  teach(span.object, static_cast<std::uint8_t>(span.reason));
 }
 
 void SleepReader::name_disk(const Account& account, const KnownWait* frames, ReasonSpan& span) {
@@ -153,6 +155,7 @@ void SleepReader::name_channel(const Account& account, ReasonSpan& span) {
   if (account.ends.family == 0) channel.other_inode = account.inode;
   span.on.name = is_internet ? channel.remote : account.unix_address.empty() ? account.file : account.unix_address;
   span.object = account.inode;
+  if (account.file.starts_with("UDP")) span.on.kind = datagram_kind;
 
   // An event loop is also woken for its other descriptors.
   const waker& waker = record.waker;
@@ -170,7 +173,7 @@ void SleepReader::name_channel(const Account& account, ReasonSpan& span) {
 ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) {
   const account_record& record = account.record;
   const look& seen = record.look;
-  const bool has_look = account.has(ACCOUNT_HAS_LOOK) || !account.has(ACCOUNT_OPEN);
+  const bool has_look = account.has(ACCOUNT_HAS_LOOK) || !(account.has(ACCOUNT_OPEN) || account.has(ACCOUNT_CUT));
   const bool is_known = has_look || !account.has(ACCOUNT_INHERITED);
   const Reason first =
       !is_known ? Reason::no_work : static_cast<Reason>(has_look ? seen.reason : record.counted_reason);
@@ -215,7 +218,11 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   if (span.reason == Reason::stopped && (earlier == nullptr || account.still_sleeps())) name_stop(account, span);
   if (span.reason == Reason::no_work && !span.is_unsure) span.behind = waker_of(record);
   if (span.behind.pid == 0) span.behind = known_behind;
-  if (frames != nullptr && frames->kind != python_lock_kind && earlier == nullptr) teach(record.stack, span.reason);
+  if (account.stack && earlier == nullptr) {
+    const bool knows_better =
+        frames != nullptr && frames->kind != python_lock_kind && (span.reason != first || frames->reads_pages);
+    teach(record.stack, static_cast<std::uint8_t>(knows_better ? static_cast<time_reason>(span.reason) : REASON_COUNT));
+  }
   return span;
 }
 

@@ -25,7 +25,7 @@ class SleepReader {
 
  private:
   const KnownWait* known(const Stack* stack, bool is_sample);
-  void teach(std::uint64_t key, Reason reason);
+  void teach(std::uint64_t key, std::uint8_t reason);
   void name_lock(const Account& account, const KnownWait* frames, ReasonSpan& span);
   void ask_python(const Account& account, ReasonSpan& span);
   void name_disk(const Account& account, const KnownWait* frames, ReasonSpan& span);
@@ -35,9 +35,9 @@ class SleepReader {
   Session& session_;
   Pressures pressures_;
   std::unordered_map<std::uint64_t, const KnownWait*> known_;  // by the stack's hash
-  std::unordered_map<std::uint64_t, Reason> taught_;
+  std::unordered_map<std::uint64_t, std::uint8_t> taught_;
   std::unordered_map<std::uint64_t, std::string> lock_names_;  // by object
-  std::unordered_map<std::uint64_t, bool> python_locks_;  // likewise: whether it is one
+  std::unordered_map<std::uint64_t, bool> python_locks_;       // likewise: whether it is one
 };
 
 }  // namespace waitscope
