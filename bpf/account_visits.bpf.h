@@ -10,7 +10,8 @@ CHECKED_ONCE int describe_open_wait(struct reason_draft* draft, __u64 address, c
   struct account_record* account = &draft->account;
   const __u64 ns = account->last.ns;
   const __u64 now_ns = account->header.time_ns;
-  struct cpu_history* history = bpf_map_lookup_elem(&histories, &seen->cpu);
+  const __u32 cpu = seen->cpu;
+  struct cpu_history* history = bpf_map_lookup_elem(&histories, &cpu);
   if (seen->is_throttled) return find_limit(address, now_ns - ns, &account->limit);
   if (!history) return 0;
   struct identity running;
@@ -38,22 +39,28 @@ RULE __s32 inner_tid(struct task_struct* task) {
   return BPF_CORE_READ((struct upid*)((__u64)&pid->numbers + level * bpf_core_type_size(struct upid)), nr);
 }
 
-/// Returns whether the loader wants to hear of the thread.
-CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* thread, const struct posture* posture,
-                                   const struct sighting* seen) {
-  if (!draft || !thread || !posture || !seen) return 0;
+enum visit_depth { SKIP_THREAD, TELL_THREAD, LOOK_AT_THREAD };
+
+RULE __u32 mark_of_sleep(const struct reason_draft* draft, const struct sighting* seen) {
+  return seen->switches << 8 | draft->posture.state | 1U << 31;
+}
+
+/// Returns a visit_depth.
+CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* thread, const struct sighting* seen) {
+  if (!draft || !thread || !seen) return SKIP_THREAD;
+  const struct posture* posture = &draft->posture;
   struct task_struct* task = (struct task_struct*)posture->task;
   struct reason_notes* notes = &thread->reasons;
   struct account_record* account = &draft->account;
   struct thread_clock clock = thread->clock;
   if (!thread->epoch) clock_presume(&clock, thread->found_state, thread->found ? control.start_ns : 0);
-  if (!clock.since_ns) return 0;
+  if (!clock.since_ns) return SKIP_THREAD;
   const bool sleeps = clock_is_sleeping(&clock);
   // After the stop, threads move on and their clocks do not.
   const bool is_still =
       sleeps && seen->state >= STATE_BLOCKED && (!thread->epoch || seen->switches == thread->switches);
-  const __u32 mark = seen->switches << 8 | posture->state | 1U << 31;
-  if (control.visit_purpose == VISIT_STALLS && is_still && notes->visited == mark) return 0;
+  if (control.visit_purpose == VISIT_STALLS && is_still && notes->visited == mark_of_sleep(draft, seen))
+    return SKIP_THREAD;
 
   begin_account(account, thread, clock.since_ns - clock.slept_ns);
   account->header =
@@ -70,19 +77,19 @@ CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* th
     if (clock.state == STATE_WAITING) describe_open_wait(draft, posture->task, seen);
     if (clock.state == STATE_RUNNING) account->stolen_ns = stolen_from_run(task, seen->cpu);
   }
-  if (is_still) {
-    draft->inquiry.asked_within = -1;
-    draft->inquiry.rounds = ITEMS_AT_ONCE;
-    look_at_sleep(&draft->inquiry, posture, notes);
-    const struct look* look = &draft->inquiry.look;
-    account->look = *look;
-    account->flags |= ACCOUNT_HAS_LOOK;
-    find_suspects(posture->task, look->file, &account->suspects);
-    const bool is_idle = look->reason > REASON_CHILD && !(notes->is_seen && reason_is_stall(notes->reason));
-    if (is_idle && !look->may_ask && look->kind != SLEEP_MAYBE_REPLY) notes->visited = mark;
-  }
-  if (!account->sleep.ns || !draft_obstacle(draft, posture->task)) account->look.file = 0;
-  return 1;
+  return is_still ? LOOK_AT_THREAD : TELL_THREAD;
+}
+
+RULE void look_again(struct reason_draft* draft, struct reason_notes* notes, const struct sighting* seen) {
+  draft->inquiry.asked_within = -1;
+  draft->inquiry.rounds = ITEMS_AT_ONCE;
+  look_at_sleep(draft, notes);
+  const struct look* look = &draft->inquiry.look;
+  draft->account.look = *look;
+  draft->account.flags |= ACCOUNT_HAS_LOOK;
+  find_suspects(draft->posture.task, look->file, &draft->account.suspects);
+  const bool is_idle = look->reason > REASON_CHILD && !(notes->is_seen && reason_is_stall(notes->reason));
+  if (is_idle && !look->may_ask && look->kind != SLEEP_MAYBE_REPLY) notes->visited = mark_of_sleep(draft, seen);
 }
 
 SEC("iter/task")
@@ -92,13 +99,14 @@ int visit_account(struct bpf_iter__task* context) {
   if (!task || !draft) return 0;
   struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
   if (!thread || !is_followed(thread)) return 0;
-  struct posture posture;
-  read_posture(task, encode_live_state(task->__state), &posture);
+  read_posture(task, encode_live_state(task->__state), &draft->posture);
   struct sighting seen = {};
-  sight(posture.task, &seen);
-  if (fill_open_account(draft, thread, &posture, &seen)) {
-    bpf_seq_write(context->meta->seq, &draft->account, sizeof(struct visited_account));
-  }
+  sight(draft->posture.task, &seen);
+  const int depth = fill_open_account(draft, thread, &seen);
+  if (depth == SKIP_THREAD) return 0;
+  if (depth == LOOK_AT_THREAD) look_again(draft, &thread->reasons, &seen);
+  if (!draft->account.sleep.ns || !draft_obstacle(draft, draft->posture.task)) draft->account.look.file = 0;
+  bpf_seq_write(context->meta->seq, &draft->account, sizeof(struct visited_account));
   return 0;
 }
 

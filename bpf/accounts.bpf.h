@@ -29,13 +29,17 @@ RULE bool is_followed(struct thread* thread) {
   const __u32 generation = READ_ONCE(control.follow_generation);
   if (UNLIKELY(notes->follow_generation != generation)) {
     notes->follow_generation = generation;
-    notes->is_followed = bpf_map_lookup_elem(&followed, &thread->identity.pid) != 0;
+    const __s32 pid = thread->identity.pid;
+    notes->is_followed = bpf_map_lookup_elem(&followed, &pid) != 0;
   }
   return thread->identity.in_scope || notes->is_followed;
 }
 
 RULE void add_brief(struct thread* thread, __u64 slot, __u64 ns) {
-  if (ns) thread->reasons.briefs.sums[slot % BRIEF_SLOTS] += ns + (1ULL << BRIEF_NS_BITS);
+  // No time makes no span. A branch here would double the verifier's work at each use.
+  __u64 negated = -ns;
+  OPAQUE(negated);
+  thread->reasons.briefs.sums[slot % BRIEF_SLOTS] += ns + (negated >> 63 << BRIEF_NS_BITS);
 }
 
 RULE void add_brief_sleep(struct thread* thread, struct span sleep) {
@@ -98,15 +102,16 @@ RULE void recall_reason(struct reason_notes* notes) {
   notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
 }
 
-/// For a sleep whose wakeup was seen, but not the switch after it.
-CHECKED_ONCE int tell_cut_sleep(struct thread* thread, const struct thread_clock* clock) {
+/// For a sleep whose wakeup was seen, but not the switch after it. Returns the time that was told.
+CHECKED_ONCE __u64 tell_cut_sleep(struct thread* thread) {
   struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
-  if (!draft || !thread || !clock) return 0;
+  if (!draft || !thread) return 0;
+  const struct thread_clock* clock = &thread->clock;
   begin_account(&draft->account, thread, clock->since_ns - clock->slept_ns);
   draft->account.sleep = (struct span){clock->slept_ns, clock->slept_state, 0};
   draft->account.flags |= ACCOUNT_CUT;
   const __u64 file_bytes = (__u32)draft_obstacle(draft, bpf_get_current_task());
-  return send_account(draft, thread, file_bytes, clock->since_ns);
+  return send_account(draft, thread, file_bytes, clock->since_ns) ? clock->slept_ns : 0;
 }
 
 RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_state) {
@@ -117,8 +122,9 @@ RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_
 }
 
 /// For the running thread, as it goes to sleep.
-RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state, __u64 now_ns) {
+RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
   struct reason_notes* notes = &thread->reasons;
+  const __u64 now_ns = thread->clock.since_ns;
   notes->jiffies = (__u32)bpf_jiffies64();
   notes->is_seen = true;
   notes->sleeps_with_io = notes->has_io;
@@ -138,11 +144,10 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   struct reason_draft* draft = reason_draft_at(own_draft);
   struct stack_draft* stack = stack_draft_at(own_draft);
   if (!draft || !stack) return;
-  struct posture posture;
-  read_posture(task, prev_state, &posture);
+  read_posture(task, prev_state, &draft->posture);
   draft->inquiry.asked_within = -1;
   draft->inquiry.rounds = 1;
-  look_at_sleep(&draft->inquiry, &posture, notes);
+  look_at_sleep(draft, notes);
   notes->look = draft->inquiry.look;
   notes->stack = 0;
   if (settings.record_stacks && thread->identity.in_scope) {
@@ -155,18 +160,12 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   *site = (struct sleep_site){key, notes->stack, paid_until_ns + LOOK_EVERY_NS, notes->reason};
 }
 
-RULE void account_departure(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state,
-                            struct span ran, const struct thread_clock* before, __u64 stolen_ns) {
-  if (UNLIKELY(before->slept_ns) && !switch_is_exit(prev_state) && tell_cut_sleep(thread, before))
-    ran.ns -= before->slept_ns;
+RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
   if (UNLIKELY(stolen_ns)) {
     if (stolen_ns > ran.ns) stolen_ns = ran.ns;
     add_brief(thread, BRIEF_STEAL, stolen_ns);
   }
   add_brief(thread, ran.state == STATE_RUNNING ? BRIEF_RUNNING : BRIEF_UNKNOWN, ran.ns - stolen_ns);
-  if (clock_is_sleeping(&thread->clock) && !switch_is_exit(prev_state)) {
-    begin_sleep(context, task, thread, prev_state, thread->clock.since_ns);
-  }
 }
 
 /// Names the largest part of a wait, and whoever had the largest share in that. Returns its length.
@@ -186,33 +185,40 @@ CHECKED_ONCE __u64 name_main_cause(struct account_record* account, const struct 
   return account->last.ns;
 }
 
-RULE void add_brief_wait(struct thread* thread) {
-  for (__u64 cause = 0; cause < CAUSE_COUNT; cause++) add_brief(thread, cause, thread->breakdown.cause_ns[cause]);
+/// Adds the time after the wakeup, as far as no record has had it.
+RULE void end_arrival(struct thread* thread, const struct arrival* arrival, const struct ended_wait* wait, __u64 slot) {
+  if (UNLIKELY(wait->is_split)) {
+    for (__u64 cause = 0; cause < CAUSE_COUNT; cause++) add_brief(thread, cause, thread->breakdown.cause_ns[cause]);
+  } else {
+    add_brief(thread, slot, arrival->last.ns);
+  }
+  if (thread->reasons.waker.wrote) thread->reasons.asked_fd = 0;
+  thread->reasons.waker = (struct waker){};
 }
 
-/// A sleep gets a look now if it had none, or if a request may have gone out since.
-CHECKED_ONCE int look_back(struct reason_draft* draft, struct thread* thread, const struct posture* posture) {
-  if (!draft || !thread || !posture) return 0;
-  const struct reason_notes* notes = &thread->reasons;
-  if (notes->has_look && !(notes->look.may_ask && notes->look.reason == REASON_NO_WORK)) return 0;
+/// Leaves the look at a sleep that has ended in the inquiry. It gets one now if it had none, or if a request may have
+/// gone out since.
+RULE void look_back(struct reason_draft* draft, const struct reason_notes* notes) {
+  struct look* look = &draft->inquiry.look;
+  if (notes->has_look && !(notes->look.may_ask && notes->look.reason == REASON_NO_WORK)) {
+    *look = notes->look;
+    return;
+  }
   const __s32 slept = (__s32)((__u32)bpf_jiffies64() - notes->jiffies);
   draft->inquiry.asked_within = !notes->is_seen ? -1 : notes->has_look ? slept - 1 : slept + 1;
   draft->inquiry.rounds = 1;
-  look_at_sleep(&draft->inquiry, posture, notes);
-  draft->account.look = draft->inquiry.look;
+  look_at_sleep(draft, notes);
   // What it waited for has come, so the state that showed the reason may be gone.
   if (!notes->has_look && notes->is_seen && notes->reason != REASON_PEER && reason_is_stall(notes->reason) &&
-      draft->account.look.reason != REASON_DISK) {
-    draft->account.look.reason = notes->reason;
+      look->reason != REASON_DISK) {
+    look->reason = notes->reason;
   }
-  return 0;
 }
 
 /// The thread's breakdown holds the wait.
-CHECKED_ONCE int tell_arrival(struct thread* thread, const struct posture* posture, const struct arrival* arrival,
+CHECKED_ONCE int tell_arrival(struct reason_draft* draft, struct thread* thread, const struct arrival* arrival,
                               const struct ended_wait* wait) {
-  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
-  if (!draft || !thread || !posture || !arrival || !wait) return 0;
+  if (!draft || !thread || !arrival || !wait) return 0;
   struct reason_notes* notes = &thread->reasons;
   struct account_record* account = &draft->account;
   const __u64 woke_ns = wait->last_leg.to_ns - arrival->last.ns;
@@ -222,9 +228,9 @@ CHECKED_ONCE int tell_arrival(struct thread* thread, const struct posture* postu
   if (notes->is_newborn) account->flags |= ACCOUNT_BIRTH;
   __u64 file_bytes = 0;
   if (arrival->sleep.ns) {
-    look_back(draft, thread, posture);
+    account->look = draft->inquiry.look;
     const bool needs_file = account->look.reason != REASON_NO_WORK || reason_is_stall(notes->reason);
-    if (needs_file) file_bytes = (__u32)draft_obstacle(draft, posture->task);
+    if (needs_file) file_bytes = (__u32)draft_obstacle(draft, draft->posture.task);
     // A stall that a timeout ends often goes on in a short sleep, whose waker is the one to ask.
     notes->tells_next = reason_is_stall(notes->reason) && arrival->sleep.ns >= TOLD_STALL_NS && !notes->waker.who.tid;
   }
@@ -234,11 +240,14 @@ CHECKED_ONCE int tell_arrival(struct thread* thread, const struct posture* postu
     account->limit = wait->limit;
   }
   if (send_account(draft, thread, file_bytes, woke_ns + account->last.ns)) {
-    if (account->last.ns) thread->breakdown.cause_ns[account->cause % CAUSE_COUNT] = 0;
+    __u64 cause = account->cause;
+    OPAQUE(cause);
+    if (account->last.ns && cause < CAUSE_COUNT) thread->breakdown.cause_ns[cause] = 0;
   } else {
     add_brief_sleep(thread, arrival->sleep);
   }
   notes->is_newborn = false;
+  end_arrival(thread, arrival, wait, BRIEF_UNKNOWN);
   return 0;
 }
 
@@ -252,28 +261,30 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   return arrival->sleep.ns >= TOLD_STALL_NS && (notes->reason <= REASON_CHILD || notes->is_untaught);
 }
 
-RULE void account_arrival(struct task_struct* task, struct thread* thread, const struct arrival* arrival,
-                          struct cpu_history* history, const struct holder* last, struct ended_wait* wait) {
+/// Adds up what ends as a thread gets a CPU, or else returns true: then that is worth a record.
+CHECKED_ONCE int sum_arrival(struct thread* thread, const struct arrival* arrival, struct cpu_history* history,
+                             __u64 last_cause, struct ended_wait* wait) {
+  if (!thread || !arrival || !history || !wait) return 0;
   const bool waited = arrival->last.state == STATE_WAITING;
   const bool tells = is_worth_telling(thread, arrival, wait->last_leg.to_ns);
   // The short waits of a bystander are not worth splitting.
   const bool splits =
-      waited && (wait->is_split || tells || (is_followed(thread) && !has_one_cause(thread, history, wait)));
-  if (UNLIKELY(splits && !wait->is_split)) split_wait(thread, history, wait);
-  if (UNLIKELY(tells)) {
-    struct posture posture;
-    read_posture(task, arrival->sleep.state == STATE_BLOCKED ? SWITCH_UNINTERRUPTIBLE : SWITCH_SLEEPING, &posture);
-    tell_arrival(thread, &posture, arrival, wait);
-  } else {
-    add_brief_sleep(thread, arrival->sleep);
-  }
-  if (UNLIKELY(splits)) {
-    add_brief_wait(thread);
-  } else {
-    add_brief(thread, waited ? cause_of(last, &thread->identity.process) : BRIEF_UNKNOWN, arrival->last.ns);
-  }
-  if (thread->reasons.waker.wrote) thread->reasons.asked_fd = 0;
-  thread->reasons.waker = (struct waker){};
+      waited && !wait->is_split && (tells || (is_followed(thread) && !has_one_cause(thread, history, wait)));
+  if (UNLIKELY(splits)) split_wait(thread, history, wait);
+  if (UNLIKELY(tells)) return 1;
+  add_brief_sleep(thread, arrival->sleep);
+  end_arrival(thread, arrival, wait, waited ? last_cause : BRIEF_UNKNOWN);
+  return 0;
+}
+
+RULE void account_arrival(struct task_struct* task, struct thread* thread, const struct arrival* arrival,
+                          struct cpu_history* history, const struct holder* last, struct ended_wait* wait) {
+  if (LIKELY(!sum_arrival(thread, arrival, history, cause_of(last, &thread->identity.process), wait))) return;
+  struct reason_draft* draft = reason_draft_at(wait->cpu + 1);
+  if (!draft) return;
+  read_posture(task, arrival->sleep.state == STATE_BLOCKED ? SWITCH_UNINTERRUPTIBLE : SWITCH_SLEEPING, &draft->posture);
+  if (arrival->sleep.ns) look_back(draft, &thread->reasons);
+  tell_arrival(draft, thread, arrival, wait);
 }
 
 CHECKED_ONCE int read_waker_ports(struct waker* waker, __u32 fd) {

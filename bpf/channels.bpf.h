@@ -61,11 +61,10 @@ RULE bool has_sent_last(struct tcp_sock* tcp, __u32 sent_at) {
   return BPF_CORE_READ(tcp, snd_wl1) == BPF_CORE_READ(tcp, rcv_nxt) && BPF_CORE_READ(connection, icsk_ack.pingpong);
 }
 
-CHECKED_ONCE int look_at_tcp(struct inquiry* inquiry, __u64 file, __u64 address, bool is_full) {
-  struct sock* sock = (struct sock*)address;
-  struct tcp_sock* tcp = (struct tcp_sock*)address;
+RULE int look_at_tcp(struct inquiry* inquiry, __u64 file, struct sock* sock, bool is_full) {
+  struct tcp_sock* tcp = (struct tcp_sock*)sock;
   const __u8 state = BPF_CORE_READ(sock, __sk_common.skc_state);
-  if (!inquiry || state == TCP_LISTEN) return 0;
+  if (state == TCP_LISTEN) return 0;
   if (state == TCP_SYN_SENT) return note_channel(inquiry, file, REASON_PEER, SLEEP_CONNECTION, 0);
   // A slow client does not hold up an event loop.
   if (is_full && !inquiry->is_among_many) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
@@ -138,7 +137,7 @@ CHECKED_ONCE int look_at_channel(struct inquiry* inquiry, __u64 address, __u32 e
   if (family == AF_UNIX) return look_at_unix(inquiry, address, sock, is_full);
   if (family != AF_INET && family != AF_INET6) return 0;
   const __u16 protocol = BPF_CORE_READ(sock, sk_protocol);
-  if (protocol == IPPROTO_TCP) return look_at_tcp(inquiry, address, (__u64)sock, is_full);
+  if (protocol == IPPROTO_TCP) return look_at_tcp(inquiry, address, sock, is_full);
   return protocol == IPPROTO_UDP && !is_full ? look_at_udp(inquiry, address, sock) : 0;
 }
 

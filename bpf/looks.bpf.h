@@ -4,17 +4,6 @@
 #include "bpf/channels.bpf.h"
 #include "bpf/visits.bpf.h"
 
-/// The room in which a CPU looks at a sleep and drafts a record. The first is the task iterator's.
-struct reason_draft {
-  struct inquiry inquiry;
-  struct wait_breakdown breakdown;
-  struct account_record account;
-  struct draft file;  // directly after either record
-};
-ARRAY_MAP(reason_drafts, struct reason_draft, 0, ON_DEMAND);
-
-RULE struct reason_draft* reason_draft_at(__u32 index) { return bpf_map_lookup_elem(&reason_drafts, &index); }
-
 /// What only a pointer that the verifier has followed can tell of a task.
 struct posture {
   __u64 task;
@@ -25,6 +14,18 @@ struct posture {
   __u8 abi;
   __u8 padding[7];
 };
+
+/// The room in which a CPU looks at a sleep and drafts a record. The first is the task iterator's.
+struct reason_draft {
+  struct posture posture;
+  struct inquiry inquiry;
+  struct wait_breakdown breakdown;
+  struct account_record account;
+  struct draft file;  // directly after either record
+};
+ARRAY_MAP(reason_drafts, struct reason_draft, 0, ON_DEMAND);
+
+RULE struct reason_draft* reason_draft_at(__u32 index) { return bpf_map_lookup_elem(&reason_drafts, &index); }
 
 RULE __u8 habit_of(__u8 abi, __s32 call) {
   __u64 number = (__u32)call;
@@ -70,7 +71,6 @@ RULE int look_at_futex(struct look* look, const struct posture* posture) {
 RULE int look_at_descriptor(struct inquiry* inquiry, const struct posture* posture, __u8 habit) {
   struct look* look = &inquiry->look;
   const __u64 file = file_of(posture->task, (__u32)posture->args[0]);
-  if (habit == CALL_EPOLL) return look_at_epoll(inquiry, file);
   look->file = file;
   if (habit == CALL_LOCKS_FILE) return conclude(look, REASON_LOCK, SLEEP_FILE_LOCK);
   if (habit == CALL_CONNECTS) return conclude(look, REASON_PEER, SLEEP_CONNECTION);
@@ -89,8 +89,7 @@ RULE int look_at_descriptor(struct inquiry* inquiry, const struct posture* postu
   return look_at_channel(inquiry, file, POLLIN);
 }
 
-CHECKED_ONCE int look_at_call(struct inquiry* inquiry, const struct posture* posture, bool has_io) {
-  if (!inquiry || !posture) return 0;
+RULE int look_at_call(struct inquiry* inquiry, const struct posture* posture, bool has_io) {
   struct look* look = &inquiry->look;
   const __u8 habit = habit_of(posture->abi, posture->call);
   if (habit > CALL_EPOLL) return look_at_descriptor(inquiry, posture, habit);
@@ -103,7 +102,7 @@ CHECKED_ONCE int look_at_call(struct inquiry* inquiry, const struct posture* pos
   }
   switch (habit) {
     case CALL_EPOLL:
-      return look_at_descriptor(inquiry, posture, habit);
+      return look_at_epoll(inquiry, file_of(posture->task, (__u32)posture->args[0]));
     case CALL_FUTEX:
       return look_at_futex(look, posture);
     case CALL_SEMAPHORE:
@@ -122,10 +121,13 @@ CHECKED_ONCE int look_at_call(struct inquiry* inquiry, const struct posture* pos
   }
 }
 
-/// Leaves its answer in `inquiry->look`. The caller sets `asked_within` and `rounds`.
-CHECKED_ONCE int look_at_sleep(struct inquiry* inquiry, const struct posture* posture,
-                               const struct reason_notes* notes) {
-  if (!inquiry || !posture || !notes) return 0;
+/// Leaves its answer in the inquiry. The caller sets the posture, `asked_within` and `rounds`.
+/// Calls go deep from here, and the verifier allows 8 frames and 512 bytes of stack in all, so only a program's own
+/// function may call this.
+CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, const struct reason_notes* notes) {
+  if (!draft || !notes) return 0;
+  struct inquiry* inquiry = &draft->inquiry;
+  const struct posture* posture = &draft->posture;
   struct task_struct* task = (struct task_struct*)posture->task;
   struct look* look = &inquiry->look;
   *look = (struct look){.call = posture->call, .abi = posture->abi, .reason = REASON_NO_WORK};

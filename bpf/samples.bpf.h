@@ -6,8 +6,9 @@
 RULE struct sample_record* sample_in(struct reason_draft* draft) { return (struct sample_record*)&draft->file - 1; }
 
 /// Returns the bytes of the file that follows the record.
-CHECKED_ONCE int describe_spin(struct reason_draft* draft, const struct posture* posture) {
-  if (!draft || !posture) return 0;
+CHECKED_ONCE int describe_spin(struct reason_draft* draft) {
+  if (!draft) return 0;
+  const struct posture* posture = &draft->posture;
   struct sample_record* sample = sample_in(draft);
   const bool has_file = habit_of(posture->abi, posture->call) > CALL_EPOLL;
   const __u64 file = has_file ? file_of(posture->task, (__u32)posture->args[0]) : 0;
@@ -45,9 +46,8 @@ int on_sample(void* context) {
     sample->parent_pid = thread->identity.parent_pid;
     begin_user_stack(task, thread, stack);
     if (stack->record.end == WALK_HANDED_OVER) walk_user_stack(stack);
-    struct posture posture;
-    read_posture(task, SWITCH_RUNNABLE, &posture);
-    if (stack->record.kernel_frames) file_bytes = (__u32)describe_spin(draft, &posture);
+    read_posture(task, SWITCH_RUNNABLE, &draft->posture);
+    if (stack->record.kernel_frames) file_bytes = (__u32)describe_spin(draft);
   }
   name_stack(stack, &sample->stack);
   stack->is_sample = false;

@@ -289,18 +289,22 @@ RULE int follow_switch(__u64* context, __u32 epoch, enum switch_extras extras) {
   wait.last_leg.to_ns = settings.record_sched ? record_switch(&handover, &wait, with_stacks) : bpf_ktime_get_ns();
   const __u64 now_ns = wait.last_leg.to_ns;
   struct span ran = {};
-  struct thread_clock before = {};
-  if (extras == WITH_REASONS && handover.prev) before = handover.prev->clock;
+  const bool has_cut_sleep = extras == WITH_REASONS && handover.prev && UNLIKELY(handover.prev->clock.slept_ns);
+  const __u64 told_ns = has_cut_sleep && !switch_is_exit(handover.prev_state) ? tell_cut_sleep(handover.prev) : 0;
   const struct holder* last = switch_out(&handover, cpu, epoch, now_ns, &ran);
-  if (extras == WITH_REASONS && handover.prev) {
-    account_departure(context, handover.prev_task, handover.prev, handover.prev_state, ran, &before, stolen_ns);
-  }
+  ran.ns -= told_ns;
+  if (extras == WITH_REASONS && handover.prev) account_run(handover.prev, ran, stolen_ns);
   struct cpu_history* history = keeps_histories() ? bpf_map_lookup_elem(&histories, &cpu) : 0;
   if (history) history_push(history, last, now_ns);
-  if (!handover.next) return 0;
-  const struct arrival arrival = switch_in(handover.next, history, last, &wait, with_stacks);
-  if (extras == WITH_REASONS && history)
-    account_arrival(handover.next_task, handover.next, &arrival, history, last, &wait);
+  if (handover.next) {
+    const struct arrival arrival = switch_in(handover.next, history, last, &wait, with_stacks);
+    if (extras == WITH_REASONS) account_arrival(handover.next_task, handover.next, &arrival, history, last, &wait);
+  }
+  // It comes last, where the verifier has few states left to try it in.
+  if (extras == WITH_REASONS && handover.prev && clock_is_sleeping(&handover.prev->clock) &&
+      handover.prev->clock.since_ns) {
+    begin_sleep(context, (struct task_struct*)context[1], handover.prev, handover.prev_state);
+  }
   return 0;
 }
 

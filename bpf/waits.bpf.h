@@ -119,11 +119,9 @@ CHECKED_ONCE int split_wait(struct thread* thread, struct cpu_history* history, 
   return 0;
 }
 
-CHECKED_ONCE int explain_wait(struct row* row, struct thread* thread, struct cpu_history* history,
-                              struct ended_wait* wait) {
-  if (!row || !thread || !history || !wait) return 0;
+CHECKED_ONCE int explain_wait(struct row* row, struct thread* thread, const struct ended_wait* wait) {
+  if (!row || !thread || !wait) return 0;
   const struct wait_breakdown* breakdown = &thread->breakdown;
-  split_wait(thread, history, wait);
   for (int cause = 0; cause < CAUSE_COUNT; cause++) ADD(row->cause_ns[cause], breakdown->cause_ns[cause]);
   if (wait->limit.cgroup) blame_limit(wait->place, &wait->limit, breakdown->cause_ns[CAUSE_THROTTLED]);
   if (settings.report_slow && wait->ns > settings.slower_ns) report_slow_wait(thread, wait);
@@ -142,7 +140,8 @@ RULE void count_wait(struct row* row, struct thread* thread, struct cpu_history*
                      struct ended_wait* wait) {
   row_add_duration(row, wait->ns);
   if (UNLIKELY(!has_one_cause(thread, history, wait))) {
-    explain_wait(row, thread, history, wait);
+    split_wait(thread, history, wait);
+    explain_wait(row, thread, wait);
     return;
   }
   const __u32 cause = cause_of(last, &thread->identity.process);

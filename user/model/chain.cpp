@@ -44,7 +44,10 @@ std::string code_text(const Stack& stack) {
       if (frame->in_kernel != in_kernel || frame->name.empty() || is_in_runtime(*frame)) continue;
       if (frame->name != "_start") names.push_back(terminal_safe(short_symbol(frame->name)));
     }
-    if (!names.empty()) break;
+    // How the kernel puts a thread to sleep says nothing.
+    if (!names.empty() || stack.frames.empty() || stack.frames.back().name.find("schedule") != std::string::npos ||
+        stack.frames.back().name.find("sleep") != std::string::npos)
+      break;
   }
   return fmt::format("{}", fmt::join(names, " < "));
 }

@@ -87,10 +87,11 @@ void add_path_steps(const Ledger& ledger, const DiskUsers& disks, const PathStay
 
 }  // namespace
 
-std::vector<PathStep> find_critical_path(const Ledger& ledger, const DiskUsers& disks, std::uint64_t from_ns,
+std::vector<PathStep> find_critical_path(const Ledger& ledger, const DiskUsers& disks, std::uint64_t start_ns,
                                          std::uint64_t to_ns) {
   const ThreadHistory* thread = first_of_command(ledger);
   if (thread == nullptr) return {};
+  const std::uint64_t from_ns = std::max(start_ns, thread->entries.front().start_ns);
   std::vector<PathStay> stays;
   int hops_in_place = 0;
   for (std::uint64_t until_ns = std::min(thread->entries.back().end_ns, to_ns); until_ns > from_ns;) {
@@ -104,6 +105,7 @@ std::vector<PathStep> find_critical_path(const Ledger& ledger, const DiskUsers& 
   }
   std::vector<PathStep> path;
   std::for_each(stays.rbegin(), stays.rend(), [&](const PathStay& stay) { add_path_steps(ledger, disks, stay, path); });
+  for (PathStep& step : path) step.start_ns += from_ns - start_ns;
   return path;
 }
 
