@@ -35,6 +35,7 @@ enum call_habit {
 /// Read-only, as `settings` is.
 struct reason_settings {
   __u64 jiffy_ns;
+  __u64 sample_period_ns;
   __u8 habits[ABI_COUNT][MAX_SHAPED_CALLS];
 };
 
@@ -191,6 +192,7 @@ struct sample_record {
   struct record_header header;  // its task is 0 unless it is followed
   __u64 stack;
   struct suspects suspects;
+  union comm interrupt;  // the name of the one that this sample stands for, if any
   struct who who;
   __s32 parent_pid;
   __u32 padding;

@@ -18,6 +18,26 @@ CHECKED_ONCE int describe_spin(struct reason_draft* draft) {
   return (int)sizeof(struct text_record) + draft->file.record.length;
 }
 
+// No sample can fall in a device's interrupt. So those are timed, and each period that they take is given to a sample.
+
+SEC("raw_tp/irq_handler_entry")
+int on_interrupt(void) {
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  if (draft) draft->interrupt_since_ns = bpf_ktime_get_ns();
+  return 0;
+}
+
+SEC("raw_tp/irq_handler_exit")
+int on_interrupt_end(__u64* context) {
+  struct irqaction* action = (struct irqaction*)context[1];
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  if (!draft || !draft->interrupt_since_ns || !READ_ONCE(control.epoch)) return 0;
+  // The one that completes a period names it, so each device gets its share.
+  if (draft->interrupted_ns < reason_settings.sample_period_ns) draft->interrupt_name = (__u64)BPF_CORE_READ(action, name);
+  draft->interrupted_ns += elapsed_ns(draft->interrupt_since_ns, bpf_ktime_get_ns());
+  return 0;
+}
+
 /// It runs in a timer's interrupt, which no switch probe can be under, so they share their drafts.
 SEC("perf_event")
 int on_sample(void* context) {
@@ -27,13 +47,17 @@ int on_sample(void* context) {
   struct thread* thread = task->pid ? bpf_task_storage_get(&threads, task, 0, 0) : 0;
   if (thread) refresh(task, thread);
   const bool follows = thread && is_followed(thread) && announce(thread);
-  // A softirq also delays whoever waits for this CPU.
-  if (!follows && !(interrupt_bits() & SOFTIRQ_OFFSET)) return 0;
   struct stack_draft* stack = stack_draft_at(outlet.cpu + 1);
   struct reason_draft* draft = reason_draft_at(outlet.cpu + 1);
   if (!stack || !draft) return 0;
   struct sample_record* sample = sample_in(draft);
   *sample = (struct sample_record){};
+  if (draft->interrupted_ns >= reason_settings.sample_period_ns) {
+    draft->interrupted_ns -= reason_settings.sample_period_ns;
+    bpf_probe_read_kernel_str(sample->interrupt.text, COMM_BYTES, (const void*)draft->interrupt_name);
+  }
+  // Interrupts also delay whoever waits for this CPU.
+  if (!follows && !sample->interrupt.text[0] && !(interrupt_bits() & SOFTIRQ_OFFSET)) return 0;
   __u64 file_bytes = 0;
   skip_user_stack(stack);
   stack->record.kernel_frames =

@@ -87,6 +87,10 @@ struct bio {
   } bi_iter;
 };
 
+struct irqaction {
+  const char* name;
+};
+
 struct flowi4 {
   struct {
     int flowic_iif;

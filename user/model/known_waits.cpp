@@ -31,6 +31,7 @@ constexpr WaitPlace softirq_for_others{
 constexpr WaitPlace program_waits_in{
     true, false, ".. ?|*futex*|ep_poll|*epoll_*wait*|*_poll|*sys_ppoll|*select*|*nanosleep*|*semtimedop .. / ~"};
 constexpr WaitPlace futex_called_by{true, false, ".. futex_wait*|futex_do_wait .. / ~"};
+constexpr WaitPlace futex_made_in{true, false, ".. futex_wait*|futex_do_wait .. /"};
 constexpr WaitPlace program_spins_in{false, true, "? /"};
 
 struct KnownWaitRow {
@@ -40,10 +41,14 @@ struct KnownWaitRow {
 };
 
 constexpr KnownWait idle_sleep{};
+/// Keeps the rows after it from matching.
+constexpr KnownWait as_its_call_says{Reason::unexplained};
 constexpr KnownWait unsure_sleep(std::string_view kind, std::string_view unseen) {
   return {.kind = kind, .unseen = unseen};
 }
 constexpr KnownWait jvm_safepoint{Reason::lock, "JVM safepoint", HolderSource::named_thread, "VM Thread"};
+constexpr KnownWait unknown_futex =
+ unsure_sleep(unknown_futex_kind, "waits for locks that a program builds from futexes, which waitscope stacks shows");
 constexpr KnownWait python_lock_sleep =
     unsure_sleep(python_lock_kind, "waits for Python's locks, which py-spy dump shows");
 
@@ -101,6 +106,7 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
      "evdev_read|tracing_*_pipe|ring_buffer_wait",
      idle_sleep},
     {&asleep_right_in, "n_tty_write|tty_write_lock", {Reason::backpressure, "terminal"}},
+    {&asleep_right_in, "pipe_wait_writable|wait_for_space|sk_stream_wait_memory", {Reason::backpressure}},
     {&asleep_right_in, "wait_for_partner|fifo_open",
      unsure_sleep("FIFO open", "waits for the other end of a FIFO, which waitscope syscalls shows as a slow open")},
     // It counts as waiting for I/O while any request is pending, even a read from an idle socket.
@@ -115,6 +121,7 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&asleep_under, "blkcg_maybe_throttle_*", {Reason::disk, "I/O limit"}},
     {&asleep_under, "request_wait_answer|fuse_simple_request|fuse_get_req", {Reason::disk, "FUSE"}},
     {&asleep_under, "rpc_wait_bit_killable|nfs_wait_*", {Reason::disk, "NFS"}},
+    {&asleep_under, "p9_client_*|wait_for_response|ceph_mdsc_wait_request", {Reason::disk, "network file system"}},
     {&asleep_under, "vfs_fsync*|do_fsync|*sys_fsync|*sys_fdatasync", {Reason::disk}},
     {&asleep_under,
      "jbd2_log_wait_*|wait_transaction_*|add_transaction_credits|jbd2_journal_commit_transaction|xlog_*wait*|"
@@ -225,8 +232,10 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&futex_called_by, "std::__atomic_futex_unsigned_base::*", idle_sleep},
     // Outside glibc, a futex that holds 2 need not be a lock: musl's condition variables and joins wait on that value.
     {&futex_called_by, "?ld-musl*|timedwait* pthread_cond_*|pthread_*join*|sem_*wait", idle_sleep},
-    {&futex_called_by, "syscall|?ld-musl*",
-     unsure_sleep("unknown futex", "waits for locks that a program builds from futexes, which waitscope stacks shows")},
+    {&futex_called_by, "syscall|?ld-musl*", unknown_futex},
+    // A stripped program that makes the call itself, as Go does.
+    {&futex_made_in, "?libc*|?libpthread*", as_its_call_says},
+    {&futex_made_in, "?*", unknown_futex},
 
     // After a stop, a call with a timeout goes on as restart_syscall.
     {&asleep_under, "*nanosleep_restart|*nsleep_restart", {Reason::timer, "nanosleep"}},
@@ -238,7 +247,7 @@ const KnownWait* first_known_wait(const Stack& stack, bool WaitPlace::* applies)
   const PatternFrames frames(stack);
   for (const KnownWaitRow& row : known_wait_table) {
     if (row.place->*applies && frames.match(std::array{row.place->before, row.pattern, row.place->after})) {
-      return &row.wait;
+      return row.wait.reason != as_its_call_says.reason ? &row.wait : nullptr;
     }
   }
   return nullptr;

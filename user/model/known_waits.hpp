@@ -32,6 +32,7 @@ struct KnownWait {
 
 /// CPython's locks, queues and events all sleep alike. Only the Python function that called tells them apart.
 inline constexpr std::string_view python_lock_kind = "Python lock";
+inline constexpr std::string_view unknown_futex_kind = "unknown futex";
 
 /// For a thread that is off the CPU. Null if the frames say no more than its call does.
 const KnownWait* known_sleep(const Stack& stack);

@@ -62,7 +62,7 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
       if (!name.empty()) return fmt::format("was frozen{} with the cgroup {}", spent, name);
       return fmt::format("was stopped{}{}{}", spent, aside(kind), with_next(" by "));
     case Reason::interrupts:
-      return fmt::format("lost{} to interrupts{}", amount.empty() ? " its CPU" : amount, aside(kind));
+      return fmt::format("lost{} to interrupts{}", amount.empty() ? " its CPU" : amount, aside(on));
     case Reason::throttled:
       return fmt::format("was throttled{} by the CPU quota{}", spent,
                          name.empty() ? "" : " on " + cgroup_name_in_text(link.on.name));
@@ -233,6 +233,9 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
     finding.remedy = "restart it, since none of them can go on; then have them all take their locks in one order.";
   } else if (stalls.may_be_long_poll()) {
     finding.steps.emplace_back("As the peer had no work, this may be a long poll.");
+  }
+  if (victim.reason == Reason::peer && victim.on.kind == "reply" && chain.empty() && stalls.under_way >= stalls.histogram.count()) {
+    finding.steps.emplace_back("No reply came during the run, so it may also be a long poll, or expect none.");
   }
   return finding;
 }

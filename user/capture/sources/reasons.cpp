@@ -40,8 +40,9 @@ class ReasonSource : public DataSource {
     values.finds_reasons = header_.facts.reasons = header_.facts.switches = header_.facts.wakeups = true;
     values.interrupts = find_interrupt_count(types);
     object.rodata->reason_settings = make_reason_settings();
+    object.rodata->reason_settings.sample_period_ns = period_ns_;
     load_programs({progs.on_switch_with_reasons, progs.on_waking, progs.visit_account, progs.visit_sleep_stack,
-                   progs.visit_open_end, progs.on_signal, progs.on_sample});
+                   progs.visit_open_end, progs.on_signal, progs.on_sample, progs.on_interrupt, progs.on_interrupt_end});
     if (values.command_pid != 0) load_programs({progs.on_command});
     for (bpf_program* program : {progs.on_disk_request, progs.on_dirty_page, progs.on_route}) {
       const std::string_view section = bpf_program__section_name(program);

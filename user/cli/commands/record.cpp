@@ -128,6 +128,7 @@ std::string capture_events(const LiveOptions& options, bool to_stdout, Superviso
 void run_record(const Arguments& arguments, Supervisor& supervisor) {
   LiveOptions options = read_live_options(arguments);
   read_events(arguments, options.capture);
+  options.can_spare_reasons = true;
   read_stack_flags(arguments, options.capture);
   options.capture.ring_bytes = read_buffer_size(arguments);
   options.capture.scope.may_be_part = !arguments.command.empty() && (options.duration || arguments.has("max-size"));

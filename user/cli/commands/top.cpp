@@ -159,7 +159,7 @@ void run_top(const Arguments& arguments, Supervisor& supervisor) {
   LiveOptions options = read_live_options(arguments);
   options.capture.sched_by = fine_grouping(&wait_table, settings.waits.by);
   options.capture.syscalls_by = fine_grouping(&call_table, settings.calls.by);
-  options.capture.reasons = true;
+  options.capture.reasons = options.can_spare_reasons = true;
   TopTerminal::require(STDIN_FILENO);
 
   Timeline timeline;

@@ -52,9 +52,16 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   // After the fork, so that CMD inherits nothing. Loading the probes then shows whether we are kept waiting.
   // Naming a stack takes many turns with the reader of ELF files. A real-time thread would preempt the traced program
   // at each, and so make another stack to name.
-  precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks && !options.capture.reasons);
+  precedence_.emplace(!options.capture.stacks && !options.capture.record_stacks);
   options.capture.before_naming = [this] { review_precedence(); };
-  capture_.emplace(options.capture);
+  try {
+    capture_.emplace(options.capture);
+  } catch (const Error& error) {
+    // Reasons ask more of the kernel, and of `ulimit -n`, than the rest does.
+    if (!options.can_spare_reasons || !std::exchange(options.capture.reasons, false)) throw;
+    capture_.emplace(options.capture);
+    print_notes({fmt::format("going on without the reasons for stalls: {}", error.what())});
+  }
 }
 
 void LiveRun::watch_for_the_end() {

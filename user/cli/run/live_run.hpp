@@ -17,6 +17,7 @@ struct LiveOptions {
   CaptureOptions capture;
   std::optional<std::chrono::nanoseconds> duration;
   std::optional<User> run_as;
+  bool can_spare_reasons = false;
   bool keeps_stdout = false;  // from CMD, whose output would damage ours
 };
 

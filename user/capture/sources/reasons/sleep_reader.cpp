@@ -191,6 +191,10 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
     span.is_unsure = !frames->unseen.empty();
     if (!frames->kind.empty() || span.reason != first) span.on.kind = frames->kind;
   }
+  if (seen.kind == SLEEP_FUTEX && !account.stack && record.identity.in_scope) {
+    span.on.kind = unknown_futex_kind;
+    span.is_unsure = true;
+  }
   if (span.on.kind == python_lock_kind) ask_python(account, span);
   if (earlier != nullptr && !account.still_sleeps()) {
     span = *earlier;
@@ -228,6 +232,9 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
 
 ReasonSpan SleepReader::read(const sample_record& sample, const Stack* stack, std::string file) {
   ReasonSpan span{.form = ReasonSpan::Form::sample, .reason = Reason::running, .stack = keep(stack)};
+  if (sample.interrupt.text[0] != '\0') {
+    return {.form = span.form, .reason = Reason::interrupts, .on = {.kind = "IRQ", .name = comm_text(sample.interrupt)}};
+  }
   const KnownWait* frames = known(stack, true);
   if (frames == nullptr) return span;
   span.reason = frames->reason;
