@@ -121,9 +121,10 @@ TEST(CompareReasons, SeesALongerHoldInAQueueThatWasAlwaysFull) {
   EXPECT_THAT(comparison.changes[0].why, HasSubstr("flusher"));
 }
 
-TEST(CompareReasons, NoiseAndIdleTimeRankNoChange) {
+TEST(CompareReasons, NoiseGapsAndIdleTimeRankNoChange) {
   Explanation idler = behind_a_lock(52, 41ms);
   spend(idler.rows[0], Reason::no_work, 2s);
+  stall(idler.rows[0], Reason::unexplained, {}, 1, 200ms);
   const Comparison comparison = compared_runs(behind_a_lock(50, 40ms), idler);
   EXPECT_THAT(comparison.changes, IsEmpty());
   EXPECT_THAT(comparison.summary, AllOf(HasSubstr("nothing changed beyond noise in stalls."),

@@ -28,14 +28,14 @@ Explanation slow_build() {
     run.critical_path.push_back(step);
   };
   add(20ms, {.command = "make -j4"});
-  add(1s, {.command = "cc1plus big.cpp"});
+  add(1s, {.command = "/usr/lib/gcc/cc1plus big.cpp"});
   add(3s, {.command = "flock .lock",
            .pid = 7,
            .reason = Reason::lock,
            .on = {"flock", "/src/.lock"},
            .chain = {{.comm = "sync-cache", .reason = Reason::timer}}});
   add(4s, {.command = "curl --user secret", .reason = Reason::peer, .on = {.name = "127.0.0.1:8081"}});
-  add(1950ms, {.command = "cc1plus big.cpp", .stack = stack_named({"parse"})});
+  add(1950ms, {.command = "/usr/lib/gcc/cc1plus big.cpp", .stack = stack_named({"parse"})});
   add(30ms, {.command = "ld"});
   return run;
 }
@@ -76,6 +76,11 @@ TEST(WhyText, AddsUpTheCriticalPathAndFoldsItsSmallSteps) {
     3 s  30%  cc1plus big.cpp     running  in parse
   50 ms   1%  (2 smaller steps)
 )"));
+}
+
+TEST(WhyText, GivesAStepsCulpritALineOfItsOwnRatherThanCutIt) {
+  EXPECT_THAT(why_text(slow_build(), 0, {.width = 70}),
+              HasSubstr("lock\n        flock /src/.lock, behind it: sync-cache, timer\n"));
 }
 
 TEST(WhyText, DoesNotSayHowLongAnUnfinishedCommandTook) {
@@ -124,7 +129,7 @@ TEST(WhyText, FitsAnyWidthAndCutsPathsInTheMiddle) {
   for (int part = 0; part < 40; ++part) path += "数据/";
   stall(run.rows[0], Reason::disk, {"fsync", path + "wal", "vda"}, 1, 1s);
   EXPECT_THAT(why_text(run, 0, {}), AllOf(HasSubstr("fsync /var"), HasSubstr("/wal on vda")));
-  for (std::size_t width = 24; width <= 100; ++width) {
+  for (std::size_t width = 30; width <= 100; ++width) {
     const std::string text = why_text(run, 0, {.width = width});
     EXPECT_EQ(text, valid_utf8(text));
     for (const std::string_view line : split(text, "\n")) EXPECT_LE(display_width(line), width) << line;

@@ -84,7 +84,9 @@ void name_obstacle(Change& change, Reason reason, const ExplainedRow& before, co
 Row stalls_as_row(const ExplainedRow& explained, Reason reason) {
   Row row;
   for (const Stalls& stalls : explained.stalls) {
-    if (stalls.reason == reason) row.histogram += stalls.histogram;
+    // Unexplained time without a kernel function lies across a gap, and tells nothing of the program.
+    const bool is_gap = reason == Reason::unexplained && stalls.on.kind.empty();
+    if (stalls.reason == reason && !is_gap) row.histogram += stalls.histogram;
   }
   return row;
 }
@@ -122,8 +124,7 @@ void compare_stalls(const Explanation& before, const Explanation& after, const F
                          {new_stalls, after.duration_ns, seen_share_in(row)},
                          facts};
       const auto& [rate_measure, mean_measure] = measures_of(reason);
-      const Shift rate =
-          rate_of(rate_measure, old.reasons_ns[index_of(reason)], row.reasons_ns[index_of(reason)], pair);
+      const Shift rate = rate_of(rate_measure, old_stalls.histogram.sum_ns(), new_stalls.histogram.sum_ns(), pair);
       if (auto change = change_in_stalls(pair, rate, mean_measure, entry.topic)) {
         name_obstacle(*change, reason, old, row, pair);
         changes.push_back(std::move(*change));

@@ -72,6 +72,12 @@ std::string path_heading(const Explanation& explanation) {
              : fmt::format("{} took {}. Its critical path:", name, time);
 }
 
+std::string command_text(const PathStep& step) {
+  // A thread's name may have a slash too.
+  if (!step.command.starts_with('/')) return terminal_safe(step.command);
+  return terminal_safe(step.command.substr(step.command.rfind('/', step.command.find(' ')) + 1));
+}
+
 std::string step_text(const PathStep& step) {
   const std::string on = terminal_safe(obstacle_text(step.reason, step.on));
   if (!step.chain.empty()) return on + (on.empty() ? "" : ", ") + "behind it: " + chain_text(step.chain);

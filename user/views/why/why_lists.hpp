@@ -28,6 +28,8 @@ std::vector<PathShare> path_shares(const Explanation& explanation);
 std::uint64_t path_ns(const Explanation& explanation);
 /// "make took 9.2 s. Its critical path:"
 std::string path_heading(const Explanation& explanation);
+/// Without the folder of its program.
+std::string command_text(const PathStep& step);
 /// The obstacle and who is behind it, or the code that ran.
 std::string step_text(const PathStep& step);
 

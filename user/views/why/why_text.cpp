@@ -13,6 +13,7 @@ namespace waitscope {
 namespace {
 
 constexpr std::size_t usual_why_lines = 10;
+constexpr std::size_t longest_step_command = 44;
 /// Without --top, a line takes a millisecond and a hundredth of the heaviest, or else one stall that a person would
 /// notice.
 constexpr std::uint64_t least_lined_ns = 1'000'000;
@@ -32,22 +33,35 @@ TextLines critical_path_lines(const Explanation& explanation, std::size_t top, s
   const std::vector<PathShare> shares = path_shares(explanation);
   if (shares.empty()) return {};
   const std::uint64_t all_ns = path_ns(explanation);
-  TextTable table{{{""}, {"", false, 1}, name_column("", 32), {"", true}, name_column("", 32)}};
+  TextTable table{{{""}, {"", false, 1}, name_column("", 32), {"", true}}};
+  std::vector<std::string> details;
   std::uint64_t rest_ns = all_ns;
   for (const auto& [step, ns] : shares) {
     if (top > 0 ? table.rows.size() == top : table.rows.size() == usual_why_lines || ns < all_ns / least_lined_fraction)
       break;
-    table.rows.push_back({format_duration(ns), format_percent(ns, all_ns), terminal_safe(step->command),
-                          std::string(entry_of(step->reason).key), step_text(*step)});
+    table.rows.push_back({format_duration(ns), format_percent(ns, all_ns),
+                          cut_to_width(command_text(*step), longest_step_command),
+                          std::string(entry_of(step->reason).key)});
+    details.push_back(step_text(*step));
     rest_ns -= ns;
   }
   if (const std::size_t rest = shares.size() - table.rows.size()) {
     table.rows.push_back(
-        {format_duration(rest_ns), format_percent(rest_ns, all_ns), "(" + counted(rest, "smaller step") + ")", "", ""});
+        {format_duration(rest_ns), format_percent(rest_ns, all_ns), "(" + counted(rest, "smaller step") + ")", ""});
+    details.emplace_back();
   }
   TextLines lines = wrap_text(path_heading(explanation), width, Tone::heading);
   const TextLines steps = lay_out(table, width - std::min<std::size_t>(width, 2));
-  for (std::size_t line = 1; line < steps.size(); ++line) lines.push_back({"  " + steps[line].text});
+  std::size_t table_width = 0;
+  for (const TextLine& step : steps) table_width = std::max(table_width, display_width(step.text));
+  for (std::size_t row = 0; row < details.size(); ++row) {
+    const std::string& start = steps[row + 1].text;
+    const std::string whole = fmt::format("  {}  {}", pad_right(start, table_width), details[row]);
+    const bool is_one_line = !details[row].empty() && display_width(whole) <= width;
+    lines.push_back({is_one_line ? whole : "  " + start});
+    // It names the obstacle and the culprit, so it is never cut.
+    if (!is_one_line && !details[row].empty()) append_lines(lines, wrap_text("        " + details[row], width));
+  }
   return lines;
 }
 
