@@ -114,12 +114,11 @@ TEST_F(HostTop, LeadsFromTheTableToTheCulprit) {
 TEST(HostTopReasons, NamesALockAndItsHolder) {
   const ScratchDir folder;
   const std::string lock = folder / "a.lock";
-  // Both end by themselves once the holder's input is closed.
   Child holder({"flock", lock, "sh", "-c", "echo held; read -r _"});
   ASSERT_EQ(holder.read_line(), "held");
   const Child waiter({"flock", lock, "true"});
   const TopWindow top({"-p", std::to_string(waiter.pid())});
-  top.await_screen(AllOf(HasSubstr("waited"), ContainsRegex("REASON\nflock [^\n]* lock [0-9]+ ms: flock")));
+  top.await_screen(AllOf(HasSubstr("waited"), ContainsRegex("REASON\nflock [^\n]* lock [0-9]+ ms: [^\n]*< sh, ")));
   top.press({"Enter"});
   top.await_screen(AllOf(HasSubstr("a.lock"), HasSubstr("\n  flock " + std::to_string(holder.pid()))));
 }

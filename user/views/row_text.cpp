@@ -134,7 +134,7 @@ TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> r
     table.columns.push_back(std::move(column));
   }
   if (!reasons.empty())
-    table.columns.push_back({.title = "REASON", .left = true, .drop_rank = 1, .cut_width = 28, .cuts_middle = true});
+    table.columns.push_back({.title = "REASON", .left = true, .drop_rank = 1, .cut_width = 34, .cuts_middle = true});
   for (const KeyedRow* row : rows) {
     Cells& cells = table.rows.emplace_back(key_cells(row->first, snapshot.by));
     if (hides_pid) cells.erase(cells.begin() + pid_column);

@@ -67,7 +67,9 @@ void serve_terminal(EventLoop& loop, const Fd& quit_signal, TopTerminal& termina
 ExplainerOptions top_explainer_options() { return {.by = fine_grouping(&wait_table, {})}; }
 
 void feed_waits(TopState& state, const Snapshot& waits, TimelineExplainer& explainer) {
-  const Explanation explanation = explainer.explain(regroup(waits, grouping_for_explainer(), ""));
+  // Without cgroups, which the few lines of a verdict have no room for.
+  const Explanation explanation =
+      explainer.explain(regroup(waits, {.keys = {GroupKey::comm}, .names_programs = true}, ""));
   state.feed(waits, &explanation);
 }
 
