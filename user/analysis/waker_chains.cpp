@@ -1,24 +1,15 @@
 #include "analysis/waker_chains.hpp"
 
-#include <linux/futex.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "analysis/thresholds.hpp"
+#include "model/sleep_judge.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr std::size_t most_exited_wakers = 256;
-
-/// glibc's mutexes hold 2 while they are contended. Its condition variables use another operation.
-bool waits_on_lock_word(const CallEnter& entry) {
-  const int operation = static_cast<int>(entry.args[1]) & FUTEX_CMD_MASK;
-  const bool fits = (operation == FUTEX_WAIT && static_cast<std::uint32_t>(entry.args[2]) == 2) ||
-                    operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2;
-  return fits && syscall_name(entry.call).starts_with("futex");
-}
 
 }  // namespace
 

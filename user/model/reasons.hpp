@@ -41,7 +41,8 @@ struct ReasonEntry {
 };
 
 inline constexpr bool tells_waits(const Facts& facts) { return facts.switches; }
-/// A sleep's reason is recorded, or else shows in its stack or its call.
+/// A sleep's reason is recorded, or else shows in its stack or its call. Otherwise it counts as `no_work` or, if it is
+/// blocked, as `unexplained`.
 inline constexpr bool tells_sleeps(const Facts& facts) {
   return facts.reasons || (facts.sees_sleeps() && (facts.stacks || facts.calls));
 }
@@ -63,13 +64,13 @@ inline constexpr auto reason_table = std::to_array<ReasonEntry>({
     {Reason::disk, "disk", "waited for the disk", "disk", tells_sleeps},
     {Reason::memory, "memory", "waited for memory", "memory",
      [](const Facts& facts) { return facts.reasons || (facts.sees_sleeps() && facts.stacks); }},
-    {Reason::peer, "peer", "waited for replies", "peers", [](const Facts& facts) { return facts.reasons; }},
+    {Reason::peer, "peer", "waited for replies", "peers", tells_sleeps},
     {Reason::backpressure, "backpressure", "waited for a reader", "full pipes and sockets", tells_sleeps},
     {Reason::stopped, "stopped", "was stopped", "stops"},
     {Reason::child, "child", "waited for a child", "children", tells_sleeps},
     {Reason::running, "running", "was running", "running", tells_waits},
     {Reason::timer, "timer", "slept on a timer", "timers", tells_sleeps},
-    {Reason::no_work, "no_work", "had no work", "idleness", tells_sleeps},
+    {Reason::no_work, "no_work", "had no work", "idleness", tells_waits},
 });
 static_assert(reason_table.size() == REASON_COUNT);
 

@@ -51,6 +51,9 @@ class TimelineObserver {
   /// Any thread, in scope or not, has a new state or CPU, or is lost track of. The span that this ends may be empty.
   /// It comes only after Timeline::follow_changes.
   virtual void on_change(const ThreadState& /*thread*/, const Span& /*ended*/) {}
+  /// Any thread's wait, in scope or not, whole or not, after the change that ends it. It comes only after
+  /// Timeline::follow_all_waits.
+  virtual void on_any_wait(const Wait& /*wait*/) {}
 
   // These five come only for what is in scope.
   /// As the probes count it: a sleep comes with the wait after it, and on that wait's CPU.

@@ -226,6 +226,7 @@ class Timeline::State {
   std::vector<FollowedCpu> cpus;
   std::vector<TimelineObserver*> observers;
   bool wants_causes = false;
+  bool follows_all_waits = false;
   std::uint64_t alarm_ns = no_alarm;
   Losses lost;
   std::uint64_t last_drop_ns = 0;
@@ -305,7 +306,8 @@ class Timeline::State {
               thread.throttled_by.get(),
               thread.migrated};
     report_span(thread, wait, start_ns, sleep);
-    const bool has_waited = last.state == STATE_WAITING && thread.task.in_scope && cpus[event.cpu].in_scope;
+    const bool is_in_scope = thread.task.in_scope && cpus[event.cpu].in_scope;
+    const bool has_waited = last.state == STATE_WAITING && (is_in_scope || follows_all_waits);
     if (has_waited) {
       wait.cause = split_wait(thread, event.cpu, {start_ns, event.time_ns}, change.throttled_ns, done.moved_unseen);
       wait.is_inherited = !is_whole_wait;
@@ -316,7 +318,8 @@ class Timeline::State {
       thread.call_stack = done.stack;
       thread.call_stack_ns = sleep.ns + last.ns;
     }
-    if (!has_waited) return;
+    if (has_waited && follows_all_waits) notify(&TimelineObserver::on_any_wait, wait);
+    if (!has_waited || !is_in_scope) return;
     is_whole_wait ? notify(&TimelineObserver::on_wait, wait) : notify(&TimelineObserver::on_inherited_wait, wait);
   }
 };
@@ -427,6 +430,8 @@ void Timeline::follow_changes() const {
     state->notify(&TimelineObserver::on_change, thread, ended);
   };
 }
+
+void Timeline::follow_all_waits() const { state_->follows_all_waits = true; }
 
 void Timeline::set_alarm(std::uint64_t time_ns) const { state_->alarm_ns = std::min(state_->alarm_ns, time_ns); }
 

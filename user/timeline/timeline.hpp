@@ -72,6 +72,8 @@ class Timeline : public EventSink {
   bool has_cpu(std::uint32_t cpu) const { return header().scope.has_cpu(cpu) && narrower().has_cpu(cpu); }
   /// Asks for every observer's `on_change` from now on.
   void follow_changes() const;
+  /// Likewise for `on_any_wait`.
+  void follow_all_waits() const;
   /// Asks for one call of every observer's `on_alarm` at this time. The earliest request wins.
   void set_alarm(std::uint64_t time_ns) const;
 
