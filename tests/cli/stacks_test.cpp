@@ -80,9 +80,19 @@ class Stacks : public testing::Test {
   ScratchDir folder;
 };
 
-TEST_F(Stacks, TextHasTheHeaviestFirstAndEachRemedyOnce) {
+TEST_F(Stacks, TextHasStallsFirstAndEachRemedyOnce) {
   EXPECT_EQ(output_of("stacks -r in.wscope --top 4"),
             R"(500 ms off the CPU during 504 ms: asleep 380 ms, blocked 100 ms, waiting 20 ms
+
+100 ms (20%)  app  blocked once
+    h                                             app
+    main                                          app
+
+20 ms (4%)  app  waiting once
+    h                                             app
+    main                                          app
+
+Stalls come first. The sleeps below may be those of threads with nothing to do.
 
 300 ms (60%)  app  asleep once
     kernel: do_nanosleep
@@ -90,24 +100,29 @@ TEST_F(Stacks, TextHasTheHeaviestFirstAndEachRemedyOnce) {
     g                                             app
     main                                          app
 
-100 ms (20%)  app  blocked once
-    h                                             app
-    main                                          app
-
 50 ms (10%)  app  asleep once
     libc.so.6+0x1a
     (cut)
 
-30 ms (6%)  app  asleep once
-    (unknown)
-
-... and 1 more, with 20 ms; --top all or -o stacks.html shows all
+... and 1 more, with 30 ms; --top all or -o stacks.html shows all
 note: 50 ms (10%) is in stacks that lack their outer frames, marked (cut): make the JIT keep frame
   pointers, as java -XX:+PreserveFramePointer does
 note: 30 ms (6%) is under (unknown): a thread has no stack until it is seen to leave a CPU, or if
   that was lost
 lost: failed_walk 1
 )");
+}
+
+TEST_F(Stacks, AKnownStallOutranksIdleThreadsButSlightWaitsCrowdOutNoLongSleep) {
+  TraceBuilder trace;
+  trace.run(7, 0ms).sleep(7, 0ms).in("idle;__x64_sys_epoll_wait_[k]");
+  for (int tid = 10; tid < 15; ++tid) trace.run(tid, 0ms).run(0, 0ms).in("slight");
+  for (int tid = 10; tid < 15; ++tid) trace.run(tid, 1ms, SWITCH_DEAD);
+  trace.run(8, 400ms, SWITCH_DEAD).sleep(8, 400ms).in("Table::write_lock;syscall;__x64_sys_futex_[k]").wake(8, 500ms);
+  save(trace, "mixed.wscope");
+  EXPECT_THAT(output_of("stacks -r mixed.wscope --top 1"), AllOf(HasSubstr("write_lock"), Not(HasSubstr("epoll"))));
+  EXPECT_THAT(output_of("stacks -r mixed.wscope --top 3"),
+              testing::ContainsRegex("write_lock.*slight.*Stalls come first.*epoll_wait.*and 4 more"));
 }
 
 TEST_F(Stacks, EveryFileMarksWhatIsCutMissingOrLost) {
@@ -161,7 +176,9 @@ TEST_F(Stacks, RefusesWhatItCannotDoAndWritesNothing) {
       {"convert plain.wscope -o out.folded", 1, "has no stacks"},
       {"record -d 1ms -o out.folded", 2, "--stacks"},
       {"stacks --state blokced", 2, "did you mean blocked"},
-      {"stacks --state running", 2, "not a state off the CPU"},
+      {"stacks --state unknown", 2, "not a state"},
+      {"stacks --state running --slower 1ms", 2, "no effect"},
+      {"stacks -r in.wscope --state running -o out.folded", 1, "has no samples"},
       {"stacks --by cpu", 2, "not a key for stacks"},
       {"stacks --unwind lbr", 2, "fp or dwarf"},
       {"stacks -r in.wscope --unwind dwarf", 2, "is for a live run"},

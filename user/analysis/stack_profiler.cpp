@@ -8,6 +8,14 @@ void StackProfiler::add(const Task& task, thread_state state, const Stack* stack
   if (profile_.filter.admits(state, ns)) profile_.add(&task, state, stack, ns);
 }
 
+void StackProfiler::on_event(const Event& event) {
+  const ReasonSpan* span = profile_.filter.has_samples() ? decoder_.decode(event) : nullptr;
+  if (span == nullptr || span->form != ReasonSpan::Form::sample || event.task == no_task) return;
+  const Task& task = timeline_->task(event.task);
+  if (!task.in_scope || (span->cpu != no_cpu && !timeline_->has_cpu(span->cpu))) return;
+  profile_.add(&task, STATE_RUNNING, span->stack.get(), span->ns);
+}
+
 void StackProfiler::on_end(std::uint64_t end_ns) {
   timeline_->for_each_thread([&](const LiveThread& thread) {
     const thread_clock& clock = thread.clock;

@@ -84,8 +84,12 @@ std::uint64_t StackRows::blur_lightest() {
 void StackProfile::add(const Task* task, thread_state state, const Stack* stack, std::uint64_t ns,
                        std::uint64_t count) {
   static const Grouping by_thread{{GroupKey::thread}};
-  rows.add(task != nullptr ? make_key(by_thread, *task, std::nullopt) : RowKey{.overflow = true}, state, stack, ns,
-           count);
+  add(task != nullptr ? make_key(by_thread, *task, std::nullopt) : RowKey{.overflow = true}, state, stack, ns, count);
+}
+
+void StackProfile::add(const RowKey& thread, thread_state state, const Stack* stack, std::uint64_t ns,
+                       std::uint64_t count) {
+  rows.add(thread, state, stack, ns, count);
   if (rows.bytes() > max_bytes) lost[LossReason::stacks_full] += rows.shrink_to(max_bytes / 4 * 3);
 }
 

@@ -16,12 +16,16 @@
 
 namespace waitscope {
 
-/// Which spans off the CPU count.
+/// Which spans off the CPU count, and whether samples of running code do.
 struct StackFilter {
   std::array<bool, STATE_COUNT> states{false, true, true, true, false};  // by thread_state
   std::uint64_t slower_ns = 0;                                           // only spans that are longer
 
-  bool admits(thread_state state, std::uint64_t ns) const { return states.at(state) && ns > slower_ns; }
+  bool admits(thread_state state, std::uint64_t ns) const {
+    return state != STATE_RUNNING && states.at(state) && ns > slower_ns;
+  }
+  bool has_spans() const { return states[STATE_WAITING] || states[STATE_BLOCKED] || states[STATE_ASLEEP]; }
+  bool has_samples() const { return states[STATE_RUNNING]; }
 };
 
 /// The time that one thread spent in one state under one stack.
@@ -31,7 +35,7 @@ struct StackRow {
   StackRef stack;  // null if unknown
   // A set finds a row by the members above.
   mutable std::uint64_t ns = 0;
-  mutable std::uint64_t count = 0;  // of spans
+  mutable std::uint64_t count = 0;  // of spans, or of samples
 };
 
 /// Rows in no order, whose stacks are all of one table.
@@ -67,7 +71,7 @@ class StackRows {
   std::unordered_set<StackRow, Place, Place> rows_;
 };
 
-/// Time off the CPU by call stack, over a whole run. Spans under way at its start or end count for the part within.
+/// Time by call stack, over a whole run. Spans under way at its start or end count for the part within.
 struct StackProfile {
   Scope scope;
   Facts facts;
@@ -80,6 +84,7 @@ struct StackProfile {
 
   /// A null task stands for threads that a full table could not tell apart.
   void add(const Task* task, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count = 1);
+  void add(const RowKey& thread, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count);
   std::uint64_t total_ns() const;
 };
 

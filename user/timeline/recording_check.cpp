@@ -46,7 +46,12 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
 
 void RecordingCheck::check_facts(const Facts& facts) const {
   if (needs_.stacks && !facts.stacks) {
-    throw Error(name_ + " has no stacks", "record again with waitscope record --stacks, into a .wscope file");
+    throw Error(name_ + " has no stacks",
+                std::string("record again with waitscope record --stacks, into a .wscope file") +
+                    (facts.samples ? "; waitscope stacks --state running shows the samples that it has" : ""));
+  }
+  if (needs_.samples && !facts.samples) {
+    throw Error(name_ + " has no samples of running code", "record again with waitscope record, into a .wscope file");
   }
   if (needs_.switches && !facts.switches) {
     throw Error(name_ + " has no scheduler events",

@@ -16,10 +16,12 @@ struct RecordingNeeds {
   bool either = false;
   bool durations = false;
   bool stacks = false;
+  bool samples = false;
+  bool late_reasons = true;     // those of a slice that are told after its end, which may take reading the whole file
   bool recorded_scope = true;   // it shows nothing of those whom the recording's own scope left out
   bool blind_spot_note = true;  // its own output does not say what the recording lacks
 
-  bool shows_calls() const { return !switches && !stacks; }
+  bool shows_calls() const { return !switches && !stacks && !samples; }
 };
 
 /// Passes a recording on, but throws where it cannot answer what was asked: an empty table would read as "all is well".

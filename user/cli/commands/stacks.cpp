@@ -22,25 +22,46 @@ StackFilter read_stack_filter(const Arguments& arguments) {
     filter.slower_ns = static_cast<std::uint64_t>(slower->count());
   }
   if (arguments.has("state")) filter.states = {};
-  const std::vector<std::string> choices{"waiting", "blocked", "asleep"};
+  const std::vector<std::string> choices{"running", "waiting", "blocked", "asleep"};
   for (const std::string& name : list_items(arguments, "state")) {
     if (std::ranges::find(choices, name) == choices.end()) {
-      throw UsageError("--state: '" + name + "' is not a state off the CPU",
+      throw UsageError("--state: '" + name + "' is not a state",
                        suggest(name, choices, "choose from " + join_alternatives(choices)));
     }
     filter.states.at(static_cast<std::size_t>(std::ranges::find(state_names, name) - state_names.begin())) = true;
   }
+  if (filter.slower_ns > 0 && !filter.has_spans()) {
+    throw UsageError("--slower has no effect on --state running", "running code is sampled, so leave it out");
+  }
   return filter;
 }
 
-/// The probes are gone when it returns.
-StackProfile trace_stacks(const LiveOptions& options, Supervisor& supervisor) {
+/// The probes are gone when it returns. They add up the time off the CPU, and send samples as events.
+StackProfile trace_stacks(LiveOptions options, const StackFilter& filter, Supervisor& supervisor) {
+  if (filter.has_spans()) options.capture.stacks = filter;
+  options.capture.reasons = filter.has_samples();
+  StackProfiler sampler({.states = {true}});
+  Timeline timeline;
+  timeline.add_observer(sampler);
   LiveRun live(options, supervisor);
-  announce_tracing("time off the CPU", options);
-  live.run();
-  print_notes(live.capture().stack_warnings());
-  print_outside_children(live.capture().outside_children());
-  return live.capture().take_stack_profile();
+  Capture& capture = live.capture();
+  if (filter.has_samples() && !capture.header().facts.samples) {
+    throw Error("cannot sample running code on this machine",
+                "waitscope doctor tells why; leave running out of --state");
+  }
+  announce_tracing(filter.has_samples() ? "stacks" : "time off the CPU", options);
+  live.run(filter.has_samples() ? &timeline : nullptr);
+  print_notes(capture.stack_warnings());
+  print_outside_children(capture.outside_children());
+  if (!filter.has_spans()) {
+    StackProfile samples = sampler.take_profile();
+    samples.lost = capture.lost();
+    return samples;
+  }
+  StackProfile profile = capture.take_stack_profile();
+  for (const StackRow& row : sampler.profile().rows)
+    profile.add(*row.thread, row.state, row.stack.get(), row.ns, row.count);
+  return profile;
 }
 
 void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
@@ -48,10 +69,9 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
   const auto input = read_optional_input(arguments);
   if (!input) {
     LiveOptions options = read_live_options(arguments);
-    options.capture.stacks = filter;
     options.capture.unwind = read_unwind(arguments);
     const StackOutputs outputs(arguments);
-    return outputs.write(trace_stacks(options, supervisor));
+    return outputs.write(trace_stacks(std::move(options), filter, supervisor));
   }
   if (arguments.has("unwind")) {
     throw UsageError("--unwind is for a live run",
@@ -61,7 +81,11 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
   StackProfiler profiler(filter);
   Timeline timeline(input->scope);
   timeline.add_observer(profiler);
-  play_recording(*input, {.switches = true, .stacks = true}, timeline, supervisor, Progress::shown);
+  const RecordingNeeds needs{.switches = filter.has_spans(),
+                             .stacks = filter.has_spans(),
+                             .samples = filter.has_samples(),
+                             .late_reasons = false};
+  play_recording(*input, needs, timeline, supervisor, Progress::shown);
   print_outside_children(timeline.outside_children());
   outputs.write(profiler.profile());
 }
@@ -70,7 +94,8 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
 
 Command stacks_command() {
   const FlagGroup stacks{"Stacks",
-                         {{0, "state", "LIST", "count only time spent waiting, blocked or asleep (default all three)"},
+                         {{0, "state", "LIST",
+                           "waiting, blocked or asleep (default those three), or running for samples of code on a CPU"},
                           {0, "slower", "TIME", "count only waits and sleeps that are longer than TIME"},
                           unwind_flag()}};
   return {.name = "stacks",
@@ -79,6 +104,7 @@ Command stacks_command() {
               {scope_flags(false), run_flags(), recording_input_flags(true), stacks, {"Output", stack_output_flags()}},
           .examples = {{"sudo waitscope stacks -p 800 -d 10 --state blocked", "Where is process 800 blocked?"},
                        {"sudo waitscope stacks -o flame.html -- ./server --selftest", "A flame graph of a command"},
+                       {"sudo waitscope stacks -p 800 -d 10 --state running", "Which code does it run?"},
                        {"waitscope stacks -r incident.wscope --from 2s --to 3s -o incident.pb.gz",
                         "One second of a recording, for pprof"}},
           .run = run_stacks};

@@ -29,7 +29,7 @@ void write_flame_paths(JsonWriter& json, const StackPaths& paths, const std::fun
       const auto fresh = std::ranges::mismatch(path, last).in1;
       json.array([&] {
         json.value(ns);
-        json.value(state - STATE_WAITING);
+        json.value(static_cast<int>(state));
         json.value(fresh - path.begin());
         std::for_each(fresh, path.end(), [&](std::uint32_t name) { json.value(name); });
       });
@@ -49,6 +49,10 @@ void stacks_flame_graph(const StackProfile& profile, const StackViewOptions& opt
   json.object([&] {
     const std::vector<std::string>& command = profile.scope.command;
     json.key("version").value(WAITSCOPE_VERSION);
+    const StackFilter& filter = profile.filter;
+    json.key("title").value(!filter.has_samples() ? "Time off the CPU"
+                            : filter.has_spans()  ? "Time on and off the CPU"
+                                                  : "Time on the CPU");
     // A page is sent on, and arguments may hold secrets.
     json.key("program").value(command.empty() ? "" : terminal_safe(command[0].substr(command[0].rfind('/') + 1)));
     json.key("ended").value(profile.end_unix_ns ? format_iso_time(*profile.end_unix_ns) : "");

@@ -39,8 +39,10 @@ class PprofBuilder {
  public:
   PprofBuilder(const StackProfile& profile, const WritePiece& write) : gzip_(write) {
     string_id("");
-    add_sample_type("spans", "count");
-    add_sample_type("off_cpu", "nanoseconds");  // the last is the one that viewers show first
+    const StackFilter& filter = profile.filter;
+    add_sample_type(filter.has_samples() ? "samples" : "spans", "count");
+    // The last is the one that viewers show first.
+    add_sample_type(!filter.has_samples() ? "off_cpu" : filter.has_spans() ? "wall" : "cpu", "nanoseconds");
     add_mapping();
     const auto duration_ns = static_cast<std::int64_t>(profile.duration_ns);
     if (profile.end_unix_ns) {

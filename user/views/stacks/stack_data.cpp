@@ -84,7 +84,7 @@ void stacks_json(const StackProfile& profile, const StackViewOptions& options, c
     json.key("total_ns").value(profile.total_ns());
     json.key("time_ns").object([&] {
       const StateTimes times = stack_state_times(profile);
-      for (const thread_state state : {STATE_WAITING, STATE_BLOCKED, STATE_ASLEEP}) {
+      for (const thread_state state : {STATE_RUNNING, STATE_WAITING, STATE_BLOCKED, STATE_ASLEEP}) {
         json.key(state_names.at(state));
         profile.filter.states.at(state) ? json.value(times.at(state)) : json.null();
       }

@@ -153,9 +153,12 @@ std::vector<std::string> stack_notes(const StackProfile& profile) {
                                 cut_label, stack_cut_remedy(static_cast<StackCut>(cut))));
   }
   if (unknown_ns > 0) {
-    notes.push_back(fmt::format("{} is under {}: a thread has no stack until it is seen to leave a CPU{}",
-                                share(unknown_ns), unknown_stack_label,
-                                profile.lost.total() > 0 ? ", or if that was lost" : ""));
+    std::string why = "a sample has no stack if its walk failed";
+    if (profile.filter.has_spans()) {
+      why = "a thread has no stack until it is seen to leave a CPU";
+      if (profile.lost.total() > 0) why += ", or if that was lost";
+    }
+    notes.push_back(fmt::format("{} is under {}: {}", share(unknown_ns), unknown_stack_label, why));
   }
   return notes;
 }

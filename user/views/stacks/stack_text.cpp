@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <span>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/sleep_judge.hpp"
 #include "views/stacks/stack_rows.hpp"
 #include "views/stacks/stack_view.hpp"
 #include "views/summary_text.hpp"
@@ -67,9 +67,12 @@ TextLines program_frame_lines(const Stack& stack) {
 
 TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by) {
   const std::string owner = stack_owner_text(*row.thread, by);
-  const std::string heading = fmt::format(
-      "{} ({})  {}{}{} {}", format_duration(row.ns), format_percent(row.ns, total_ns), owner, owner.empty() ? "" : "  ",
-      state_names.at(row.state), row.count == 1 ? "once" : format_count(row.count) + " times");
+  const std::string how_often = row.state == STATE_RUNNING ? "in " + counted(row.count, "sample")
+                                : row.count == 1           ? "once"
+                                                           : format_count(row.count) + " times";
+  const std::string heading =
+      fmt::format("{} ({})  {}{}{} {}", format_duration(row.ns), format_percent(row.ns, total_ns), owner,
+                  owner.empty() ? "" : "  ", state_names.at(row.state), how_often);
   TextLines lines = {{}, {heading, Tone::heading}};
   if (!row.stack) {
     lines.push_back({fmt::format("{}{}", frame_indent, unknown_stack_label)});
@@ -81,32 +84,57 @@ TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Gro
   return lines;
 }
 
+struct ShownStacks {
+  std::vector<const StackRow*> stalls;  // and running code
+  std::vector<const StackRow*> sleeps;
+};
+
+/// `rows` are heaviest first, and so is each list.
+ShownStacks choose_stacks(const std::vector<StackRow>& rows, std::size_t places) {
+  ShownStacks shown;
+  auto& [stalls, sleeps] = shown;
+  SleepJudge judge;
+  for (const StackRow& row : rows) {
+    const bool may_be_idle = row.state == STATE_ASLEEP && !is_stall(judge.judge({.stack = row.stack.get()}).reason);
+    (may_be_idle ? sleeps : stalls).push_back(&row);
+  }
+  stalls.resize(std::min(stalls.size(), places));
+  // Each idle thread has slight waits too, and they must not crowd out a long sleep that only its owner can judge.
+  std::size_t kept = std::min(sleeps.size(), places - stalls.size());
+  for (; kept < std::min(sleeps.size(), places / 3) && sleeps[kept]->ns > stalls.back()->ns; ++kept) stalls.pop_back();
+  sleeps.resize(kept);
+  return shown;
+}
+
 }  // namespace
 
 void stacks_text(const StackProfile& profile, const StackViewOptions& options, const WritePiece& write) {
   const GroupedStacks grouped = grouped_stacks(profile, options.by);
   const std::vector<StackRow>& rows = grouped.rows;
-  const auto shown = std::span(rows).first(std::min(rows.size(), options.top > 0 ? options.top : usual_stacks));
+  const ShownStacks shown = choose_stacks(rows, options.top > 0 ? options.top : usual_stacks);
   const std::uint64_t total_ns = profile.total_ns();
   write(printed(wrap_text(stack_totals_text(profile), stack_text_width, Tone::heading), options.style.colour));
   std::uint64_t rest_ns = total_ns;
-  for (const StackRow& row : shown) {
-    write(printed(stack_paragraph(row, total_ns, options.by), options.style.colour));
-    rest_ns -= row.ns;
+  std::size_t rest = rows.size();
+  const auto show = [&](const StackRow* row) {
+    write(printed(stack_paragraph(*row, total_ns, options.by), options.style.colour));
+    rest_ns -= row->ns;
+    --rest;
+  };
+  std::ranges::for_each(shown.stalls, show);
+  if (!shown.stalls.empty() && !shown.sleeps.empty()) {
+    const TextLine line{"Stalls come first. The sleeps below may be those of threads with nothing to do.", Tone::faint};
+    write(printed({{}, line}, options.style.colour));
   }
+  std::ranges::for_each(shown.sleeps, show);
   TextLines lines;
   if (!rows.empty()) lines.emplace_back();
-  if (shown.size() < rows.size()) {
-    lines.push_back({fmt::format("... and {} more, with {}; --top all or -o stacks.html shows all",
-                                 format_count(rows.size() - shown.size()), format_duration(rest_ns)),
+  if (rest > 0) {
+    lines.push_back({fmt::format("... and {} more, with {}; --top all or -o stacks.html shows all", format_count(rest),
+                                 format_duration(rest_ns)),
                      Tone::faint});
   }
-  std::vector<std::string> notes = stack_notes(profile);
-  const auto is_asleep = [](const StackRow& row) { return row.state == STATE_ASLEEP; };
-  if (std::ranges::all_of(shown, is_asleep) && !std::ranges::all_of(rows, is_asleep)) {
-    notes.emplace_back("threads with nothing to do are asleep too; --state waiting,blocked leaves sleep out");
-  }
-  append_lines(lines, note_lines(notes, stack_text_width));
+  append_lines(lines, note_lines(stack_notes(profile), stack_text_width));
   append_lines(lines, wrap_text(losses_text(profile.lost), stack_text_width));
   write(printed(lines, options.style.colour));
 }

@@ -45,7 +45,7 @@ class FlameGraph {
   describe(node) {
     const {tree} = this;
     const states =
-        tree.times(node).flatMap((ns, state) => ns > 0 ? `${offCpuStates[state]} ${formatDuration(ns)}` : []);
+        tree.times(node).flatMap((ns, state) => ns > 0 ? `${threadStates[state]} ${formatDuration(ns)}` : []);
     return [
       tree.label(node) + (tree.inKernel(node) ? ' (kernel)' : ''),
       `${formatDuration(tree.ns(node))}, ${formatPercent(tree.ns(node), tree.ns(0))} of all`,
@@ -114,7 +114,7 @@ class FlameGraph {
     if (isRest) return themeColor(hidesMatch ? 'hidden-match' : 'line');
     if (this.found.matches[this.tree.name[node]]) return themeColor('match');
     const times = this.tree.times(node);
-    return themeColor(offCpuStates[times.indexOf(Math.max(...times))]);
+    return themeColor(threadStates[times.indexOf(Math.max(...times))]);
   }
 
   /**

@@ -31,7 +31,7 @@ function searchControls(graph) {
  * @param {() => void} onchange
  */
 function stateSwitches(tree, onchange) {
-  return offCpuStates.flatMap((name, state) => {
+  return threadStates.flatMap((name, state) => {
     const ns = tree.stateNs[state][0];
     const box = Object.assign(element('input'), {type: 'checkbox', id: name, checked: true});
     box.onchange = () => {
@@ -53,7 +53,7 @@ function buildFlamePage() {
     search.input.focus();
   });
 
-  const title = profile.program ? `Time off the CPU: ${profile.program}` : 'Time off the CPU';
+  const title = profile.program ? `${profile.title}: ${profile.program}` : profile.title;
   const ended = profile.ended && `ended ${profile.ended.replace('T', ' ').replace(/\.\d+Z/, ' UTC')}`;
   const controls = element(
       'div', 'controls', ...stateSwitches(graph.tree, search.update),

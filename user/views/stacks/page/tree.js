@@ -4,6 +4,7 @@
  * A path is its nanoseconds, its state, how many frames it shares with the path before, and the names of the others.
  * @typedef {object} Profile
  * @property {string} version
+ * @property {string} title
  * @property {string} program
  * @property {string} ended
  * @property {string} totals
@@ -14,7 +15,7 @@
 
 /** @type {Profile} */
 const profile = JSON.parse(document.getElementById('data')?.textContent ?? '');
-const offCpuStates = ['waiting', 'blocked', 'asleep'];
+const threadStates = ['running', 'waiting', 'blocked', 'asleep'];
 const kernelSuffix = '_[k]';
 
 class StackTree {
@@ -25,8 +26,8 @@ class StackTree {
     this.name = new Uint32Array(size).fill(names.length);
     this.parent = new Uint32Array(size);
     this.end = new Uint32Array(size).map((_, node) => node + 1);
-    this.stateNs = offCpuStates.map(() => new Float64Array(size));
-    this.counted = offCpuStates.map(() => true);
+    this.stateNs = threadStates.map(() => new Float64Array(size));
+    this.counted = threadStates.map(() => true);
     /** @type {Map<number, number[]>} */
     this.sorted = new Map();
 
