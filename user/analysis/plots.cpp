@@ -9,6 +9,7 @@
 #include "abi/event_fields.hpp"
 #include "analysis/plots_cpus.hpp"
 #include "analysis/plots_series.hpp"
+#include "model/reason_events.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -132,6 +133,7 @@ class Collector final : public PlotCollector {
   }
 
   void add(const Event& event, const TypedEvent& tracepoint) {
+    if (holds_reasons(*tracepoint.type)) return;
     const std::optional<std::size_t> place = series_of(*tracepoint.type);
     if (!place) {
       ++plots.tracepoints_left_out;

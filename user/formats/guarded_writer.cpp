@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/output_file.hpp"
+#include "model/reason_events.hpp"
+#include "timeline/timeline.hpp"
 
 namespace waitscope {
 
@@ -24,6 +26,7 @@ void GuardedWriter::guard(const Action& action) {
 }
 
 void GuardedWriter::on_begin(const Timeline& timeline) {
+  leaves_out_reasons_ = timeline.header().facts.reasons && !destination_.format->holds_reasons;
   guard([&] { writer_->on_begin(timeline); });
 }
 
@@ -32,6 +35,7 @@ void GuardedWriter::on_alarm(std::uint64_t time_ns) {
 }
 
 void GuardedWriter::on_event(const Event& event) {
+  if (leaves_out_reasons_ && is_reason_event(event)) return;
   guard([&] { writer_->on_event(event); });
 }
 
@@ -71,6 +75,16 @@ std::uint64_t GuardedWriter::commit() {
   std::uint64_t bytes = 0;
   guard([&] { bytes = writer_->commit(); });
   return bytes;
+}
+
+std::vector<std::string> GuardedWriter::notes() const {
+  if (!writer_) return {};
+  std::vector<std::string> notes = writer_->notes();
+  // Nobody takes a profile of stacks for the whole recording.
+  if (leaves_out_reasons_ && !destination_.format->needs_stacks) {
+    notes.emplace_back("left out the reasons: a .wscope file holds them");
+  }
+  return notes;
 }
 
 bool GuardedWriter::take_news() { return std::exchange(has_news_, false); }

@@ -37,7 +37,7 @@ class GuardedWriter final : public TraceWriter {
   void tick(std::uint64_t now_ns) override;
   std::uint64_t size_so_far() const override { return writer_ ? writer_->size_so_far() : 0; }
   std::uint64_t commit() override;
-  std::vector<std::string> notes() const override { return writer_ ? writer_->notes() : std::vector<std::string>(); }
+  std::vector<std::string> notes() const override;
 
   const TraceDestination& destination() const { return destination_; }
   /// Null while it works.
@@ -56,6 +56,7 @@ class GuardedWriter final : public TraceWriter {
   std::exception_ptr failure_;
   bool has_news_ = false;
   bool is_at_path_ = false;
+  bool leaves_out_reasons_ = false;
 };
 
 }  // namespace waitscope

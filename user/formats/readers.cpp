@@ -69,7 +69,10 @@ ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadO
   Input input(path, {.on_progress = options.on_progress});
   const ReadableFormat& format = recognise_format(input);
   AbiFiller filler(slice ? *slice : sink, options.abi);
-  ReadSummary summary{std::string(format.name), format.read(input, filler, options)};
+  ReadOptions for_reader = options;
+  if (slice && options.late_reasons)
+    for_reader.reads_on = [&](std::uint64_t time_ns) { return slice->awaits(time_ns); };
+  ReadSummary summary{std::string(format.name), format.read(input, filler, for_reader)};
   if (!input.fault().empty()) summary.notes.push_back(input.name() + ": " + input.fault());
   if (slice) summary.call_notes = slice->notes();
   if (filler.has_bare_numbers()) {

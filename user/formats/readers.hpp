@@ -19,6 +19,10 @@ struct ReadOptions {
   std::function<void(std::uint64_t, std::optional<std::uint64_t>)> on_progress;
   /// Whose numbers the file's syscalls have, where it has no names for them.
   std::optional<Abi> abi;
+  /// Whether the reasons that are told after `to_ns` are wanted. That may take reading the whole file.
+  bool late_reasons = true;
+  /// Set for a format's reader: whether it should go on at this time past `to_ns`, on the stream's clock.
+  std::function<bool(std::uint64_t)> reads_on;
 };
 
 struct ReadSummary {

@@ -42,6 +42,7 @@ struct WritableFormat {
   bool needs_stacks = false;              // likewise
   bool wants_causes = false;              // for Timeline::add_observer
   bool takes_slower = false;              // it heeds WriterOptions::slower_ns
+  bool holds_reasons = false;             // no other is shown their events
   bool readable_in_part = false;          // from the first TraceWriter::tick on, whatever happens then
   /// Throws at once if the path cannot be written.
   std::unique_ptr<TraceWriter> (*open)(const std::string& path, const WriterOptions& options) = nullptr;

@@ -25,6 +25,10 @@ class ReasonEncoder {
 
 /// Whether events of this type are reasons.
 bool holds_reasons(const EventType& type);
+inline bool is_reason_event(const Event& event) {
+  const auto* typed = std::get_if<TypedEvent>(&event.payload);
+  return typed != nullptr && holds_reasons(*typed->type);
+}
 
 class ReasonDecoder {
  public:

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "timeline/sliced_reasons.hpp"
 #include "timeline/stream_state.hpp"
 
 namespace waitscope {
@@ -37,7 +38,7 @@ class Slicer final : public Slice {
     } else if (std::holds_alternative<CallExit>(event.payload) && without_entry_.contains(event.task)) {
       return leave_out_call(event);
     }
-    sink_.event(event);
+    pass_on(event);
   }
 
   void end(std::uint64_t end_ns) override {
@@ -57,7 +58,15 @@ class Slicer final : public Slice {
                         format_count(left_out_calls_), syscall_name(last_left_out_), format_duration(left_out_ns_))};
   }
 
+  bool awaits(std::uint64_t time_ns) const override {
+    return is_open_ ? reasons_ && reasons_->awaits(time_ns) : header_.facts.reasons;
+  }
+
  private:
+  void pass_on(const Event& event) {
+    if (!reasons_ || !reasons_->take(event)) sink_.event(event);
+  }
+
   /// It is passed on as made up: a file must not hold it, but it ends the call in which its thread was found.
   void leave_out_call(Event exit) {
     ++left_out_calls_;
@@ -76,6 +85,9 @@ class Slicer final : public Slice {
 
   /// A loss is told after the time that it covers. If its CPU has had no event since our end, some of that is ours.
   void look_past_the_end(Event event) {
+    if (reasons_) reasons_->take_later(event);
+    // It may come from a thread's visitor, and not from the ring of its CPU.
+    if (is_reason_event(event)) return;
     if (const auto* change = std::get_if<Switch>(&event.payload)) {
       present_.erase(event.task);
       tell_if_throttled(event, change->next, change->throttled_ns);
@@ -102,9 +114,12 @@ class Slicer final : public Slice {
     sliced.scope.may_be_part = !sliced.scope.command.empty();
     sliced.start_unix_ns = header_.unix_ns(sliced.start_ns);
     sink_.begin(sliced);
+    if (header_.facts.reasons) {
+      reasons_.emplace(sink_, sliced.start_ns, header_.start_ns + std::min(to_ns_ - 1, UINT64_MAX - header_.start_ns));
+    }
     for (const KnownThread* thread : before_.named_threads()) {
       const TaskId id = thread->task.id;
-      sink_.event({sliced.start_ns, no_cpu, id, TaskUpdate{&thread->task}});
+      pass_on({sliced.start_ns, no_cpu, id, TaskUpdate{&thread->task}});
       sink_.event({sliced.start_ns, thread->cpu, id, before_.as_found(*thread), false, thread->stack.get()});
       without_entry_.insert(id);
       present_.insert(id);
@@ -117,6 +132,7 @@ class Slicer final : public Slice {
   StreamHeader header_;
   StreamState before_;
   bool is_open_ = false;
+  std::optional<SlicedReasons> reasons_;      // once it is open, if the stream has them
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
   std::unordered_set<TaskId> present_;        // in the slice, and not on a CPU since its end
   std::bitset<max_cpus> has_resumed_;

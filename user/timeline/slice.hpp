@@ -14,6 +14,8 @@ namespace waitscope {
 /// the state that each is in, and has no call's exit without its entry. Times count from the start of the input.
 /// `end` throws an Error if the input ended before `from`; the sink has then been given nothing.
 struct Slice : EventSink {
+  /// Whether input from this time on, which is past `to` on the stream's clock, may still hold reasons of the slice.
+  virtual bool awaits(std::uint64_t time_ns) const = 0;
   /// After the end: what it left out.
   virtual std::vector<std::string> notes() const = 0;
 };

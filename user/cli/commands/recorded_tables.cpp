@@ -71,6 +71,7 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
       .switches = kind->has_causes,
       .calls = kind->has_calls,
       .durations = tables.slower_ns.has_value(),
+      .late_reasons = false,
       .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
   play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);
   feed.finish(aggregator.total());

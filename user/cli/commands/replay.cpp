@@ -20,6 +20,7 @@ LineOptions read_line_options(const Arguments& arguments) {
   return {.layout = format == "json" ? LineLayout::json : LineLayout::report,
           .nanoseconds = arguments.has("nanoseconds"),
           .only_selected = true,
+          .reasons = arguments.has("reasons"),
           .filters = arguments.all("filter")};
 }
 
@@ -33,7 +34,8 @@ void run_replay(const Arguments& arguments, Supervisor& supervisor) {
   const auto lines = open_line_writer("-", options);
   Timeline timeline(input.scope);
   timeline.add_observer(*lines);
-  play_recording(input, {.recorded_scope = false}, timeline, supervisor, Progress::hidden);
+  play_recording(input, {.late_reasons = options.reasons, .recorded_scope = false}, timeline, supervisor,
+                 Progress::hidden);
   lines->commit();
   if (timeline.lost().total() > 0 || timeline.bridge_count() > 0) {
     print_to_stderr(fmt::format("lost {}\n{}", describe_losses(timeline.lost()), describe_bridges(timeline)));
@@ -51,6 +53,7 @@ Command replay_command() {
                      {"Output",
                       {{0, "filter", "TEXT", "only events whose details hold TEXT; may be repeated, and any will do"},
                        {0, "nanoseconds", "", "print times with nine decimals, not six"},
+                       {0, "reasons", "", "also print the events that hold the reasons for threads' time"},
                        {'f', "format", "FORMAT", "text (the default), or json for JSON Lines", {"text", "json"}}}}},
           .examples = {{"waitscope replay --filter redis", "What concerns redis in the newest recording here"},
                        {"waitscope replay incident.wscope -p 800 --from 2s --to 2.1s -f json",

@@ -110,7 +110,8 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   };
   const std::string name = input.path == "-" ? "stdin" : input.path;
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
-  ReadSummary summary = read_recording(input.path, check, {input.from_ns, input.to_ns, on_progress, input.abi});
+  ReadSummary summary =
+      read_recording(input.path, check, {input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons});
   supervisor.throw_if_interrupted();
   status.clear();
   if (needs.shows_calls())

@@ -10,6 +10,7 @@
 #include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/slices/absences.hpp"
 #include "formats/text/escape.hpp"
+#include "model/reason_events.hpp"
 
 namespace waitscope {
 namespace {
@@ -72,6 +73,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
   }
 
   void event(const Event& event) override {
+    if (!options_.reasons && is_reason_event(event)) return;
     is_selected_ = !options_.only_selected || selects(event);
     has_cpu_ = event.cpu != no_cpu;
     stack_ = event.stack;

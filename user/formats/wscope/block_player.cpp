@@ -45,7 +45,8 @@ void BlockPlayer::apply_block(const Label& label, std::string_view message) {
   require(label.last_ns - header_.start_ns <= max_length_ns);
   if (label.events_before > next_event_) lose_events_until(label);
   time_ns_ = label.first_ns;
-  if (label.kind == BlockKind::end || time_ns_ - header_.start_ns >= options_.to_ns.value_or(UINT64_MAX)) {
+  const bool is_past_slice = time_ns_ - header_.start_ns >= options_.to_ns.value_or(UINT64_MAX);
+  if (label.kind == BlockKind::end || (is_past_slice && !(options_.reads_on && options_.reads_on(time_ns_)))) {
     is_done = true;
   } else if (label.kind == BlockKind::events) {
     play_events(label, message);

@@ -3,6 +3,7 @@
 #include "base/output_file.hpp"
 #include "formats/writers.hpp"
 #include "formats/wscope/encoder.hpp"
+#include "model/reason_events.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -34,7 +35,8 @@ class WscopeWriter : public TraceWriter {
 
   void on_event(const Event& event) override {
     const auto* update = std::get_if<TaskUpdate>(&event.payload);
-    if (event.stack != nullptr && !timeline_->task(event.task).in_scope) {
+    // A chain leads out of any scope.
+    if (event.stack != nullptr && !is_reason_event(event) && !timeline_->task(event.task).in_scope) {
       return encoder_.event({event.time_ns, event.cpu, event.task, event.payload});
     }
     if (update == nullptr) return encoder_.event(event);
@@ -87,6 +89,7 @@ const WritableFormat wscope_writer{.name = "wscope",
                                    .endings = {".wscope"},
                                    .open_with = "waitscope sched --read",
                                    .holds_untimed_calls = true,
+                                   .holds_reasons = true,
                                    .readable_in_part = true,
                                    .open = open_writer<WscopeWriter>};
 
