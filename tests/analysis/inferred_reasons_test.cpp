@@ -74,8 +74,19 @@ TEST(InferredReasons, JudgeASleepByItsStateAndFrames) {
   EXPECT_EQ(inferred_of({.state = SWITCH_IDLE}), "no_work by 8");
   EXPECT_EQ(inferred_of({"flock", "/a", SWITCH_STOPPED}), "stopped on signal");
   EXPECT_EQ(inferred_of({.stack = "main;__x64_sys_wait4_[k]"}), "child on wait4 by 8 in main");
-  EXPECT_EQ(inferred_of({.stack = "main;Latch::take_lock;syscall;__x64_sys_futex_[k]"}), "lock on futex by 8 in main");
-  EXPECT_EQ(inferred_of({.stack = "main;next_block;syscall;__x64_sys_futex_[k]"}), "no_work? on futex by 8 in main");
+  EXPECT_EQ(inferred_of({.stack = "main;x64_sys_call_[k];ksys_write_[k]"}), "backpressure on write by 8 in main");
+  EXPECT_EQ(inferred_of({.call = "splice", .stack = "main;pipe_wait_writable_[k]"}),
+            "backpressure on splice by 8 in main");
+  const auto in_futex = [](const std::string& frames) {
+    return inferred_of({.stack = "main;" + frames + ";__x64_sys_futex_[k];futex_wait_[k]"});
+  };
+  EXPECT_EQ(in_futex("Latch::take_lock;syscall"), "lock on futex by 8 in main");
+  EXPECT_EQ(in_futex("next_block;syscall"), "no_work? on unknown futex by 8 in main");
+  EXPECT_EQ(in_futex("pthread_mutex_lock"), "lock on pthread mutex by 8 in main");
+  EXPECT_EQ(in_futex("pthread_cond_wait"), "no_work on futex by 8 in main");
+  EXPECT_EQ(
+      inferred_of({.state = SWITCH_UNINTERRUPTIBLE, .stack = "main;__x64_sys_ioctl_[k];gpu_fence_[k];schedule_[k]"}),
+      "unexplained on gpu_fence by 8 in main");
 }
 
 TEST(InferredReasons, NameTheCulpritOfAWaitAlsoOutsideTheScope) {
@@ -83,7 +94,7 @@ TEST(InferredReasons, NameTheCulpritOfAWaitAlsoOutsideTheScope) {
   trace.thread(9, "hog", 9, "/batch").run(7, 0ms).run(9, 10ms).run(7, 40ms).exit(7, 50ms);
   for (const std::int32_t pid : {7, 9}) {
     EXPECT_THAT(inferred_for(7, trace, {}, {.pids = {pid}}),
-                ElementsAre("7 running 0-10", "7 other 10-40 by 9", "7 running 40-50"));
+                ElementsAre("7 running 0-10", "7 other 10-40 on CPU 0 by 9", "7 running 40-50"));
   }
 }
 
@@ -91,7 +102,8 @@ TEST(InferredReasons, NameTheQuotaOfAThrottledWait) {
   const Limit limit{"/api", 20'000, 100'000, "/api/cpu.max"};
   TraceBuilder trace;
   trace.run(7, 0ms).run(0, 20ms).add(100ms, trace.id_of(7), Throttle{&limit}).run(7, 100ms, {}, 80'000'000);
-  EXPECT_THAT(inferred_for(7, trace), Contains("7 throttled 20-100 on /api (20 ms per 100 ms in /api/cpu.max)"));
+  EXPECT_THAT(inferred_for(7, trace),
+              Contains("7 throttled 20-100 on CPU quota /api (20 ms per 100 ms in /api/cpu.max)"));
 }
 
 TEST(InferredReasons, SumShortSpansUpAndKeepTheOrderOfTime) {
@@ -111,7 +123,7 @@ TEST(InferredReasons, TellBirthsAndWhatIsUnderWayAtTheEnd) {
   EXPECT_THAT(inferred_for(6, trace, 90ms), ElementsAre("6 under way lock 0-90 on flock"));
   EXPECT_THAT(inferred_for(7, trace, 90ms), ElementsAre("7 under way running 0-90"));
   EXPECT_THAT(inferred_for(8, trace, 90ms),
-              ElementsAre("8 birth running 20-20 by 7", "8 under way sibling 20-90 by 7"));
+              ElementsAre("8 birth running 20-20 by 7", "8 under way sibling 20-90 on CPU 0 by 7"));
 }
 
 TEST(InferredReasons, CallOnlyAGapUnexplained) {

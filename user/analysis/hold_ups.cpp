@@ -11,14 +11,7 @@
 namespace waitscope {
 namespace {
 
-// Parts of the names of functions, in the kernel and in common runtimes.
-
-/// The thread has work, and needs a lock or room in a pipe or socket.
-constexpr auto obstacle_frames = std::to_array<std::string_view>(
-    {"mutex_lock", "mutex_timedlock", "mutex_clocklock", "lll_lock_wait", "rwlock", "rwsem_down", "futex_lock_pi",
-     "lock_inode_wait", "fcntl_setlk", "mutex::lock", "Mutex::lock", "Mutex::Lock", "lock_contended", "lock_slow",
-     "ObjectMonitor::enter", "pipe_write", "sk_stream_wait_memory", "sock_alloc_send"});
-/// The thread has nothing to do until it is told.
+/// Parts of the names of functions in which a thread has nothing to do until it is told.
 constexpr auto idle_frames = std::to_array<std::string_view>({"ep_poll",
                                                               "epoll_wait",
                                                               "epoll_pwait",
@@ -63,7 +56,10 @@ bool waits_in(const Whereabouts& where, std::span<const std::string_view> parts)
   return false;
 }
 
-bool is_at_obstacle(const Whereabouts& where) { return where.on_lock_word || waits_in(where, obstacle_frames); }
+/// The thread has work, and needs a lock or room in a pipe or socket.
+bool is_at_obstacle(const Whereabouts& where, SleepJudge& judge) {
+  return where.on_lock_word || is_stall(judge.judge({.stack = where.stack.get(), .call = where.call}).reason);
+}
 
 /// glibc's semaphores and joins jump to functions that only its debug file names. Its usual locks keep a name.
 bool waits_in_nameless_futex(const Whereabouts& where) {
@@ -84,20 +80,20 @@ bool could_have_work(const Whereabouts& where) {
   return !waits_in(where, idle_frames) && !waits_in_nameless_futex(where);
 }
 
-bool is_held_up(const Sleep& sleep) {
+bool is_held_up(const Sleep& sleep, SleepJudge& judge) {
   if (sleep.wakers.front().kind != Waker::task) return false;
-  if (sleep.state == STATE_BLOCKED || is_at_obstacle(sleep.where)) return true;
+  if (sleep.state == STATE_BLOCKED || is_at_obstacle(sleep.where, judge)) return true;
   if (!could_have_work(sleep.where)) return false;
   // What is left, such as a pipe, can bring work or an answer. It was work if everyone up the chain was idle too.
-  return std::ranges::any_of(sleep.wakers, [](const WakeLink& link) {
-    return link.mostly == STATE_ASLEEP ? is_at_obstacle(link.where) : link.mostly != STATE_UNKNOWN;
+  return std::ranges::any_of(sleep.wakers, [&](const WakeLink& link) {
+    return link.mostly == STATE_ASLEEP ? is_at_obstacle(link.where, judge) : link.mostly != STATE_UNKNOWN;
   });
 }
 
 }  // namespace
 
 void HoldUps::consider(const Sleep& sleep) {
-  if (!is_held_up(sleep)) return;
+  if (!is_held_up(sleep, judge_)) return;
   const Task& task = sleep.task;
   HoldUp& hold_up = places_[{task.process_comm.empty() ? task.comm : task.process_comm, sleep.state,
                              sleep.where.stack ? sleep.where.stack->hash : 0, sleep.where.call}];

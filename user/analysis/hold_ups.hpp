@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/sleep.hpp"
+#include "model/sleep_judge.hpp"
 
 namespace waitscope {
 
@@ -29,6 +30,7 @@ class HoldUps {
   void drop_shortest();
 
   std::map<Place, HoldUp> places_;
+  SleepJudge judge_;
 };
 
 }  // namespace waitscope

@@ -116,9 +116,11 @@ void InferredReasons::tell_wait(Thread& thread, const Wait& wait, ReasonSpan::Fo
   ReasonSpan told = bare(wait, static_cast<Reason>(wait.cause), form);
   // How long a quota has held a thread back is told only as its wait ends.
   if (form == ReasonSpan::Form::under_way && wait.throttled_by != nullptr) told.reason = Reason::throttled;
+  told.on.kind = told.reason == Reason::throttled ? "CPU quota" : "CPU " + std::to_string(wait.cpu);
   const std::span shares(wait.breakdown.culprits, wait.breakdown.culprit_count);
   if (const Limit* limit = wait.throttled_by; told.reason == Reason::throttled && limit != nullptr) {
-    told.on = {.name = limit->cgroup, .limit_file = limit->file};
+    told.on.name = limit->cgroup;
+    told.on.limit_file = limit->file;
     if (limit->period_us != 0) told.on.limit = quota_text(limit->quota_us) + " per " + quota_text(limit->period_us);
   } else if (cause_has_culprit(static_cast<std::uint32_t>(told.reason)) && !shares.empty()) {
     const Culprit culprit = timeline_.culprit(*std::ranges::max_element(shares, {}, &culprit_share::ns), wait.cpu);

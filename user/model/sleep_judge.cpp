@@ -8,6 +8,7 @@
 
 #include "abi/call_text.hpp"
 #include "base/text.hpp"
+#include "model/frame_pattern.hpp"
 
 namespace waitscope {
 
@@ -55,15 +56,17 @@ CallUse use_of_call_named(std::string_view name) {
   return CallUse::unknown;
 }
 
-/// From a frame such as `__x64_sys_read`; empty if there is none.
+/// From `__x64_sys_read` or, where that has jumped on and left no frame, `ksys_read`. Empty if there is neither.
 std::string_view call_in_frames(const Stack& stack) {
   for (const Frame& frame : stack.frames) {
-    const std::size_t at =
-        frame.in_kernel && frame.name.starts_with("__") ? frame.name.find("_sys_") : std::string::npos;
-    if (at != std::string::npos && at > 1) return std::string_view(frame.name).substr(at + 5);
+    const std::string_view name = std::string_view(frame.name).substr(0, frame.name.find('.'));
+    const std::size_t at = name.find("sys_");
+    if (frame.in_kernel && at != std::string_view::npos && !name.ends_with("sys_call")) return name.substr(at + 4);
   }
   return "";
 }
+
+bool matches_frames(const Stack& stack, std::string_view pattern) { return PatternFrames(stack).match({&pattern, 1}); }
 
 /// Whether the function that makes the futex call is named for locking, as `spin_lock_slow` and `Mutex::Lock` are.
 bool is_under_lock_function(const Stack& stack) {
@@ -138,12 +141,15 @@ Obstacle obstacle_of(const SleepSigns& signs, const JudgedSleep& judged) {
 
 JudgedSleep SleepJudge::judge(const SleepSigns& signs) {
   const StackSigns frames = read(signs.stack);
-  if (frames.known != nullptr) return {frames.known->reason, frames.known->kind, !frames.known->unseen.empty()};
-  const CallUse use = signs.call ? use_of(*signs.call) : frames.use;
+  const KnownWait* known = frames.known;
+  if (known != nullptr && known->unseen.empty()) return {known->reason, known->kind};
+  const CallUse of_call = signs.call ? use_of(*signs.call) : CallUse::unknown;
+  const CallUse use = of_call != CallUse::unknown ? of_call : frames.use;
   if (use == CallUse::futex && frames.is_under_lock) return {Reason::lock, "futex"};
+  if (known != nullptr) return {known->reason, known->kind, true};
   if (const auto judged = judge_call(use, signs)) return *judged;
   if (signs.state == STATE_BLOCKED) return {Reason::unexplained};
-  return {.is_unsure = true};
+  return {.is_unsure = !frames.awaits_notice};
 }
 
 std::optional<JudgedSleep> SleepJudge::judge_call(CallUse use, const SleepSigns& signs) {
@@ -187,9 +193,14 @@ SleepJudge::StackSigns SleepJudge::read(const Stack* stack) {
   if (stack == nullptr) return {};
   if (stacks_.size() > most_judged_keys) stacks_.clear();
   const auto [entry, is_new] = stacks_.try_emplace(stack->hash);
-  if (is_new) {
-    entry->second = {known_sleep(*stack), use_of_call_named(call_in_frames(*stack)), is_under_lock_function(*stack)};
-  }
+  if (!is_new) return entry->second;
+  const bool lacks_room =
+      matches_frames(*stack, "~ *pipe_write|pipe_wait_writable|sk_stream_wait_memory|sock_alloc_send*");
+  entry->second = {.known = known_sleep(*stack),
+                   .use = lacks_room ? CallUse::write : use_of_call_named(call_in_frames(*stack)),
+                   .is_under_lock = is_under_lock_function(*stack),
+                   .awaits_notice = matches_frames(
+                       *stack, ".. / ~ pthread_cond_*|*pthread_*join*|std::condition_variable::*|std::thread::join")};
   return entry->second;
 }
 

@@ -44,6 +44,7 @@ class SleepJudge {
     const KnownWait* known = nullptr;
     CallUse use{};
     bool is_under_lock = false;
+    bool awaits_notice = false;  // on a condition variable, or for a thread to end
   };
 
   StackSigns read(const Stack* stack);
