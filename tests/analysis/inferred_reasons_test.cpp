@@ -70,9 +70,9 @@ TEST(InferredReasons, JudgeASleepByItsCallAndDescriptor) {
 
 TEST(InferredReasons, JudgeASleepByItsStateAndFrames) {
   EXPECT_EQ(inferred_of({}), "no_work? by 8");
-  EXPECT_EQ(inferred_of({.state = SWITCH_UNINTERRUPTIBLE}), "unexplained by 8");
+  EXPECT_EQ(inferred_of({.state = SWITCH_UNINTERRUPTIBLE}), "unexplained on an uninterruptible sleep by 8");
   EXPECT_EQ(inferred_of({.state = SWITCH_IDLE}), "no_work by 8");
-  EXPECT_EQ(inferred_of({"flock", "/a", SWITCH_STOPPED}), "stopped on signal");
+  EXPECT_EQ(inferred_of({"flock", "/a", SWITCH_STOPPED}), "stopped on stop signal");
   EXPECT_EQ(inferred_of({.stack = "main;__x64_sys_wait4_[k]"}), "child on wait4 by 8 in main");
   EXPECT_EQ(inferred_of({.stack = "main;x64_sys_call_[k];ksys_write_[k]"}), "backpressure on write by 8 in main");
   EXPECT_EQ(inferred_of({.call = "splice", .stack = "main;pipe_wait_writable_[k]"}),
@@ -112,8 +112,17 @@ TEST(InferredReasons, SumShortSpansUpAndKeepTheOrderOfTime) {
   for (int turn = 0; turn < 10; ++turn)
     trace.block(7, turn * 1ms + 700us).wake(7, (turn + 1) * 1ms).run(7, (turn + 1) * 1ms);
   trace.block(7, 10ms).wake(7, 12ms);
-  EXPECT_THAT(inferred_for(7, trace), ElementsAre("7 brief running 0-10 7000 us x10",
-                                                  "7 brief unexplained 0-10 3000 us x10", "7 unexplained 10-12"));
+  EXPECT_THAT(inferred_for(7, trace),
+              ElementsAre("7 brief running 0-10 7000 us x10", "7 brief unexplained 0-10 3000 us x10",
+                          "7 unexplained 10-12 on an uninterruptible sleep"));
+}
+
+TEST(InferredReasons, KeepCpusApartForAScopeThatNamesSome) {
+  TraceBuilder trace(2);
+  trace.run(7, 0ms).sleep(7, 1ms).on(1).wake(7, 1ms).run(7, 1ms).sleep(7, 3ms);
+  EXPECT_THAT(inferred_for(7, trace), ElementsAre("7 brief running 0-3 3000 us x2"));
+  EXPECT_THAT(inferred_for(7, trace, {}, {.cpus = {1}}),
+              ElementsAre("7 brief running 0-3 1000 us x1", "7 brief running 0-3 2000 us x1"));
 }
 
 TEST(InferredReasons, TellBirthsAndWhatIsUnderWayAtTheEnd) {

@@ -143,6 +143,8 @@ void InferredReasons::tell_span(Thread& thread, const Task& task, const Span& sp
     told.on = obstacle_of(signs, judged);
     add_waker(told, span.waker);
   }
+  // Without a kind it would pass for a gap.
+  if (told.on.kind.empty() && span.state == STATE_BLOCKED) told.on.kind = "an uninterruptible sleep";
   if (judged.reason == Reason::lock && !told.on.name.empty()) {
     told.object = std::hash<std::string>()(told.on.name);
   } else if (judged.reason == Reason::lock && signs.entry != nullptr && span.state == STATE_ASLEEP) {
@@ -164,7 +166,7 @@ JudgedSleep InferredReasons::judge(const Thread& thread, const Task& task, const
                            (!header_.facts.sees_sleeps() && state_after_switch(thread.left_as) == STATE_ASLEEP);
     return may_sleep ? JudgedSleep{.is_unsure = true} : JudgedSleep{Reason::unexplained};
   }
-  if ((thread.left_as & SWITCH_STOPPED) != 0) return {Reason::stopped, "signal"};
+  if ((thread.left_as & SWITCH_STOPPED) != 0) return {Reason::stopped, "stop signal"};
   if ((thread.left_as & SWITCH_TRACED) != 0) return {Reason::stopped, "ptrace"};
   // A kernel thread that has work is blocked, not asleep.
   const bool is_kernel_asleep = (task.standing.flags & STANDING_KERNEL_THREAD) != 0 && span.state == STATE_ASLEEP;
@@ -188,12 +190,14 @@ void InferredReasons::add_waker(ReasonSpan& told, const WokenBy& waker) {
   if (open.state == STATE_RUNNING) told.behind.ran_ns = open.ns();
 }
 
-void InferredReasons::sum_up(Thread& thread, const Task& task, const Span& span, const Sum& part) {
+void InferredReasons::sum_up(Thread& thread, const Task& task, const Span& span, Sum part) {
   if (span.start_ns > thread.from_ns + longest_sum_window_ns) tell_sums(thread, task);
   if (thread.sums.empty()) thread.from_ns = span.start_ns;
   thread.to_ns = span.end_ns;
+  if (keeps_cpus_apart_) part.cpu = span.cpu;
   for (Sum& sum : thread.sums) {
-    if (sum.reason != part.reason || sum.state != part.state || sum.is_unsure != part.is_unsure) continue;
+    if (sum.reason != part.reason || sum.state != part.state || sum.is_unsure != part.is_unsure || sum.cpu != part.cpu)
+      continue;
     sum.ns += part.ns;
     sum.count += part.count;
     return;
@@ -208,6 +212,7 @@ void InferredReasons::tell_sums(Thread& thread, const Task& task) {
     brief_.reason = sum.reason;
     brief_.state = sum.state;
     brief_.is_unsure = sum.is_unsure;
+    brief_.cpu = sum.cpu;
     brief_.ns = sum.ns;
     brief_.count = sum.count;
     sink_(task, brief_);

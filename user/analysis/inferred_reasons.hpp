@@ -31,6 +31,7 @@ class InferredReasons {
     bool is_unsure;
     std::uint64_t ns = 0;
     std::uint64_t count = 0;
+    std::uint32_t cpu = no_cpu;
   };
   struct Thread {
     std::vector<Sum> sums;  // of the time from `from_ns` to `to_ns`
@@ -51,13 +52,14 @@ class InferredReasons {
   SleepSigns signs_of(const Thread& thread, TaskId id, const Span& span) const;
   JudgedSleep judge(const Thread& thread, const Task& task, const Span& span, const SleepSigns& signs);
   void add_waker(ReasonSpan& told, const WokenBy& waker);
-  void sum_up(Thread& thread, const Task& task, const Span& span, const Sum& part);
+  void sum_up(Thread& thread, const Task& task, const Span& span, Sum part);
   void tell_sums(Thread& thread, const Task& task);
   ReasonSpan bare(const Span& span, Reason reason, ReasonSpan::Form form) const;
 
   const Timeline& timeline_;
   const StreamHeader& header_;
   const Sink& sink_;
+  bool keeps_cpus_apart_ = !header_.scope.cpus.empty() || !timeline_.narrower().cpus.empty();
   SleepJudge judge_;
   std::unordered_map<TaskId, Thread> threads_;
   std::array<std::pair<TaskId, Thread*>, 256> recent_{};
