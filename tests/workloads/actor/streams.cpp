@@ -223,10 +223,8 @@ void flood(const Words& words) {
     const double start = clock_ms();
     for (int i = 0; i < 8; ++i) must(send(socket, datagrams.data(), datagrams.size(), 0), "send");
     // Until it is received, a datagram is charged to its sender.
-    for (int unreceived = 1; unreceived > 0;) must(ioctl(socket, SIOCOUTQ, &unreceived), "ioctl");
-    const double pause_ms = std::min((clock_ms() - start) * 0.7, 20.0);
-    for (const double end = clock_ms() + pause_ms; clock_ms() < end;) {
-    }
+    for (int unreceived = 1; must(ioctl(socket, SIOCOUTQ, &unreceived), "ioctl") == 0 && unreceived > 0;) usleep(50);
+    usleep(static_cast<useconds_t>(std::min((clock_ms() - start) * 500, 100'000.0)));
   }
 }
 
