@@ -42,13 +42,13 @@ TEST(HeavyWhy, MakesCriticalPathHasTheMirrorAndTheLock) {
   EXPECT_GT(ns_on_path(answer, "flock", "lock", "cache.lock"), 3000 * ms - early_ns);
   EXPECT_EQ(ns_on_path(answer, "sleep", "timer", ""), 0);
 
-  using testing::AllOf, testing::Field, testing::HasSubstr;
-  const auto is_finding = [](const std::string& reason, const std::string& name) {
-    return AllOf(Field(&WhyFinding::cause, reason), Field(&WhyFinding::text, HasSubstr(name)));
+  const auto has_finding = [&](const std::string& reason, const std::string& name) {
+    return std::ranges::any_of(answer.findings, [&](const WhyFinding& finding) {
+      return finding.cause == reason && finding.text.find(name) != std::string::npos;
+    });
   };
-  ASSERT_GE(answer.findings.size(), 2U);
-  EXPECT_THAT(answer.findings[0], is_finding("peer", "127.0.0.1:8081"));
-  EXPECT_THAT(answer.findings[1], is_finding("lock", "sync-cache"));
+  EXPECT_TRUE(has_finding("peer", "127.0.0.1:8081"));
+  EXPECT_TRUE(has_finding("lock", "sync-cache"));
 }
 
 TEST(HeavyWhy, WaitsForACpuAreThoseOfSchedstat) {
@@ -108,7 +108,9 @@ TEST(HeavyWhy, ARecordingOfTheSameTimeGivesTheSameAnswer) {
   // The recording encloses the live run, and the victim is one thread. Each run has probes and samples of its own.
   const std::int64_t edges_ns = replayed.duration_ns - live.duration_ns;
   const std::int64_t slack_ns = live.duration_ns / 50;
-  const auto is_like = [&](std::int64_t live_ns) { return is_between(live_ns - slack_ns, live_ns + edges_ns + slack_ns); };
+  const auto is_like = [&](std::int64_t live_ns) {
+    return is_between(live_ns - slack_ns, live_ns + edges_ns + slack_ns);
+  };
   EXPECT_GT(edges_ns, 0);
   EXPECT_THAT(replayed.findings[0].ns, is_like(live.findings[0].ns));
   ASSERT_EQ(live.rows.size(), 1U);

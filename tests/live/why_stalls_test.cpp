@@ -39,7 +39,9 @@ std::vector<KnownStall> light_stalls() {
   };
 }
 
-std::vector<KnownStall> stalls_of_cgroup_v2() { return {{"memory_high", "memory", {"{cgroup}", "16", "{limit_file}"}}}; }
+std::vector<KnownStall> stalls_of_cgroup_v2() {
+  return {{"memory_high", "memory", {"{cgroup}", "16", "{limit_file}"}}};
+}
 
 std::vector<KnownStall> heavy_stalls() {
   const std::vector<std::string> to_redis{"app: peer", "redis-server: running"};
@@ -93,6 +95,8 @@ TEST_P(WhyStall, IsTheFirstFinding) {
   const SceneRun run = run_scene({stall.scene}, {"-d", std::to_string(stall.seconds)});
   SCOPED_TRACE(run.answer.digest);
   expect_all_time_explained(run.answer);
+  // Every victim lives through the run.
+  for (const WhyRow& row : run.answer.rows) EXPECT_GE(sum_of(row.time_ns), run.answer.duration_ns * 98 / 100);
   ASSERT_FALSE(run.answer.findings.empty());
 
   const WhyFinding& first = run.answer.findings.front();

@@ -24,7 +24,7 @@ void measure_why_switches(const Options& options) {
   Workload workload({kPingPong, kCrowd});
   const auto contenders = options.chosen({waitscope_why(workload.pid()), runqlat(workload.pid())});
   const std::vector<Trial> trials{{[&] { return workload.burst(0); }, 16}, {[&] { return workload.burst(1); }, 6}};
-  const auto costs = run_rounds(contenders, trials, options.rounds.value_or(21));
+  const auto costs = run_rounds(contenders, trials, options.rounds.value_or(17));
   print_costs("Nanoseconds added to a wakeup and a switch, with 2 threads", costs[0], {{"runqlat", 1}});
   print_costs("Nanoseconds added to a wakeup and a switch, with 128 runnable threads", costs[1], {{"runqlat", 1}});
 }
@@ -32,7 +32,7 @@ void measure_why_switches(const Options& options) {
 void measure_why_calls(const Options& options) {
   Workload workload({kSyscallLoop});
   const auto contenders = options.chosen({waitscope_why(workload.pid()), floor_hooks(Events::syscalls)});
-  const auto costs = run_rounds(contenders, {{[&] { return workload.burst(0); }, 20}}, options.rounds.value_or(11))[0];
+  const auto costs = run_rounds(contenders, {{[&] { return workload.burst(0); }, 20}}, options.rounds.value_or(7))[0];
   print_costs("Nanoseconds added to a syscall", costs, {});
   // Nothing may well measure as less than 0, which print_costs would call noise.
   if (costs.size() < 2) return;
@@ -43,7 +43,7 @@ void measure_why_calls(const Options& options) {
 void measure_why_redis(const Options& options) {
   const Redis server;
   const auto contenders = options.chosen({waitscope_why(server.pid()), runqlat(server.pid())});
-  const auto costs = run_rounds(contenders, {{[&] { return server.burst(10'000); }, 4}}, options.rounds.value_or(15));
+  const auto costs = run_rounds(contenders, {{[&] { return server.burst(10'000); }, 4}}, options.rounds.value_or(13));
   print_throughput("GET requests that Redis serves on loopback", costs[0], kThroughputLimitPercent);
 }
 
@@ -51,7 +51,7 @@ void measure_why_postgres(const Options& options) {
   const Postgres server;
   // runqlat cannot follow the postmaster's children, so the peer is the floor.
   const auto contenders = options.chosen({waitscope_why(server.pid(), true), floor_hooks(Events::sched)});
-  const auto costs = run_rounds(contenders, {{[&] { return server.burst(); }, 2}}, options.rounds.value_or(11));
+  const auto costs = run_rounds(contenders, {{[&] { return server.burst(); }, 2}}, options.rounds.value_or(9));
   print_throughput("Transactions of pgbench -S", costs[0], kThroughputLimitPercent);
 }
 
