@@ -144,7 +144,7 @@ TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfTheReport) {
   });
 
   Timeline timeline;
-  const Reporter reporter(timeline, 1);
+  Reporter reporter(timeline, 1);
   read_recording(files().at(0), timeline);
   EXPECT_THAT(news, ElementsAre(EndsWith("): " + reporter.report().findings.list.at(0).text)));
 }

@@ -63,7 +63,7 @@ std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns)
   const ReasonEntry& main = *std::ranges::max_element(reason_table, {}, rank);
   if (rank(main).second == 0) return "-";
   if (!is_stall(main.reason)) return std::string(main.key);
-  const std::string text = fmt::format("{} {}", main.key, format_duration(rank(main).second));
+  std::string text = fmt::format("{} {}", main.key, format_duration(rank(main).second));
   const auto stalls = std::ranges::find(row.stalls, main.reason, &Stalls::reason);
   // Who had the CPU is in the column before.
   if (stalls == row.stalls.end() || is_wait_for_cpu(main.reason)) return text;
