@@ -35,7 +35,8 @@ void add_delays(RecordingReport& report) {
 Reporter::Reporter(Timeline& timeline, std::size_t worst_count)
     : timeline_(timeline),
       worst_count_(worst_count),
-      explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}}, TimelineExplainer::Streams::with_reasons) {
+      explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}},
+                 TimelineExplainer::Streams::with_reasons) {
   for (TimelineObserver* observer :
        std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_, &calls_, &idle_}) {
     timeline.add_observer(*observer, true);

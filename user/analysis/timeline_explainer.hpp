@@ -11,7 +11,8 @@ class TimelineExplainer : private TimelineObserver {
   enum class Streams : std::uint8_t { any, with_reasons };
 
   /// Adds its observers to the timeline, which has not begun. A stream that it is not for costs next to nothing.
-  TimelineExplainer(Timeline& timeline, ExplainerOptions options, Streams streams = Streams::any) : timeline_(timeline), streams_(streams), explainer_(std::move(options)) {
+  TimelineExplainer(Timeline& timeline, ExplainerOptions options, Streams streams = Streams::any)
+      : timeline_(timeline), streams_(streams), explainer_(std::move(options)) {
     timeline.add_observer(*this);
   }
   TimelineExplainer(const TimelineExplainer&) = delete;
