@@ -33,7 +33,8 @@ int on_interrupt_end(__u64* context) {
   struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
   if (!draft || !draft->interrupt_since_ns || !READ_ONCE(control.epoch)) return 0;
   // The one that completes a period names it, so each device gets its share.
-  if (draft->interrupted_ns < reason_settings.sample_period_ns) draft->interrupt_name = (__u64)BPF_CORE_READ(action, name);
+  if (draft->interrupted_ns < reason_settings.sample_period_ns)
+    draft->interrupt_name = (__u64)BPF_CORE_READ(action, name);
   draft->interrupted_ns += elapsed_ns(draft->interrupt_since_ns, bpf_ktime_get_ns());
   return 0;
 }

@@ -47,8 +47,8 @@ constexpr KnownWait unsure_sleep(std::string_view kind, std::string_view unseen)
   return {.kind = kind, .unseen = unseen};
 }
 constexpr KnownWait jvm_safepoint{Reason::lock, "JVM safepoint", HolderSource::named_thread, "VM Thread"};
-constexpr KnownWait unknown_futex =
- unsure_sleep(unknown_futex_kind, "waits for locks that a program builds from futexes, which waitscope stacks shows");
+constexpr KnownWait unknown_futex = unsure_sleep(
+    unknown_futex_kind, "waits for locks that a program builds from futexes, which waitscope stacks shows");
 constexpr KnownWait python_lock_sleep =
     unsure_sleep(python_lock_kind, "waits for Python's locks, which py-spy dump shows");
 

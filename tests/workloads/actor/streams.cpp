@@ -236,7 +236,7 @@ Roles stream_roles() {
           {"tell", tell},        {"answer", answer},
           {"relay", relay},      {"ignore", ignore},
           {"dial", dial},        {"fill-accept-queue", fill_accept_queue},
-          {"flood", flood}, {"sift", sift}};
+          {"flood", flood},      {"sift", sift}};
 }
 
 }  // namespace actor

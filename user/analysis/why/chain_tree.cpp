@@ -154,7 +154,7 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
     const auto weight_of = [&](const NodeKey& key) {
       std::array<std::uint64_t, 3> ns{};
       for (const Node& next : node->next) {
- const NodeKey& other = next.key;
+        const NodeKey& other = next.key;
         if (std::get<0>(other) != std::get<0>(key) || std::get<1>(other) != std::get<1>(key)) continue;
         const Reason reason = std::get<Reason>(other);
         const bool is_alike =
@@ -163,8 +163,7 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
       }
       return ns;
     };
-    const Node& next =
-        *std::ranges::max_element(node->next, {}, [&](const Node& each) { return weight_of(each.key); });
+    const Node& next = *std::ranges::max_element(node->next, {}, [&](const Node& each) { return weight_of(each.key); });
     std::uint64_t led_ns = 0;
     for (const Node& each : node->next) led_ns += each.ns;
     if (!threshold::reaches(led_ns, threshold::followed_share, node == &root_ ? stalled_ns : node->ns)) break;

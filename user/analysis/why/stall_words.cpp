@@ -234,7 +234,8 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
   } else if (stalls.may_be_long_poll()) {
     finding.steps.emplace_back("As the peer had no work, this may be a long poll.");
   }
-  if (victim.reason == Reason::peer && victim.on.kind == "reply" && chain.empty() && stalls.under_way >= stalls.histogram.count()) {
+  if (victim.reason == Reason::peer && victim.on.kind == "reply" && chain.empty() &&
+      stalls.under_way >= stalls.histogram.count()) {
     finding.steps.emplace_back("No reply came during the run, so it may also be a long poll, or expect none.");
   }
   return finding;

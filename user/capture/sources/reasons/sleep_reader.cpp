@@ -233,7 +233,8 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
 ReasonSpan SleepReader::read(const sample_record& sample, const Stack* stack, std::string file) {
   ReasonSpan span{.form = ReasonSpan::Form::sample, .reason = Reason::running, .stack = keep(stack)};
   if (sample.interrupt.text[0] != '\0') {
-    return {.form = span.form, .reason = Reason::interrupts, .on = {.kind = "IRQ", .name = comm_text(sample.interrupt)}};
+    return {
+        .form = span.form, .reason = Reason::interrupts, .on = {.kind = "IRQ", .name = comm_text(sample.interrupt)}};
   }
   const KnownWait* frames = known(stack, true);
   if (frames == nullptr) return span;
