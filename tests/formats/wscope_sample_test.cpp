@@ -1,11 +1,12 @@
-// A recording of a short shell command on Linux 6.1. It must never be made anew: it stands for the files that users
+// Recordings of short shell commands, made in guests. They must never be made anew: they stand for the files that users
 // keep.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 
 #include "analysis/aggregator.hpp"
 #include "stream_log.hpp"
+#include "support/reason_lines.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope::test {
@@ -33,6 +34,29 @@ TEST(WscopeSample, Version1StillGivesItsFigures) {
   EXPECT_EQ(lines_with(" switch "), 630);
   EXPECT_EQ(lines_with("irq softirq_entry"), 251);
   EXPECT_GT(lines_with("/etc/passwd"), 0);
+}
+
+/// One `flock` waits behind another, whose child sleeps.
+TEST(WscopeSample, ReasonsStillNameTheLockAndItsHolder) {
+  const std::string path = source_dir() / "tests/formats/samples/reasons.wscope";
+  const auto holder_and_time = [](const ReasonLines& told) {
+    std::pair<std::int32_t, std::uint64_t> longest;
+    for (const auto& [task, span] : told.spans) {
+      if (task.tid == 161 && span.reason == Reason::lock && span.on.name == "/tmp/a.lock" && span.ns > longest.second) {
+        longest = {span.behind.pid, span.ns};
+      }
+    }
+    return longest;
+  };
+  ReasonLines whole;
+  EXPECT_TRUE(read_recording(path, whole.timeline).notes.empty());
+  EXPECT_EQ(whole.timeline.event_count(), 3442U);
+  EXPECT_EQ(whole.spans.size(), 754U);
+  EXPECT_THAT(holder_and_time(whole), testing::Pair(158, 467'948'556));
+
+  ReasonLines part;
+  read_recording(path, part.timeline, {1'700'000'000, 1'800'000'000});
+  EXPECT_THAT(holder_and_time(part), testing::Pair(158, 99'999'999));
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ bool SlicedReasons::clip(ReasonSpan& span) const {
     return static_cast<std::uint64_t>(std::round(share * static_cast<long double>(whole)));
   };
   span.ns = part_of(span.ns);
-  if (span.form == ReasonSpan::Form::brief || span.form == ReasonSpan::Form::io) span.count = part_of(span.count);
+  span.count = std::max<std::uint64_t>(part_of(span.count), 1);
   if (span.form == ReasonSpan::Form::whole && end_ns < span.end_ns) span.form = ReasonSpan::Form::under_way;
   span.behind.ran_ns = elapsed_ns(span.end_ns - end_ns, span.behind.ran_ns);
   span.is_inherited |= start_ns > span.start_ns;

@@ -20,7 +20,7 @@ LineOptions read_line_options(const Arguments& arguments) {
   return {.layout = format == "json" ? LineLayout::json : LineLayout::report,
           .nanoseconds = arguments.has("nanoseconds"),
           .only_selected = true,
-          .reasons = arguments.has("reasons"),
+          .skips_reasons = !arguments.has("reasons"),
           .filters = arguments.all("filter")};
 }
 
@@ -34,7 +34,7 @@ void run_replay(const Arguments& arguments, Supervisor& supervisor) {
   const auto lines = open_line_writer("-", options);
   Timeline timeline(input.scope);
   timeline.add_observer(*lines);
-  play_recording(input, {.late_reasons = options.reasons, .recorded_scope = false}, timeline, supervisor,
+  play_recording(input, {.late_reasons = !options.skips_reasons, .recorded_scope = false}, timeline, supervisor,
                  Progress::hidden);
   lines->commit();
   if (timeline.lost().total() > 0 || timeline.bridge_count() > 0) {

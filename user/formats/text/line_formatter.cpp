@@ -73,7 +73,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
   }
 
   void event(const Event& event) override {
-    if (!options_.reasons && is_reason_event(event)) return;
+    if (options_.skips_reasons && is_reason_event(event)) return;
     is_selected_ = !options_.only_selected || selects(event);
     has_cpu_ = event.cpu != no_cpu;
     stack_ = event.stack;

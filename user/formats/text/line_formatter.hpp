@@ -22,7 +22,7 @@ struct LineOptions {
   bool nanoseconds = false;          // nine decimals, where both tools print six
   bool comment_losses = false;       // for readers that give up at a line that is no event
   bool only_selected = false;        // only events that involve a task and a CPU of Timeline::narrower
-  bool reasons = false;              // their events too
+  bool skips_reasons = false;        // the events that hold them
   std::vector<std::string> filters;  // if any: only events whose details hold one of them
 };
 
