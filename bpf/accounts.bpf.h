@@ -1,8 +1,8 @@
 // Giving each span of a thread its reason, and telling the loader.
 //
-// A look at a sleep, with its stack, takes a microsecond or two. So each place where a thread sleeps has a budget of
-// looks, and a sleep beyond it has the reason and stack of the last one there. If it turns out long, it gets a look as
-// it ends.
+// A look at a sleep, with its stack, takes a microsecond or two, and so does a record. So each CPU has a budget for
+// them, and so has each place where a thread sleeps. A sleep beyond those has the reason and stack of the last one
+// there. If it turns out long, it gets a look as it ends.
 #pragma once
 
 #include "bpf/looks.bpf.h"
@@ -11,6 +11,9 @@
 
 #define LOOK_EVERY_NS 4000000ULL
 #define LOOKS_AT_ONCE 16
+#define STALE_LOOK_NS 250000000ULL
+#define EFFORT_EVERY_NS 250000ULL
+#define EFFORTS_AT_ONCE 64
 
 struct sleep_site {
   __u64 key;
@@ -33,6 +36,15 @@ RULE bool is_followed(struct thread* thread) {
     notes->is_followed = bpf_map_lookup_elem(&followed, &pid) != 0;
   }
   return thread->identity.in_scope || notes->is_followed;
+}
+
+/// Takes from this CPU's budget, if there is any left.
+RULE bool can_afford(__u64 now_ns) {
+  struct cpu_state* state = state_of_cpu(bpf_get_smp_processor_id());
+  const __u64 owed_ns = state ? elapsed_ns(now_ns, state->effort_until_ns) : 0;
+  if (!state || owed_ns >= EFFORTS_AT_ONCE * EFFORT_EVERY_NS) return false;
+  state->effort_until_ns = now_ns + owed_ns + EFFORT_EVERY_NS;
+  return true;
 }
 
 RULE void add_brief(struct thread* thread, __u64 slot, __u64 ns) {
@@ -133,8 +145,9 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   const __u32 index = (__u32)(key >> 32) % SLEEP_SITES;
   struct sleep_site* site = bpf_map_lookup_elem(&sleep_sites, &index);
   if (!site) return;
-  const __u64 paid_until_ns = site->key == key && site->paid_until_ns > now_ns ? site->paid_until_ns : now_ns;
-  notes->has_look = paid_until_ns < now_ns + LOOKS_AT_ONCE * LOOK_EVERY_NS;
+  const bool is_fresh = site->key == key && site->paid_until_ns + STALE_LOOK_NS > now_ns;
+  const __u64 owed_ns = is_fresh ? elapsed_ns(now_ns, site->paid_until_ns) : 0;
+  notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns));
   if (LIKELY(!notes->has_look)) {
     notes->stack = site->stack;
     notes->reason = (__u8)site->reason;
@@ -157,7 +170,7 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
     name_stack(stack, &notes->stack);
   }
   recall_reason(notes);
-  *site = (struct sleep_site){key, notes->stack, paid_until_ns + LOOK_EVERY_NS, notes->reason};
+  *site = (struct sleep_site){key, notes->stack, now_ns + owed_ns + LOOK_EVERY_NS, notes->reason};
 }
 
 RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
@@ -254,11 +267,14 @@ CHECKED_ONCE int tell_arrival(struct reason_draft* draft, struct thread* thread,
 RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival, __u64 now_ns) {
   const struct reason_notes* notes = &thread->reasons;
   const __u64 untold_ns = now_ns - notes->briefs.since_ns;
-  if (!is_followed(thread)) return untold_ns >= TOLD_BYSTANDER_NS || (!notes->is_seen && arrival->sleep.ns);
-  if (untold_ns >= TOLD_SPAN_NS || notes->is_newborn) return true;
-  if (!arrival->sleep.ns) return false;
-  if (!notes->is_seen || (notes->tells_next && notes->reason <= REASON_CHILD)) return true;
-  return arrival->sleep.ns >= TOLD_STALL_NS && (notes->reason <= REASON_CHILD || notes->is_untaught);
+  const __u64 slept_ns = arrival->sleep.ns;
+  if (LIKELY(untold_ns < TOLD_STALL_NS && notes->is_seen && !notes->tells_next && !notes->is_newborn)) return false;
+  if (untold_ns >= TOLD_AT_LATEST_NS || (!notes->is_seen && slept_ns)) return true;
+  if (!is_followed(thread)) return false;
+  const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
+  if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
+  const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->is_untaught));
+  return is_due && can_afford(now_ns);
 }
 
 /// Adds up what ends as a thread gets a CPU, or else returns true: then that is worth a record.

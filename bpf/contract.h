@@ -151,9 +151,9 @@ struct cpu_state {
   __u32 records;
   __u32 records_at_wakeup;
   __u64 unsent_gap;
-  __u64 stolen_ns;  // the run queue's total, plus one, when we last saw it
+  __u64 stolen_ns;        // the run queue's total, plus one, when we last saw it
+  __u64 effort_until_ns;  // see `can_afford`
   __u64 lost[LOSS_COUNT];
-  __u8 padding[8];
 };
 static_assert(sizeof(struct cpu_state) == 128, "");
 

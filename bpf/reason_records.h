@@ -6,9 +6,6 @@
 #include "bpf/call_records.h"
 #include "bpf/rules/reasons.h"
 
-#define TOLD_STALL_NS 1000000ULL
-#define TOLD_SPAN_NS 8000000ULL
-#define TOLD_BYSTANDER_NS 64000000ULL  // for a thread that is neither in scope nor behind a stall
 #define SLEEP_SITES 65536
 #define VISIT_TEXT_BYTES 512
 #define COMMAND_BYTES 256

@@ -21,4 +21,10 @@ enum time_reason {
   REASON_COUNT,
 };
 
+// Spans are told one by one from these lengths, and added up below them. The last holds where a CPU has too many to
+// tell, and for a thread that is neither in scope nor behind a stall.
+#define TOLD_STALL_NS 1000000ULL
+#define TOLD_SPAN_NS 8000000ULL
+#define TOLD_AT_LATEST_NS 64000000ULL
+
 RULE bool reason_is_stall(__u32 reason) { return reason < REASON_CHILD; }
