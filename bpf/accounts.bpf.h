@@ -11,15 +11,18 @@
 
 #define LOOK_EVERY_NS 4000000ULL
 #define LOOKS_AT_ONCE 16
-#define STALE_LOOK_NS 250000000ULL
-#define EFFORT_EVERY_NS 250000ULL
-#define EFFORTS_AT_ONCE 64
+#define LONGEST_UNTOLD_NS 1000000000ULL
+#define STALE_LOOK_NS 2000000000ULL
+#define EFFORT_EVERY_NS 400000ULL
+#define EFFORTS_AT_ONCE 48
 
 struct sleep_site {
   __u64 key;
   __u64 stack;
   __u64 paid_until_ns;
-  __u64 reason;
+  __u32 reason;
+  __u16 hears_unix;
+  __u16 may_be_stall;
 };
 ARRAY_MAP(sleep_sites, struct sleep_site, 0, ON_DEMAND);
 /// The processes outside the scope that the loader has found behind a stall, by pid.
@@ -107,7 +110,7 @@ CHECKED_ONCE int tell_exit(struct thread* thread) {
 
 RULE void recall_reason(struct reason_notes* notes) {
   const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
-  notes->is_untaught = notes->stack && !taught;
+  notes->may_be_stall = (notes->stack && !taught) || notes->look.may_ask;
   if ((!taught || *taught >= REASON_COUNT) && notes->look.object) {
     taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
   }
@@ -142,13 +145,19 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   notes->sleeps_with_io = notes->has_io;
   notes->has_io = false;
   const __u64 key = site_key(task, thread, prev_state);
+  notes->has_look = false;
+  if (LIKELY(key == notes->site && now_ns < notes->next_look_ns)) return;
+  notes->site = key;
   const __u32 index = (__u32)(key >> 32) % SLEEP_SITES;
   struct sleep_site* site = bpf_map_lookup_elem(&sleep_sites, &index);
   if (!site) return;
   const bool is_fresh = site->key == key && site->paid_until_ns + STALE_LOOK_NS > now_ns;
   const __u64 owed_ns = is_fresh ? elapsed_ns(now_ns, site->paid_until_ns) : 0;
   notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns));
+  notes->next_look_ns = notes->has_look ? 0 : now_ns + LOOK_EVERY_NS;
   if (LIKELY(!notes->has_look)) {
+    notes->hears_unix = site->hears_unix;
+    notes->may_be_stall = site->may_be_stall;
     notes->stack = site->stack;
     notes->reason = (__u8)site->reason;
     return;
@@ -170,7 +179,9 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
     name_stack(stack, &notes->stack);
   }
   recall_reason(notes);
-  *site = (struct sleep_site){key, notes->stack, now_ns + owed_ns + LOOK_EVERY_NS, notes->reason};
+  notes->hears_unix = notes->look.hears_unix;
+  *site = (struct sleep_site){key,           notes->stack,      now_ns + owed_ns + LOOK_EVERY_NS,
+                              notes->reason, notes->hears_unix, notes->may_be_stall};
 }
 
 RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
@@ -269,33 +280,39 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const __u64 untold_ns = now_ns - notes->briefs.since_ns;
   const __u64 slept_ns = arrival->sleep.ns;
   if (LIKELY(untold_ns < TOLD_STALL_NS && notes->is_seen && !notes->tells_next && !notes->is_newborn)) return false;
-  if (untold_ns >= TOLD_AT_LATEST_NS || (!notes->is_seen && slept_ns)) return true;
-  if (!is_followed(thread)) return false;
+  if (untold_ns >= LONGEST_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
+  const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
+  if ((is_idle ? 0 : slept_ns) + arrival->last.ns >= TOLD_AT_LATEST_NS) return true;
+  if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns);
   const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
   if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
-  const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->is_untaught));
+  const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->may_be_stall));
   return is_due && can_afford(now_ns);
 }
 
-/// Adds up what ends as a thread gets a CPU, or else returns true: then that is worth a record.
+enum arrival_need { NEEDS_NOTHING, NEEDS_SPLIT, NEEDS_RECORD };
+
+/// Adds up what ends as a thread gets a CPU, unless that needs more. Splitting is left to the caller, since the calls
+/// for it would take too much stack here.
 CHECKED_ONCE int sum_arrival(struct thread* thread, const struct arrival* arrival, struct cpu_history* history,
                              __u64 last_cause, struct ended_wait* wait) {
-  if (!thread || !arrival || !history || !wait) return 0;
+  if (!thread || !arrival || !history || !wait) return NEEDS_NOTHING;
   const bool waited = arrival->last.state == STATE_WAITING;
-  const bool tells = is_worth_telling(thread, arrival, wait->last_leg.to_ns);
   // The short waits of a bystander are not worth splitting.
-  const bool splits =
-      waited && !wait->is_split && (tells || (is_followed(thread) && !has_one_cause(thread, history, wait)));
-  if (UNLIKELY(splits)) split_wait(thread, history, wait);
-  if (UNLIKELY(tells)) return 1;
+  if (waited && !wait->is_split && UNLIKELY(!has_one_cause(thread, history, wait)) && is_followed(thread))
+    return NEEDS_SPLIT;
+  if (UNLIKELY(is_worth_telling(thread, arrival, wait->last_leg.to_ns))) return NEEDS_RECORD;
   add_brief_sleep(thread, arrival->sleep);
   end_arrival(thread, arrival, wait, waited ? last_cause : BRIEF_UNKNOWN);
-  return 0;
+  return NEEDS_NOTHING;
 }
 
 RULE void account_arrival(struct task_struct* task, struct thread* thread, const struct arrival* arrival,
                           struct cpu_history* history, const struct holder* last, struct ended_wait* wait) {
-  if (LIKELY(!sum_arrival(thread, arrival, history, cause_of(last, &thread->identity.process), wait))) return;
+  const int need = sum_arrival(thread, arrival, history, cause_of(last, &thread->identity.process), wait);
+  if (LIKELY(need == NEEDS_NOTHING)) return;
+  if (arrival->last.state == STATE_WAITING && !wait->is_split) split_wait(thread, history, wait);
+  if (need == NEEDS_SPLIT && sum_arrival(thread, arrival, history, 0, wait) != NEEDS_RECORD) return;
   struct reason_draft* draft = reason_draft_at(wait->cpu + 1);
   if (!draft) return;
   read_posture(task, arrival->sleep.state == STATE_BLOCKED ? SWITCH_UNINTERRUPTIBLE : SWITCH_SLEEPING, &draft->posture);
@@ -314,14 +331,15 @@ CHECKED_ONCE int read_waker_ports(struct waker* waker, __u32 fd) {
 
 /// For the thread that the running task, or an interrupt, has begun to wake.
 RULE void note_waker(struct thread* target) {
+  struct reason_notes* notes = &target->reasons;
+  // Nobody asks who ended a short sleep, unless it is a stall of a thread that is followed.
+  const bool matters = notes->jiffies != (__u32)bpf_jiffies64() || !notes->is_seen ||
+                       (notes->reason <= REASON_CHILD && (target->identity.in_scope || notes->is_followed));
+  if (LIKELY(!matters && !notes->hears_unix)) return;
   struct task_struct* task = bpf_get_current_task_btf();
   if (!task->pid) return;
-  struct reason_notes* notes = &target->reasons;
   const struct pt_regs* registers = (const struct pt_regs*)bpf_task_pt_regs(task);
   const __u8 habit = makes_calls(task) ? habit_of(call_abi(task), call_number(registers)) : CALL_OTHER;
-  // Nobody asks who ended a short idle sleep.
-  const bool matters = notes->reason <= REASON_CHILD || notes->jiffies != (__u32)bpf_jiffies64() || !notes->is_seen;
-  if (!matters && habit != CALL_WRITES) return;
   struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
   if (!thread) return;
   const __u32 fd = (__u32)first_call_arg(registers);

@@ -101,6 +101,7 @@ RULE int look_at_udp(struct inquiry* inquiry, __u64 file, struct sock* sock) {
 /// that the peer has not read, or as the wakeup that it caused.
 RULE int look_at_unix(struct inquiry* inquiry, __u64 file, struct sock* sock, bool is_full) {
   struct unix_sock* local = (struct unix_sock*)sock;
+  inquiry->look.hears_unix = true;
   if (is_full && !inquiry->is_among_many) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
   if (!kernel_has_unix_sock() || BPF_CORE_READ(local, addr)) return 0;
   struct unix_sock* peer = (struct unix_sock*)BPF_CORE_READ(local, peer);
@@ -183,7 +184,7 @@ CHECKED_ONCE int look_at_epoll(struct inquiry* inquiry, __u64 file) {
   inquiry->depth = 0;
   push_node(inquiry, BPF_CORE_READ(set, rbr.rb_root.rb_node));
   for (int round = 0; round < ITEMS_AT_ONCE && look_at_more_items(inquiry); round++) continue;
-  if (inquiry->depth) inquiry->look.may_ask = true;
+  if (inquiry->depth) inquiry->look.may_ask = inquiry->look.hears_unix = true;
   return 0;
 }
 

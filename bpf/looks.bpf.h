@@ -133,7 +133,7 @@ CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, const struct reason_n
   const struct posture* posture = &draft->posture;
   struct task_struct* task = (struct task_struct*)posture->task;
   struct look* look = &inquiry->look;
-  *look = (struct look){.call = posture->call, .abi = posture->abi, .reason = REASON_NO_WORK};
+  *look = (struct look){.call = (__s16)posture->call, .abi = posture->abi, .reason = REASON_NO_WORK};
   // The freezers of cgroup v1 and v2.
   if ((BPF_CORE_READ(task, __state) & TASK_FROZEN) || (BPF_CORE_READ(task, jobctl) & JOBCTL_TRAP_FREEZE)) {
     return conclude(look, REASON_STOPPED, SLEEP_FROZEN);

@@ -57,9 +57,11 @@ struct look {
   __u64 file;  // the address of the one that it waits on, and of its inode
   __u64 inode;
   __u64 futex;
-  __u64 object;    // stands for that futex among all who wait on it
-  __u64 asked_ns;  // when it last sent to the peer; 0 if unknown
-  __s32 call;      // negative for none
+  __u64 object;     // stands for that futex among all who wait on it
+  __u64 asked_ns;   // when it last sent to the peer; 0 if unknown
+  __s16 call;       // negative for none
+  bool hears_unix;  // a Unix socket may be among its descriptors
+  __u8 padding;
   __u8 abi;
   __u8 reason;
   __u8 kind;
@@ -98,8 +100,10 @@ struct udp_target {
 #define BRIEF_SLOTS 32
 enum brief_slot { BRIEF_UNKNOWN = CAUSE_COUNT, BRIEF_STEAL, BRIEF_RUNNING, FIRST_SLEEP_SLOT };  // after the causes
 
+/// The commonest come first. Unexplained sleeps have the place that `steal` would.
 RULE __u64 sleep_slot(__u64 reason, __u64 state) {
-  return FIRST_SLEEP_SLOT + 2 * (reason < REASON_LOCK ? 0 : reason - REASON_STEAL) + (state == STATE_BLOCKED);
+  return FIRST_SLEEP_SLOT + 2 * (REASON_NO_WORK - (reason < REASON_LOCK ? REASON_STEAL : reason)) +
+         (state == STATE_BLOCKED);
 }
 static_assert(FIRST_SLEEP_SLOT + 2 * (REASON_COUNT - REASON_STEAL) <= BRIEF_SLOTS, "");
 
@@ -108,25 +112,28 @@ struct briefs {
   __u64 sums[BRIEF_SLOTS];
 };
 
-/// Kept with each thread.
+/// Kept with each thread. What every switch needs comes first.
 struct reason_notes {
-  __u64 stack;  // this and the next five are of its last sleep
-  __u32 jiffies;
+  __u64 site;  // the key of the one where it last slept
+  __u64 next_look_ns;
+  __u32 jiffies;  // this and the next four are of its last sleep
   __u8 reason;
   bool is_seen;  // its start was
   bool has_look;
-  bool is_followed;
+  bool hears_unix;  // as its look says
   __u32 follow_generation;
   __u32 asked_fd;  // plus one: its writing there has woken somebody, and nobody's writing has woken it since
+  bool is_followed;
   bool tells_next;
   bool is_newborn;
   bool has_io;  // it has sent a request to a disk since it last slept
   bool sleeps_with_io;
-  bool is_untaught;  // the loader has yet to say whether the frames of its sleep know better
-  __u8 padding[7];
-  __u32 visited;  // stands for the sleep that a visit last told of
+  bool may_be_stall;  // its sleep may be a request's, or the loader has yet to say what its frames tell
+  __u8 padding[2];
   struct waker waker;
   struct briefs briefs;
+  __u64 stack;
+  __u64 visited;  // stands for the sleep that a visit last told of
   struct look look;
   struct disk disk;
   struct udp_target udp;

@@ -8,14 +8,10 @@ namespace waitscope {
 namespace {
 
 // From these lengths on, a span is told by itself.
-constexpr std::uint64_t least_told_stall_ns = 1'000'000;
-constexpr std::uint64_t least_told_span_ns = 8'000'000;
 /// A chain takes summed spans to be spread evenly over their window, so that is kept short.
 constexpr std::uint64_t longest_sum_window_ns = 32'000'000;
 
-bool is_brief(Reason reason, const Span& span) {
-  return span.ns() < (is_stall(reason) ? least_told_stall_ns : least_told_span_ns);
-}
+bool is_brief(Reason reason, const Span& span) { return span.ns() < (is_stall(reason) ? TOLD_STALL_NS : TOLD_SPAN_NS); }
 
 Behind behind_of(const Task& task) { return {.pid = task.pid > 0 ? task.pid : task.tid, .tid = task.tid}; }
 
@@ -65,7 +61,7 @@ void InferredReasons::change(const ThreadState& state, const Span& ended) {
 
 void InferredReasons::wait(const Wait& wait) {
   Thread& thread = thread_of(wait.task.id);
-  if (wait.ns() >= least_told_stall_ns) return tell_wait(thread, wait, ReasonSpan::Form::whole);
+  if (wait.ns() >= TOLD_STALL_NS) return tell_wait(thread, wait, ReasonSpan::Form::whole);
   for (std::uint8_t cause = 0; cause < CAUSE_COUNT; ++cause) {
     const std::uint64_t ns = wait.breakdown.cause_ns[cause];
     if (ns > 0) sum_up(thread, wait.task, wait, {Reason{cause}, STATE_WAITING, false, ns, Cause{cause} == wait.cause});

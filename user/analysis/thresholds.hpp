@@ -81,6 +81,8 @@ inline constexpr double stalled_share_of_duration = 0.25;
 inline constexpr std::uint64_t long_stall_ns = 10'000'000;
 inline constexpr std::uint64_t habitual_stalls = 3;
 inline constexpr double long_stalls_share_of_duration = 0.05;
+/// Short waits for a CPU get one if a thread is always in the queue, and they take this much longer than the work does.
+inline constexpr double queued_per_running = 1.5;
 // A pause ranks above stalls that cost more time, if it is this many times as long as their longest, and its kind cost
 // this share of what they did.
 inline constexpr std::uint64_t pause_ns = 250'000'000;

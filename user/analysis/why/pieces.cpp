@@ -11,7 +11,7 @@ namespace {
 /// A sample stands for running time this far from it, if none is nearer.
 constexpr std::uint64_t sample_reach_ns = 1'000'000'000;
 /// A wait shares in the interrupts that its CPU served this near to it.
-constexpr std::uint64_t interrupt_reach_ns = 50'000'000;
+constexpr std::uint64_t interrupt_reach_ns = 100'000'000;
 
 std::uint64_t scaled(std::uint64_t ns, std::uint64_t part, std::uint64_t whole) {
   __extension__ using Wide = unsigned __int128;

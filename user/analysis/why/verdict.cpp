@@ -92,7 +92,9 @@ bool deserves_finding(const StallCase& stalls, const ProgramTimes& program, std:
   // What events were lost is said by itself.
   if (ns < threshold::least_ns || (reason == Reason::unexplained && stalls.victim.on.kind.empty())) return false;
   if (stalls.histogram.max_ns() >= threshold::stall_ns && reason != Reason::steal) return true;
-  if (is_wait_for_cpu(reason)) return false;
+  if (is_wait_for_cpu(reason)) {
+    return ns >= duration_ns && reaches(ns, threshold::queued_per_running, program.reasons_ns[REASON_RUNNING]);
+  }
   const HistogramSlice long_ones = slice_of(stalls.histogram, bucket_of(threshold::long_stall_ns));
   const std::uint64_t active_ns =
       time_in(program.reasons_ns, [](Reason each) { return is_stall(each) || each == Reason::running; });

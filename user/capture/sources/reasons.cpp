@@ -23,9 +23,9 @@ constexpr std::uint64_t rest_per_visit_time = 50;
 constexpr int most_passes_per_visit = 12;
 constexpr std::uint32_t reason_map_entries = 4096;
 
-/// About 200 samples a second on each CPU, and fewer beyond 16 CPUs. No rhythm of a program is likely to match it.
+/// 99 samples a second on each CPU, and fewer beyond 32 CPUs. No rhythm of a program is likely to match it.
 std::uint64_t sample_period_ns(std::size_t cpus) {
-  return 5'025'126 * std::clamp<std::uint64_t>((cpus + 15) / 16, 1, 4);
+  return 10'101'010 * std::clamp<std::uint64_t>((cpus + 31) / 32, 1, 4);
 }
 
 class ReasonSource : public DataSource {

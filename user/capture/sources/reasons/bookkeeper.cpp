@@ -26,9 +26,8 @@ std::pair<Reason, thread_state> meaning_of_slot(std::size_t slot) {
   if (slot < CAUSE_COUNT) return {static_cast<Reason>(slot), STATE_WAITING};
   if (slot == BRIEF_UNKNOWN) return {Reason::unexplained, STATE_UNKNOWN};
   if (slot < FIRST_SLEEP_SLOT) return {slot == BRIEF_STEAL ? Reason::steal : Reason::running, STATE_RUNNING};
-  const std::size_t place = (slot - FIRST_SLEEP_SLOT) / 2;
-  return {place == 0 ? Reason::unexplained
-                     : static_cast<Reason>(std::min<std::size_t>(place + REASON_STEAL, REASON_NO_WORK)),
+  const std::size_t reason = REASON_NO_WORK - (slot - FIRST_SLEEP_SLOT) / 2;
+  return {reason < REASON_LOCK ? Reason::unexplained : static_cast<Reason>(reason),
           (slot - FIRST_SLEEP_SLOT) % 2 == 0 ? STATE_ASLEEP : STATE_BLOCKED};
 }
 
