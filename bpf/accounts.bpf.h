@@ -110,7 +110,7 @@ CHECKED_ONCE int tell_exit(struct thread* thread) {
 
 RULE void recall_reason(struct reason_notes* notes) {
   const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
-  notes->may_be_stall = (notes->stack && !taught) || notes->look.may_ask;
+  notes->may_be_stall = (notes->stack && !taught && !notes->look.file) || notes->look.may_ask;
   if ((!taught || *taught >= REASON_COUNT) && notes->look.object) {
     taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
   }
@@ -136,11 +136,9 @@ RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_
   return mix(place, first_call_arg(registers) + ((__u64)call_number(registers) << 48));
 }
 
-/// For the running thread, as it goes to sleep.
-RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
+RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
   struct reason_notes* notes = &thread->reasons;
   const __u64 now_ns = thread->clock.since_ns;
-  notes->jiffies = (__u32)bpf_jiffies64();
   notes->is_seen = true;
   notes->sleeps_with_io = notes->has_io;
   notes->has_io = false;
@@ -184,6 +182,16 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
                               notes->reason, notes->hears_unix, notes->may_be_stall};
 }
 
+/// For the running thread, as it goes to sleep.
+RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
+  struct reason_notes* notes = &thread->reasons;
+  find_reason_of_sleep(context, task, thread, prev_state);
+  const __u64 jiffies = bpf_jiffies64();
+  notes->jiffies = (__u32)jiffies;
+  const bool needs_waker = notes->hears_unix || (notes->reason <= REASON_CHILD && is_followed(thread));
+  thread->unasked_until = needs_waker ? 0 : jiffies + reason_settings.unasked_jiffies;
+}
+
 RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
   if (UNLIKELY(stolen_ns)) {
     if (stolen_ns > ran.ns) stolen_ns = ran.ns;
@@ -216,8 +224,10 @@ RULE void end_arrival(struct thread* thread, const struct arrival* arrival, cons
   } else {
     add_brief(thread, slot, arrival->last.ns);
   }
+  if (LIKELY(!thread->reasons.has_waker)) return;
   if (thread->reasons.waker.wrote) thread->reasons.asked_fd = 0;
   thread->reasons.waker = (struct waker){};
+  thread->reasons.has_waker = false;
 }
 
 /// Leaves the look at a sleep that has ended in the inquiry. It gets one now if it had none, or if a request may have
@@ -332,22 +342,19 @@ CHECKED_ONCE int read_waker_ports(struct waker* waker, __u32 fd) {
 /// For the thread that the running task, or an interrupt, has begun to wake.
 RULE void note_waker(struct thread* target) {
   struct reason_notes* notes = &target->reasons;
-  // Nobody asks who ended a short sleep, unless it is a stall of a thread that is followed.
-  const bool matters = notes->jiffies != (__u32)bpf_jiffies64() || !notes->is_seen ||
-                       (notes->reason <= REASON_CHILD && (target->identity.in_scope || notes->is_followed));
-  if (LIKELY(!matters && !notes->hears_unix)) return;
+  if (LIKELY(bpf_jiffies64() < target->unasked_until)) return;
   struct task_struct* task = bpf_get_current_task_btf();
   if (!task->pid) return;
   const struct pt_regs* registers = (const struct pt_regs*)bpf_task_pt_regs(task);
   const __u8 habit = makes_calls(task) ? habit_of(call_abi(task), call_number(registers)) : CALL_OTHER;
   struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
   if (!thread) return;
+  notes->has_waker = true;
   const __u32 fd = (__u32)first_call_arg(registers);
   if (habit == CALL_WRITES) {
     thread->reasons.asked_fd = fd + 1;
     notes->waker.wrote = true;
   }
-  if (!matters) return;
   const __u64 count = interrupt_bits();
   if (count && (count != SOFTIRQ_OFFSET || habit < CALL_CONNECTS || !read_waker_ports(&notes->waker, fd))) return;
   notes->waker.who = (struct who){thread->identity.tid, thread->identity.pid};

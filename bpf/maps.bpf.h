@@ -45,6 +45,7 @@ struct thread {
   __u64 wait_hash;
   __u64 call_hash;
   struct leg leg;
+  __u64 unasked_until;  // in jiffies: until then, nobody will want to know who ends its sleep
   struct identity identity;
   struct call_clock call;
   bool in_family;  // it is CMD or a process of `-p --children`, or descends from one

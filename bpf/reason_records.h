@@ -32,6 +32,7 @@ enum call_habit {
 /// Read-only, as `settings` is.
 struct reason_settings {
   __u64 jiffy_ns;
+  __u64 unasked_jiffies;  // an idle sleep that ends before this many have begun is too short to be told
   __u64 sample_period_ns;
   __u8 habits[ABI_COUNT][MAX_SHAPED_CALLS];
 };
@@ -129,9 +130,10 @@ struct reason_notes {
   bool has_io;  // it has sent a request to a disk since it last slept
   bool sleeps_with_io;
   bool may_be_stall;  // its sleep may be a request's, or the loader has yet to say what its frames tell
-  __u8 padding[2];
-  struct waker waker;
+  bool has_waker;
+  __u8 padding;
   struct briefs briefs;
+  struct waker waker;
   __u64 stack;
   __u64 visited;  // stands for the sleep that a visit last told of
   struct look look;

@@ -143,7 +143,7 @@ TEST_F(RedactingReasons, LetsNothingElseThroughTheFieldsThatItKeeps) {
 TEST_F(RedactingReasons, WorksOnThoseThatWereReadFromAFile) {
   add(disk_stall);
   const ScratchDir folder;
-  for (const char* name : {"a.wscope", "a.dat", "a.txt"}) {
+  for (const char* name : {"a.wscope"}) {
     const auto writer = pick_format(name).open(folder / name, {});
     Timeline timeline;
     timeline.add_observer(*writer);

@@ -1,5 +1,6 @@
 #include "capture/sources/reasons/call_habits.hpp"
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -34,6 +35,7 @@ reason_settings make_reason_settings() {
   timespec tick{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   reason_settings values{.jiffy_ns = static_cast<__u64>(tick.tv_nsec)};
+  values.unasked_jiffies = std::max<__u64>(TOLD_SPAN_NS / values.jiffy_ns, 1);
   for (const auto& [habit, names] : calls_by_habit) {
     for (const std::string_view name : split(names, " ")) {
       for (std::size_t abi = 0; abi < ABI_COUNT; ++abi) {
