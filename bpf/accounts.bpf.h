@@ -269,7 +269,9 @@ CHECKED_ONCE int tell_arrival(struct reason_draft* draft, struct thread* thread,
     notes->tells_next = reason_is_stall(notes->reason) && arrival->sleep.ns >= TOLD_STALL_NS && !notes->waker.who.tid;
   }
   if (!file_bytes) account->look.file = 0;
-  if (arrival->last.state == STATE_WAITING && arrival->last.ns >= TOLD_STALL_NS) {
+  // A short wait behind another process is told too, since it stands for those that are only added up.
+  const __u64 behind_others_ns = thread->breakdown.cause_ns[CAUSE_SIBLING] + thread->breakdown.cause_ns[CAUSE_OTHER];
+  if (arrival->last.state == STATE_WAITING && (arrival->last.ns >= TOLD_STALL_NS || behind_others_ns)) {
     name_main_cause(account, &thread->breakdown);
     account->limit = wait->limit;
   }

@@ -143,20 +143,18 @@ TEST_F(RedactingReasons, LetsNothingElseThroughTheFieldsThatItKeeps) {
 TEST_F(RedactingReasons, WorksOnThoseThatWereReadFromAFile) {
   add(disk_stall);
   const ScratchDir folder;
-  for (const char* name : {"a.wscope"}) {
-    const auto writer = pick_format(name).open(folder / name, {});
-    Timeline timeline;
-    timeline.add_observer(*writer);
-    trace.play(timeline);
-    writer->commit();
-    RedactedReasonLog plain;
-    read_recording(folder / name, plain);
-    RedactedReasonLog redacted;
-    read_recording(folder / name, *make_redactor(redacted));
-    EXPECT_THAT(plain.bytes, HasSubstr("SECRET")) << name;
-    EXPECT_THAT(redacted.bytes, Not(HasSubstr("SECRET"))) << name;
-    EXPECT_EQ(redacted.spans.size(), plain.spans.size()) << name;
-  }
+  const auto writer = pick_format("a.wscope").open(folder / "a.wscope", {});
+  Timeline timeline;
+  timeline.add_observer(*writer);
+  trace.play(timeline);
+  writer->commit();
+  RedactedReasonLog plain;
+  read_recording(folder / "a.wscope", plain);
+  RedactedReasonLog redacted;
+  read_recording(folder / "a.wscope", *make_redactor(redacted));
+  EXPECT_THAT(plain.bytes, HasSubstr("SECRET"));
+  EXPECT_THAT(redacted.bytes, Not(HasSubstr("SECRET")));
+  EXPECT_EQ(redacted.spans.size(), plain.spans.size());
 }
 
 TEST(PlainWording, IsOurOwnAndNoPathOrAddress) {

@@ -80,8 +80,7 @@ TEST(HostWscope, ACommandThatOutlivesItsRecordingIsNotSaidToHaveEnded) {
   const ScratchDir folder;
   const std::string file = folder / "trace.wscope";
   ASSERT_EQ(run_program(waitscope_command({"record", "-d", "50ms", "-o", file, "--", "sleep", "0.5"})).status, 0);
-  EXPECT_THAT(run_program(waitscope_command({"report", file})).out,
-              testing::StartsWith("The trace of sleep 0.5 lasts"));
+  EXPECT_THAT(run_program(waitscope_command({"report", file})).out, testing::StartsWith("sleep was traced for"));
 }
 
 TEST(HostWscope, AKilledRecorderLeavesAFileWithWhatItHadSeen) {

@@ -112,7 +112,7 @@ void Ledger::add(const Task& task, const ReasonSpan& span) {
   entry.identity = static_cast<std::uint32_t>(thread.identities.size() - 1);
   if (span.form == EntryForm::birth) thread.creator_tid = span.behind.tid;
   if (span.form == EntryForm::exec) commands_[{task.pid, span.end_ns}] = span.on.name;
-  if (span.form == EntryForm::sample) thread.samples.push_back(std::move(entry));
+  if (span.form == EntryForm::sample) return thread.samples.push_back(std::move(entry));
   if (span.form > EntryForm::brief) return;
 
   std::vector<LedgerEntry>& entries = thread.entries;

@@ -105,6 +105,11 @@ void Ledger::refine(const ThreadHistory& thread, Piece piece, const PieceVisitor
   if (piece.reason == Reason::running) return for_each_run(thread, piece, visit);
   const bool is_described = !piece.entry->is_brief() || !piece.entry->particulars->on.kind.empty();
   piece.exemplar = is_described ? piece.entry : nearest_stall(thread, piece);
+  // A thread sleeps in the same few places, but its rivals for a CPU come and go.
+  if (is_wait_for_cpu(piece.reason) && piece.exemplar != nullptr &&
+      distance_ns(*piece.exemplar, piece) > TOLD_SPAN_NS) {
+    piece.exemplar = nullptr;
+  }
   is_wait_for_cpu(piece.reason) && piece.reason != Reason::throttled ? for_each_wait(piece, visit) : visit(piece);
 }
 

@@ -90,7 +90,8 @@ std::string step_sentence(const ChainLink& link, const ChainLink* next, std::uin
                        terminal_safe(link.on.device));
   }
   const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
-  const bool ends_in_clause = next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk;
+  const bool ends_in_clause =
+      next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk && is_stall(link.reason);
   return fmt::format("{} {}{} for {} of that{}.", short_name_of(link), predicate_of(link, next, ""),
                      ends_in_clause ? "," : "", format_percent(std::min(link.ns, before_ns), before_ns),
                      shows_code ? in_code(link) : "");

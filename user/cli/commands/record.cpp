@@ -133,6 +133,8 @@ void run_record(const Arguments& arguments, Supervisor& supervisor) {
   options.capture.ring_bytes = read_buffer_size(arguments);
   options.capture.scope.may_be_part = !arguments.command.empty() && (options.duration || arguments.has("max-size"));
   const std::vector<TraceDestination> destinations = read_trace_destinations(arguments);
+  options.capture.reasons &=
+      std::ranges::any_of(destinations, [](const auto& each) { return each.format->holds_reasons; });
   for (const TraceDestination& destination : destinations) {
     if (destination.format->needs_scheduler_events && !options.capture.record_sched) {
       throw UsageError(fmt::format("the {} format needs scheduler events", destination.format->name),
