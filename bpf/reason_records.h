@@ -6,7 +6,7 @@
 #include "bpf/call_records.h"
 #include "bpf/rules/reasons.h"
 
-#define SLEEP_SITES 65536
+#define SLEEP_SITES 32768
 #define VISIT_TEXT_BYTES 512
 #define COMMAND_BYTES 256
 

@@ -123,7 +123,8 @@ std::int64_t perf_ring_bytes(pid_t pid) {
 
 // The commands are told that all 256 are online, so they take the most that they ever would.
 TEST_F(OwnBoot, EveryCommandStaysWithin128MegabytesOfKernelMemory) {
-  const std::vector<Args> commands{{"sched", "--slower", "1s"},
+  const std::vector<Args> commands{{"why", "-d", "1h"},
+                                   {"sched", "--slower", "1s"},
                                    {"syscalls", "--slower", "1s"},
                                    {"top", "-i", "1h"},
                                    {"stacks"},
@@ -142,7 +143,7 @@ TEST_F(OwnBoot, EveryCommandStaysWithin128MegabytesOfKernelMemory) {
       checked(mount((folder / "online").c_str(), (cpus / "online").c_str(), nullptr, MS_BIND, nullptr), "mount");
       if (command[0] == "top") terminal.attach();
     });
-    const bool takes_stacks = command[0] == "stacks" || command[0] == "record";
+    const bool takes_stacks = command[0] != "sched" && command[0] != "syscalls" && command[0] != "serve";
     await("the probes of " + command[0], [&] {
       if (tracer.has_exited()) throw std::runtime_error(tracer.errors_so_far());
       return !read_descriptor_fields(tracer.pid(), "link_id:").empty() &&

@@ -21,7 +21,8 @@ constexpr std::uint32_t max_rings = 32;
 constexpr std::uint64_t default_ring_bytes = 4 << 20;
 constexpr std::uint64_t default_bytes_in_all_rings = 64 << 20;
 constexpr std::uint64_t bytes_in_rings_beside_tables = 32 << 20;  // so that both stay within 128 MB
-constexpr std::uint64_t min_ring_bytes = 64 << 10;                // a page, on any machine
+constexpr std::uint64_t bytes_in_rings_for_reasons = 16 << 20;
+constexpr std::uint64_t min_ring_bytes = 64 << 10;  // a page, on any machine
 constexpr std::uint64_t max_ring_bytes = 1 << 30;
 
 static_assert(MAX_CPUS == max_cpus && FIRST_OUTSIDE_TID == first_outside_tid && LOSS_COUNT == loss_names.size());
@@ -73,6 +74,9 @@ void plan_rings(const CaptureOptions& options, ProbePlan& plan) {
                             ? std::bit_ceil(std::min(options.ring_bytes, max_ring_bytes) * cpus_per_ring)
                             : std::bit_floor(std::min(default_ring_bytes, default_bytes_in_all_rings / count));
   if (options.endless) bytes = std::min(bytes, std::bit_floor(bytes_in_rings_beside_tables / count));
+  // Their records are rationed.
+  if (options.reasons && !options.record_sched && !options.stacks)
+    bytes = std::min(bytes, std::bit_floor(bytes_in_rings_for_reasons / count));
   plan.ring_bytes = static_cast<std::uint32_t>(std::clamp(bytes, min_ring_bytes, max_ring_bytes));
   plan.values.ring_count = count;
   plan.values.ring_wake_bytes = plan.ring_bytes / 16;

@@ -21,7 +21,8 @@ constexpr std::uint64_t visit_interval_ns = 190'000'000;  // just short of Captu
 /// On a machine with many threads or open files, visits are spaced so that they take a fiftieth of one CPU.
 constexpr std::uint64_t rest_per_visit_time = 50;
 constexpr int most_passes_per_visit = 12;
-constexpr std::uint32_t reason_map_entries = 4096;
+constexpr std::uint32_t reason_map_entries = 1024;
+constexpr std::uint32_t taught_entries = 4096;
 
 /// 99 samples a second on each CPU, and fewer beyond 32 CPUs. No rhythm of a program is likely to match it.
 std::uint64_t sample_period_ns(std::size_t cpus) {
@@ -54,9 +55,10 @@ class ReasonSource : public DataSource {
     probes_.send_events();
     bpf_map__set_max_entries(maps.reason_drafts, probes_.plan().possible_cpus + 1);
     bpf_map__set_max_entries(maps.sleep_sites, SLEEP_SITES);
-    for (bpf_map* map : {maps.followed, maps.taught_reasons, maps.stop_notes, maps.disk_traffic}) {
+    for (bpf_map* map : {maps.followed, maps.stop_notes, maps.disk_traffic}) {
       bpf_map__set_max_entries(map, reason_map_entries);
     }
+    bpf_map__set_max_entries(maps.taught_reasons, taught_entries);
     open_clocks();
   }
 
