@@ -55,6 +55,7 @@ CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* th
   struct thread_clock clock = thread->clock;
   if (!thread->epoch) clock_presume(&clock, thread->found_state, thread->found ? control.start_ns : 0);
   if (!clock.since_ns) return SKIP_THREAD;
+  if (control.epoch && thread->epoch && seen->switches != thread->switches) clock_lose_track(&clock);
   const bool sleeps = clock_is_sleeping(&clock);
   // After the stop, threads move on and their clocks do not.
   const bool is_still =
@@ -84,7 +85,13 @@ RULE void look_again(struct reason_draft* draft, struct reason_notes* notes, con
   draft->inquiry.asked_within = -1;
   draft->inquiry.rounds = ITEMS_AT_ONCE;
   look_at_sleep(draft, notes);
-  const struct look* look = &draft->inquiry.look;
+  struct look* look = &draft->inquiry.look;
+  // A request on a Unix socket leaves no trace once the peer has read it.
+  if (notes->has_look && notes->look.hears_unix && notes->look.reason == REASON_PEER &&
+      look->reason == REASON_NO_WORK) {
+    *look = notes->look;
+    look->kind = SLEEP_AFTER_REQUEST;
+  }
   draft->account.look = *look;
   draft->account.flags |= ACCOUNT_HAS_LOOK;
   find_suspects(draft->posture.task, look->file, &draft->account.suspects);

@@ -86,9 +86,12 @@ CHECKED_ONCE int send_account(struct reason_draft* draft, struct thread* thread,
   struct outlet outlet;
   if (!draft || !thread || !open_outlet(&outlet)) return 0;
   draft->account.header.task = thread->identity.id;
+  const bool is_last = draft->account.flags & ACCOUNT_EXIT;
   if (!announce(thread) ||
       !send_copy(&outlet, &draft->account.header, RECORD_ACCOUNT, sizeof(draft->account) + file_bytes,
-                 sizeof(draft->account) + sizeof(draft->file), false)) {
+                 sizeof(draft->account) + sizeof(draft->file), is_last ? COPY_NEEDED : COPY_USUAL)) {
+    // Any other leaves its time to the next.
+    if (is_last) count_loss(LOSS_RING_FULL);
     return 0;
   }
   bpf_probe_read_kernel(&thread->reasons.briefs, sizeof(thread->reasons.briefs), &blank_entry);
@@ -117,16 +120,29 @@ RULE void recall_reason(struct reason_notes* notes) {
   notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
 }
 
-/// For a sleep whose wakeup was seen, but not the switch after it. Returns the time that was told.
-CHECKED_ONCE __u64 tell_cut_sleep(struct thread* thread) {
+/// Whether events were missed after the start of a sleep, though none of the thread's own switches off a CPU.
+RULE bool has_cut_sleep(const struct thread* thread) {
+  return thread->clock.slept_ns || clock_is_sleeping(&thread->clock);
+}
+
+/// If its wakeup was missed too, the sleep is taken to last until the thread got a CPU. Returns the time that was told.
+CHECKED_ONCE __u64 tell_cut_sleep(struct thread* thread, __u64 address, __u64 now_ns) {
   struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
   if (!draft || !thread) return 0;
+  struct task_struct* task = (struct task_struct*)address;
   const struct thread_clock* clock = &thread->clock;
   begin_account(&draft->account, thread, clock->since_ns - clock->slept_ns);
-  draft->account.sleep = (struct span){clock->slept_ns, clock->slept_state, 0};
+  struct span* sleep = &draft->account.sleep;
+  *sleep = (struct span){clock->slept_ns, clock->slept_state, 0};
+  if (!clock->slept_ns) {
+    if (address == bpf_get_current_task()) {
+      now_ns -= BPF_CORE_READ(task, se.sum_exec_runtime) - BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+    }
+    *sleep = (struct span){elapsed_ns(clock->since_ns, now_ns), clock->state, 0};
+  }
   draft->account.flags |= ACCOUNT_CUT;
-  const __u64 file_bytes = (__u32)draft_obstacle(draft, bpf_get_current_task());
-  return send_account(draft, thread, file_bytes, clock->since_ns) ? clock->slept_ns : 0;
+  const __u64 file_bytes = (__u32)draft_obstacle(draft, address);
+  return sleep->ns && send_account(draft, thread, file_bytes, draft->account.start_ns + sleep->ns) ? sleep->ns : 0;
 }
 
 RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_state) {
@@ -232,14 +248,16 @@ RULE void end_arrival(struct thread* thread, const struct arrival* arrival, cons
 
 /// Leaves the look at a sleep that has ended in the inquiry. It gets one now if it had none, or if a request may have
 /// gone out since.
-RULE void look_back(struct reason_draft* draft, const struct reason_notes* notes) {
+RULE void look_back(struct reason_draft* draft, struct reason_notes* notes) {
   struct look* look = &draft->inquiry.look;
   if (notes->has_look && !(notes->look.may_ask && notes->look.reason == REASON_NO_WORK)) {
     *look = notes->look;
     return;
   }
   const __s32 slept = (__s32)((__u32)bpf_jiffies64() - notes->jiffies);
-  draft->inquiry.asked_within = !notes->is_seen ? -1 : notes->has_look ? slept - 1 : slept + 1;
+  draft->inquiry.asked_within = !notes->is_seen                              ? -1
+                                : notes->has_look && !notes->look.is_partial ? slept - 1
+                                                                             : slept + 1;
   draft->inquiry.rounds = 1;
   look_at_sleep(draft, notes);
   // What it waited for has come, so the state that showed the reason may be gone.

@@ -11,7 +11,9 @@
 #define MAX_TREE_DEPTH 64
 #define NEVER_ASKED 0x7fffffff
 #define DNS_PORT 0x3500  // big-endian
-#define SEGMENTS_OF_A_REQUEST 16
+#define WRITES_OF_A_REQUEST 4
+#define SEGMENTS_OF_A_REQUEST 64
+#define FULL_SEGMENT_BYTES 1000
 
 const struct reason_settings reason_settings __weak = {};
 
@@ -25,16 +27,27 @@ struct inquiry {
   __u32 rounds;        // of ITEMS_AT_ONCE, that may go to an epoll's set
   bool is_among_many;
   bool is_unseen;  // the thread's last writing was not seen
-  __u8 padding[2];
+  bool met_client;
+  __u8 padding;
+  __u64 task;
+  struct clients clients;
   __u64 depth;
   __u64 nodes[MAX_TREE_DEPTH];
   __u64 words[POLL_STACK_WORDS];
 };
 
+CHECKED_ONCE __u64 file_of(__u64 address, __u32 fd) {
+  struct fdtable* table = BPF_CORE_READ((struct task_struct*)address, files, fdt);
+  __u64 file = 0;
+  if (fd < BPF_CORE_READ(table, max_fds)) bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+  return file;
+}
+
 /// Of several stalls in one sleep, the oldest counts.
 RULE int note_channel(struct inquiry* inquiry, __u64 file, __u8 reason, __u8 kind, __u64 asked_ns) {
   struct look* look = &inquiry->look;
-  if (look->reason != REASON_NO_WORK && (reason == REASON_NO_WORK || look->asked_ns <= asked_ns)) return 0;
+  // An unknown time, which is 0, wraps around to the latest.
+  if (look->reason != REASON_NO_WORK && (reason == REASON_NO_WORK || look->asked_ns - 1 <= asked_ns - 1)) return 0;
   look->file = file;
   look->reason = reason;
   look->kind = kind;
@@ -70,7 +83,7 @@ RULE int look_at_tcp(struct inquiry* inquiry, __u64 file, struct sock* sock, boo
   if (is_full && !inquiry->is_among_many) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
   if (!is_tcp_client(sock, tcp)) return 0;
   if (is_full) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
-  inquiry->look.may_ask = true;
+  inquiry->look.may_ask = inquiry->met_client = true;
   const __u32 sent_at = BPF_CORE_READ(tcp, lsndtime);
   const __s32 age = (__s32)(inquiry->jiffies - sent_at);
   const __u32 segments = BPF_CORE_READ(tcp, data_segs_out);
@@ -80,7 +93,9 @@ RULE int look_at_tcp(struct inquiry* inquiry, __u64 file, struct sock* sock, boo
     if (state != TCP_ESTABLISHED && state != TCP_FIN_WAIT1 && state != TCP_FIN_WAIT2) return 0;
     // An event loop also watches the spare connections of a pool, and those that only carry its logs away.
     const bool is_mute = !BPF_CORE_READ(tcp, bytes_received);
-    if (inquiry->is_among_many && is_mute && segments - 1 >= SEGMENTS_OF_A_REQUEST) return 0;
+    const bool is_bulky = BPF_CORE_READ(tcp, bytes_sent) >= segments * (__u64)FULL_SEGMENT_BYTES;
+    if (inquiry->is_among_many && is_mute && segments - 1 >= (is_bulky ? SEGMENTS_OF_A_REQUEST : WRITES_OF_A_REQUEST))
+      return 0;
     if (!has_sent_last(tcp, sent_at)) return 0;
   }
   const __u64 age_ns = age > 0 ? (__u64)age * reason_settings.jiffy_ns : 0;
@@ -92,28 +107,29 @@ RULE int look_at_udp(struct inquiry* inquiry, __u64 file, struct sock* sock) {
   const __u16 remote_port = BPF_CORE_READ(sock, __sk_common.skc_dport);
   const bool is_client =
       BPF_CORE_READ(sock, __sk_common.skc_num) && !(BPF_CORE_READ(sock, sk_userlocks) & SOCK_BINDPORT_LOCK);
-  const bool asks = remote_port == DNS_PORT || (is_client && !inquiry->is_among_many && file == inquiry->asked_file) ||
-                    (is_client && !inquiry->is_among_many && remote_port);
+  // A resolver may keep its socket between questions. The kernel notes a CPU once a connected socket has had data.
+  const bool asks = inquiry->is_among_many ? remote_port == DNS_PORT && BPF_CORE_READ(sock, sk_incoming_cpu) < 0
+                                           : is_client && (remote_port || file == inquiry->asked_file);
   return asks ? note_channel(inquiry, file, REASON_PEER, SLEEP_REPLY, 0) : 0;
 }
 
 /// A client has no address, and its peer has the listener's. Nothing here is timed, so a request shows only as data
 /// that the peer has not read, or as the wakeup that it caused.
-RULE int look_at_unix(struct inquiry* inquiry, __u64 file, struct sock* sock, bool is_full) {
+RULE int look_at_unix(struct inquiry* inquiry, __u64 file, struct sock* sock, __u32 events) {
   struct unix_sock* local = (struct unix_sock*)sock;
   inquiry->look.hears_unix = true;
+  const __s64 unread_bytes = BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) - 1;
+  const bool is_full = (events & POLLOUT) && unread_bytes * 4 >= BPF_CORE_READ(sock, sk_sndbuf);
   if (is_full && !inquiry->is_among_many) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
   if (!kernel_has_unix_sock() || BPF_CORE_READ(local, addr)) return 0;
   struct unix_sock* peer = (struct unix_sock*)BPF_CORE_READ(local, peer);
-  if (!BPF_CORE_READ(peer, addr) || BPF_CORE_READ((struct sock*)peer, sk_socket) == 0) {
-    return peer && BPF_CORE_READ(peer, addr) ? note_channel(inquiry, file, REASON_PEER, SLEEP_CONNECTION, 0) : 0;
-  }
+  // A peer that has closed, or that only receives as syslog does, is not connected back.
+  if (!BPF_CORE_READ(peer, addr) || BPF_CORE_READ(peer, peer) != sock) return 0;
+  if (!BPF_CORE_READ((struct sock*)peer, sk_socket))
+    return note_channel(inquiry, file, REASON_PEER, SLEEP_CONNECTION, 0);
   if (is_full) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
-  // One that sends to a socket which is not connected back, as to syslog, gets no replies.
-  if (BPF_CORE_READ(peer, peer) != sock) return 0;
-  if (file == inquiry->asked_file || BPF_CORE_READ(sock, sk_wmem_alloc.refs.counter) > 1) {
-    return note_channel(inquiry, file, REASON_PEER, SLEEP_REPLY, 0);
-  }
+  if (unread_bytes > 0) return note_channel(inquiry, file, REASON_PEER, SLEEP_REPLY, 0);
+  if (file == inquiry->asked_file) return note_channel(inquiry, file, REASON_PEER, SLEEP_AFTER_REQUEST, 0);
   return inquiry->is_unseen && !inquiry->is_among_many
              ? note_channel(inquiry, file, REASON_NO_WORK, SLEEP_MAYBE_REPLY, 0)
              : 0;
@@ -125,17 +141,17 @@ CHECKED_ONCE int look_at_channel(struct inquiry* inquiry, __u64 address, __u32 e
   if (!inquiry || !address) return 0;
   const __u16 type = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
   const bool only_writes = (events & (POLLIN | POLLOUT)) == POLLOUT;
-  // In an epoll's set, a pipe that is not full may wait for an edge.
-  if (type == S_IFIFO && only_writes && !inquiry->is_among_many) {
+  // One that waits for an edge need not be full.
+  if (type == S_IFIFO && only_writes && !(events & EPOLLET)) {
     return note_channel(inquiry, address, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
   }
   if (type != S_IFSOCK) return 0;
   struct socket* socket = BPF_CORE_READ(file, private_data);
   struct sock* sock = BPF_CORE_READ(socket, sk);
   const __u16 family = BPF_CORE_READ(sock, __sk_common.skc_family);
+  if (family == AF_UNIX) return look_at_unix(inquiry, address, sock, events);
   bool is_full = only_writes && !inquiry->is_among_many;
   if (!is_full && (events & POLLOUT)) is_full = BPF_CORE_READ(socket, flags) & (1 << SOCK_NOSPACE);
-  if (family == AF_UNIX) return look_at_unix(inquiry, address, sock, is_full);
   if (family != AF_INET && family != AF_INET6) return 0;
   const __u16 protocol = BPF_CORE_READ(sock, sk_protocol);
   if (protocol == IPPROTO_TCP) return look_at_tcp(inquiry, address, sock, is_full);
@@ -145,6 +161,10 @@ CHECKED_ONCE int look_at_channel(struct inquiry* inquiry, __u64 address, __u32 e
 RULE void look_at_item(struct inquiry* inquiry, __u64 address) {
   struct epitem* item = (struct epitem*)address;
   look_at_channel(inquiry, (__u64)BPF_CORE_READ(item, ffd.file), BPF_CORE_READ(item, event.events));
+  if (!inquiry->met_client) return;
+  inquiry->met_client = false;
+  const __u32 fd = (__u32)BPF_CORE_READ(item, ffd.fd);
+  inquiry->clients.fds[fd % KNOWN_CLIENTS] = fd;
 }
 
 RULE void push_node(struct inquiry* inquiry, struct rb_node* node) {
@@ -170,6 +190,11 @@ CHECKED_ONCE int look_at_more_items(struct inquiry* inquiry) {
   return inquiry && --inquiry->rounds;
 }
 
+CHECKED_ONCE int look_at_known_client(struct inquiry* inquiry, __u64 known) {
+  const __u32 fd = inquiry ? inquiry->clients.fds[known % KNOWN_CLIENTS] : 0;
+  return inquiry && fd ? look_at_channel(inquiry, file_of(inquiry->task, fd), POLLIN) : 0;
+}
+
 CHECKED_ONCE int look_at_epoll(struct inquiry* inquiry, __u64 file) {
   if (!inquiry || !file) return 0;
   struct eventpoll* set = BPF_CORE_READ((struct file*)file, private_data);
@@ -184,7 +209,10 @@ CHECKED_ONCE int look_at_epoll(struct inquiry* inquiry, __u64 file) {
   inquiry->depth = 0;
   push_node(inquiry, BPF_CORE_READ(set, rbr.rb_root.rb_node));
   for (int round = 0; round < ITEMS_AT_ONCE && look_at_more_items(inquiry); round++) continue;
-  if (inquiry->depth) inquiry->look.may_ask = inquiry->look.hears_unix = true;
+  if (!inquiry->depth) return 0;
+  inquiry->look.may_ask = inquiry->look.hears_unix = inquiry->look.is_partial = true;
+  // A server's few connections of its own hide among those of its clients, but keep their descriptors.
+  for (__u64 known = 0; known < KNOWN_CLIENTS; known++) look_at_known_client(inquiry, known);
   return 0;
 }
 

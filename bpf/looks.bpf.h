@@ -45,13 +45,6 @@ RULE void read_posture(struct task_struct* task, __u32 state, struct posture* po
   read_call_args(registers, posture->abi, posture->args);
 }
 
-CHECKED_ONCE __u64 file_of(__u64 address, __u32 fd) {
-  struct fdtable* table = BPF_CORE_READ((struct task_struct*)address, files, fdt);
-  __u64 file = 0;
-  if (fd < BPF_CORE_READ(table, max_fds)) bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-  return file;
-}
-
 RULE int conclude(struct look* look, __u8 reason, __u8 kind) {
   look->reason = reason;
   look->kind = kind;
@@ -127,7 +120,7 @@ RULE int look_at_call(struct inquiry* inquiry, const struct posture* posture, bo
 /// Leaves its answer in the inquiry. The caller sets the posture, `asked_within` and `rounds`.
 /// Calls go deep from here, and the verifier allows 8 frames and 512 bytes of stack in all, so only a program's own
 /// function may call this.
-CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, const struct reason_notes* notes) {
+CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, struct reason_notes* notes) {
   if (!draft || !notes) return 0;
   struct inquiry* inquiry = &draft->inquiry;
   const struct posture* posture = &draft->posture;
@@ -146,7 +139,11 @@ CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, const struct reason_n
   inquiry->is_among_many = false;
   inquiry->is_unseen = !notes->is_seen;
   inquiry->asked_file = notes->asked_fd ? file_of(posture->task, notes->asked_fd - 1) : 0;
+  inquiry->task = posture->task;
+  inquiry->met_client = false;
+  inquiry->clients = notes->clients;
   look_at_call(inquiry, posture, notes->sleeps_with_io);
+  notes->clients = inquiry->clients;
   struct file* file = (struct file*)look->file;
   if (file) look->inode = (__u64)BPF_CORE_READ(file, f_inode);
   return 0;

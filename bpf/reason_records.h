@@ -47,6 +47,7 @@ enum sleep_kind {
   SLEEP_SEMAPHORE,
   SLEEP_REPLY,
   SLEEP_MAYBE_REPLY,
+  SLEEP_AFTER_REQUEST,  // on a Unix socket, which cannot tell whether the reply has come and gone
   SLEEP_CONNECTION,
   SLEEP_SIGNAL_STOP,
   SLEEP_TRACED,
@@ -62,7 +63,7 @@ struct look {
   __u64 asked_ns;   // when it last sent to the peer; 0 if unknown
   __s16 call;       // negative for none
   bool hears_unix;  // a Unix socket may be among its descriptors
-  __u8 padding;
+  bool is_partial;  // it has more descriptors than were looked at
   __u8 abi;
   __u8 reason;
   __u8 kind;
@@ -84,6 +85,12 @@ struct waker {
   bool in_softirq;
   bool wrote;
   __u8 padding[2];
+};
+
+#define KNOWN_CLIENTS 16
+/// The descriptors of client sockets that looks have met in a thread's epoll sets, by their remainder.
+struct clients {
+  __u32 fds[KNOWN_CLIENTS];
 };
 
 struct disk {
@@ -137,6 +144,7 @@ struct reason_notes {
   __u64 stack;
   __u64 visited;  // stands for the sleep that a visit last told of
   struct look look;
+  struct clients clients;
   struct disk disk;
   struct udp_target udp;
 };

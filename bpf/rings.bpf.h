@@ -53,17 +53,23 @@ RULE void send_record(const struct outlet* outlet, void* record) {
   bpf_ringbuf_submit(record, wakeup);
 }
 
+enum copy_rank {
+  COPY_USUAL,
+  COPY_URGENT,  // wakes the loader
+  COPY_NEEDED,  // may use all of the ring
+};
+
 /// Sends a record of varying size, which must be at most `room`, a constant. It is stamped before it is reserved, so it
 /// may be overtaken. These records take at most half of a ring, so that they never cost an event. Returns whether it
 /// was sent.
 RULE bool send_copy(const struct outlet* outlet, struct record_header* header, __u8 type, __u64 bytes, __u64 room,
-                    bool is_urgent) {
+                    enum copy_rank rank) {
   const __u64 fill = bpf_ringbuf_query(outlet->ring, BPF_RB_AVAIL_DATA);
-  if (fill + bytes > bpf_ringbuf_query(outlet->ring, BPF_RB_RING_SIZE) / 2) return false;
+  if (rank != COPY_NEEDED && fill + bytes > bpf_ringbuf_query(outlet->ring, BPF_RB_RING_SIZE) / 2) return false;
   const bool filling = (fill + bytes) / settings.ring_wake_bytes != fill / settings.ring_wake_bytes;
   *header = (struct record_header){bpf_ktime_get_ns(), header->task, (__u16)outlet->cpu, type, 0};
   const __u64 wakeup =
-      (is_urgent && fill < settings.ring_wake_bytes) || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+      (rank == COPY_URGENT && fill < settings.ring_wake_bytes) || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
   OPAQUE(bytes);
   return bytes <= room && !bpf_ringbuf_output(outlet->ring, header, bytes, wakeup);
 }

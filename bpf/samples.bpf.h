@@ -77,6 +77,6 @@ int on_sample(void* context) {
   name_stack(stack, &sample->stack);
   stack->is_sample = false;
   send_copy(&outlet, &sample->header, RECORD_SAMPLE, sizeof(*sample) + file_bytes,
-            sizeof(*sample) + sizeof(draft->file), false);
+            sizeof(*sample) + sizeof(draft->file), COPY_USUAL);
   return 0;
 }

@@ -289,15 +289,21 @@ RULE int follow_switch(__u64* context, __u32 epoch, enum switch_extras extras) {
   wait.last_leg.to_ns = settings.record_sched ? record_switch(&handover, &wait, with_stacks) : bpf_ktime_get_ns();
   const __u64 now_ns = wait.last_leg.to_ns;
   struct span ran = {};
-  const bool has_cut_sleep = extras == WITH_REASONS && handover.prev && UNLIKELY(handover.prev->clock.slept_ns);
-  const __u64 told_ns = has_cut_sleep && !switch_is_exit(handover.prev_state) ? tell_cut_sleep(handover.prev) : 0;
+  __u64 told_ns = 0;
+  if (extras == WITH_REASONS && handover.prev && UNLIKELY(has_cut_sleep(handover.prev)) &&
+      !switch_is_exit(handover.prev_state)) {
+    told_ns = tell_cut_sleep(handover.prev, bpf_get_current_task(), now_ns);
+  }
   const struct holder* last = switch_out(&handover, cpu, epoch, now_ns, &ran);
   ran.ns -= told_ns;
   if (extras == WITH_REASONS && handover.prev) account_run(handover.prev, ran, stolen_ns);
   struct cpu_history* history = keeps_histories() ? bpf_map_lookup_elem(&histories, &cpu) : 0;
   if (history) history_push(history, last, now_ns);
   if (handover.next) {
-    const struct arrival arrival = switch_in(handover.next, history, last, &wait, with_stacks);
+    const bool slept_on = extras == WITH_REASONS && UNLIKELY(clock_is_sleeping(&handover.next->clock));
+    told_ns = slept_on ? tell_cut_sleep(handover.next, address_of(handover.next_task), now_ns) : 0;
+    struct arrival arrival = switch_in(handover.next, history, last, &wait, with_stacks);
+    arrival.last.ns -= told_ns;
     if (extras == WITH_REASONS) account_arrival(handover.next_task, handover.next, &arrival, history, last, &wait);
   }
   // It comes last, where the verifier has few states left to try it in.

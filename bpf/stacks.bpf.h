@@ -22,7 +22,8 @@ RULE bool define_stack(struct stack_draft* draft) {
   // stacks are taken only now and then, a wakeup costs more than the copies do.
   const bool teaches = record->end == WALK_HANDED_OVER && !settings.copies_stacks && record->pid != settings.own_pid &&
                        !draft->is_sample && (settings.record_stacks || settings.stack_states);
-  return send_copy(&outlet, &record->header, RECORD_STACK, bytes, sizeof(*record) + sizeof(draft->words), teaches);
+  return send_copy(&outlet, &record->header, RECORD_STACK, bytes, sizeof(*record) + sizeof(draft->words),
+                   teaches ? COPY_URGENT : COPY_USUAL);
 }
 
 /// Gives the id of the stack in the draft, once the loader knows that.

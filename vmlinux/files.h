@@ -131,6 +131,8 @@ struct sock {
       int counter;
     } refs;
   } sk_wmem_alloc;
+  int sk_sndbuf;
+  int sk_incoming_cpu;
   __u8 sk_userlocks;
   __u16 sk_protocol;
   __u32 sk_max_ack_backlog;

@@ -10,6 +10,7 @@
 #define FMODE_READ 1
 #define POLLIN 0x1
 #define POLLOUT 0x4
+#define EPOLLET (1U << 31)
 #define IPPROTO_TCP 6
 #define IPPROTO_UDP 17
 #define LOOPBACK_IFINDEX 1
@@ -55,6 +56,7 @@ struct epitem {
   struct list_head rdllink;
   struct {
     struct file* file;
+    int fd;
   } ffd;
   struct {
     __u32 events;

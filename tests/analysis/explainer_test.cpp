@@ -142,6 +142,24 @@ TEST(Explainer, ACycleIsADeadlockOnlyWhileAllStillWait) {
               testing::Not(testing::Contains(HasSubstr("deadlock"))));
 }
 
+TEST(Explainer, ALockHeldWithinTheProcessIsNoDeadlock) {
+  Story story;
+  const ReasonSpan on_file{.form = Told::under_way, .on = {"flock", "/a"}, .behind = {.pid = 1}};
+  story.tell(1, 0, 500, Reason::lock, on_file).tell(2, 0, 500, Reason::lock, on_file).tell(3, 0, 500, Reason::timer);
+  EXPECT_THAT(links_of(story.until(500).findings.list.at(0).chain), ElementsAre("t3 timer"));
+}
+
+TEST(Explainer, ACrowdOnOneLockIsJudgedInBoundedTime) {
+  Story story;
+  for (int tid = 1; tid <= 60; ++tid) {
+    for (int at = 0; at < 200; at += 2) {
+      story.tell(tid, at, at + 1, Reason::lock, {.form = Told::brief})
+          .tell(tid, at + 1, at + 2, Reason::lock, on_mutex((tid + at) % 60 + 1));
+    }
+  }
+  EXPECT_EQ(story.until(200).findings.list.at(0).ns, 60 * 200 * ms_ns);
+}
+
 TEST(Explainer, ALongPollRanksLast) {
   Story story;
   story.tell(1, 0, 1000, Reason::peer, on_reply(100)).tell(100, 0, 1000, Reason::no_work);
@@ -201,7 +219,7 @@ TEST(Explainer, IsHealthyOnlyIfAllTimeWasJudged) {
   EXPECT_FALSE(Story().until(1000).findings.is_all_clear);
 }
 
-TEST(Explainer, ASilentUnixSocketIsAStallIfItsServerIsStalled) {
+TEST(Explainer, ASilentUnixSocketIsAStallIfItsServerIsBusy) {
   const auto reason_behind = [](Reason server) {
     Story story;
     story.tell(

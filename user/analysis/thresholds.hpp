@@ -99,11 +99,11 @@ inline constexpr double common_code_share = 0.70;
 inline constexpr double disk_rival_share = 0.33;
 /// Waits for a CPU count as `interrupts` once it spends this share of its time on softirqs.
 inline constexpr double flooded_share = 0.25;
-/// A client that may be waiting for a reply is, if its server was stalled for this share of that time.
-inline constexpr double stalled_server_share = 0.80;
+/// A client that may be waiting for a reply is, if its server was busy for this share of that time.
+inline constexpr double busy_server_share = 0.80;
 /// A run is not healthy if unexplained time reaches this share of it.
 inline constexpr double unexplained_share_of_duration = 0.05;
-/// Without a finding, the code of a program that ran for this share of the run is named.
+/// The code of a program that ran for this share of the run is named, unless a finding cost more.
 inline constexpr double busy_share_of_duration = 0.50;
 
 /// A sleep is followed to its waker from this length.

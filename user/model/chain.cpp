@@ -7,6 +7,17 @@
 #include "base/text.hpp"
 
 namespace waitscope {
+namespace {
+
+/// Interpreters and templates, whose frames are the same whatever the program does.
+bool is_scaffolding(std::string_view name) {
+  constexpr auto starts =
+      std::to_array<std::string_view>({"_start", "_Py", "PyEval_", "PyObject_", "Py_", "Builtins_",
+                                       "std::_Function_handler", "std::thread::", "void std::__invoke"});
+  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
+}  // namespace
 
 std::string short_symbol(std::string_view name) {
   constexpr std::string_view nowhere = "(anonymous namespace)::";
@@ -42,10 +53,11 @@ std::string code_text(const Stack& stack) {
   for (const bool in_kernel : {false, true}) {
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend() && names.size() < shown; ++frame) {
       if (frame->in_kernel != in_kernel || frame->name.empty() || is_in_runtime(*frame)) continue;
-      if (frame->name != "_start") names.push_back(terminal_safe(short_symbol(frame->name)));
+      if (!is_scaffolding(frame->name)) names.push_back(terminal_safe(short_symbol(frame->name)));
     }
-    // How the kernel puts a thread to sleep says nothing.
-    if (!names.empty() || stack.frames.empty() || stack.frames.back().name.find("schedule") != std::string::npos ||
+    // The kernel's frames matter only for a thread that has no others, and how it goes to sleep says nothing.
+    if (!names.empty() || stack.frames.empty() || !stack.frames.front().in_kernel ||
+        stack.frames.back().name.find("schedule") != std::string::npos ||
         stack.frames.back().name.find("sleep") != std::string::npos)
       break;
   }

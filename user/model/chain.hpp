@@ -22,10 +22,13 @@ struct ChainLink {
   StackRef stack;        // null if unknown
   /// It competed for the CPU or the device of the link before, and nothing more is told of it.
   bool is_rival = false;
+  bool closes_cycle = false;  // it is the victim or an earlier link again, and all of them still wait
 };
 
 /// Outward from the victim, who is not in it, unless a deadlock leads back there. Each link is the heaviest one.
 using Chain = std::vector<ChainLink>;
+
+inline bool ends_in_deadlock(const Chain& chain) { return !chain.empty() && chain.back().closes_cycle; }
 
 /// Without parameters, template arguments and anonymous namespaces.
 std::string short_symbol(std::string_view name);

@@ -119,9 +119,13 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&asleep_under, "break_lease", {Reason::lock, "file lease"}},
     {&asleep_under, "balance_dirty_pages*", {Reason::disk, "dirty-page pause"}},
     {&asleep_under, "blkcg_maybe_throttle_*", {Reason::disk, "I/O limit"}},
-    {&asleep_under, "request_wait_answer|fuse_simple_request|fuse_get_req", {Reason::disk, "FUSE"}},
-    {&asleep_under, "rpc_wait_bit_killable|nfs_wait_*", {Reason::disk, "NFS"}},
-    {&asleep_under, "p9_client_*|wait_for_response|ceph_mdsc_wait_request", {Reason::disk, "network file system"}},
+    {&asleep_under,
+     "request_wait_answer|fuse_simple_request|fuse_get_req",
+     {.reason = Reason::disk, .kind = "FUSE", .is_remote = true}},
+    {&asleep_under, "rpc_wait_bit_killable|nfs_wait_*", {.reason = Reason::disk, .kind = "NFS", .is_remote = true}},
+    {&asleep_under,
+     "p9_client_*|wait_for_response|ceph_mdsc_wait_request",
+     {.reason = Reason::disk, .kind = "network file system", .is_remote = true}},
     {&asleep_under, "vfs_fsync*|do_fsync|*sys_fsync|*sys_fdatasync", {Reason::disk}},
     {&asleep_under,
      "jbd2_log_wait_*|wait_transaction_*|add_transaction_credits|jbd2_journal_commit_transaction|xlog_*wait*|"
@@ -177,8 +181,8 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     {&program_waits_in, "ConditionVariable*Sleep .. *ReadBuffer*", {Reason::disk, "PostgreSQL buffer I/O"}},
     {&program_waits_in, "pg_sleep|pg_usleep|vacuum_delay_point|CheckpointWriteDelay", {Reason::timer}},
     // A standby sends reports on the connection that it then waits on, which looks like a request.
-    {&program_waits_in, "WaitLatchOrSocket WalReceiverMain|LogicalRepApplyLoop", idle_sleep},
-    {&program_waits_in, "WaitLatchOrSocket ?postgres ApplyWorkerMain|start_apply", idle_sleep},
+    {&program_waits_in, "WaitLatchOrSocket WalReceiverMain|LogicalRepApplyLoop", {.knows_sockets = true}},
+    {&program_waits_in, "WaitLatchOrSocket ?postgres ApplyWorkerMain|start_apply", {.knows_sockets = true}},
     {&program_waits_in, "WaitLatch", idle_sleep},
 
     // The JVM. Its own threads stop for a safepoint too, but no request waits for them.
@@ -204,6 +208,9 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
      {Reason::lock, "Python GIL"}},
     {&program_waits_in, "PyThread_acquire_lock*|PySemaphore_*|PyParkingLot_Park*", python_lock_sleep},
     {&program_waits_in, "?python*|?libpython* PySemaphore_*|PyParkingLot_Park", python_lock_sleep},
+    // An idle pool's workers queue up on these too.
+    {&futex_called_by, "?_multiprocessing*|*SemLock_acquire*|semlock_acquire",
+     unsure_sleep("multiprocessing lock", "waits for the locks of Python's multiprocessing, which py-spy dump shows")},
     {&program_waits_in, "time_sleep*|pysleep*", {Reason::timer, "time.sleep"}},
 
     // Go parks goroutines, not threads. Its poller is left to the sockets that it watches.
@@ -222,12 +229,13 @@ constexpr auto known_wait_table = std::to_array<KnownWaitRow>({
     // The C and C++ libraries. Only glibc's mutex records its owner.
     {&program_waits_in, "?ld-musl*|timedwait* pthread_mutex_*lock", {Reason::lock, "pthread mutex"}},
     {&program_waits_in, "pthread_mutex_*lock*", {Reason::lock, "pthread mutex", HolderSource::mutex_word}},
-    {&program_waits_in, "pthread_rwlock_*lock*", {Reason::lock, "pthread rwlock"}},
+    {&program_waits_in, "pthread_rwlock_*lock*", {Reason::lock, "pthread rwlock", HolderSource::rwlock_words}},
     {&program_spins_in, "pthread_spin_lock", {Reason::lock, "pthread spinlock"}},
     {&futex_called_by,
      "malloc|calloc|realloc|free|cfree|int_free*|int_malloc|*memalign|arena_get*",
      {Reason::lock, "malloc"}},
     {&futex_called_by, "lll_lock_wait_private", {Reason::lock, "C library lock"}},
+    {&futex_called_by, "std::thread::join*", idle_sleep},
     {&futex_called_by, "pthread_once*|cxa_guard_acquire", {Reason::lock, "one-time initialization"}},
     {&futex_called_by, "std::__atomic_futex_unsigned_base::*", idle_sleep},
     // Outside glibc, a futex that holds 2 need not be a lock: musl's condition variables and joins wait on that value.

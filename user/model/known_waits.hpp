@@ -12,7 +12,8 @@ namespace waitscope {
 /// Where to find who holds a lock, if no wakeup has shown it.
 enum class HolderSource : std::uint8_t {
   none,
-  mutex_word,  // the owner's tid lies beside the futex word, as in a pthread_mutex_t
+  mutex_word,    // the owner's tid lies beside the futex word, as in a pthread_mutex_t
+  rwlock_words,  // likewise that of the writer, in a pthread_rwlock_t
   mmap_lock,
   inode_lock,
   file_lock,
@@ -28,6 +29,8 @@ struct KnownWait {
   /// Set if a stall could look the same as this idle sleep. It names the tool that can tell, as a clause:
   /// "waits for Go's mutexes, which its block profile shows".
   std::string_view unseen;
+  bool knows_sockets = false;  // it is idle even if one of them seems to await a reply
+  bool is_remote = false;      // no disk of this machine is behind it
 };
 
 /// CPython's locks, queues and events all sleep alike. Only the Python function that called tells them apart.

@@ -87,6 +87,7 @@ const ReasonSpan* ReasonDecoder::decode(const Event& event) {
                     : fields.size() == reason_field_counts[1] ? Form::sample
                                                               : place_among<Form>(form_names, text(12));
   if (!reason || !state || !form || number(2) > event.time_ns || number(3) > event.time_ns - number(2)) return nullptr;
+  if (*form == Form::sample && is_wait_for_cpu(*reason)) return nullptr;
   span_.form = *form;
   span_.reason = *reason;
   span_.state = *state;

@@ -21,7 +21,7 @@ struct Obstacle {
   auto operator<=>(const Obstacle&) const = default;
 };
 
-/// The kind of an unsure sleep on a Unix socket that began before tracing: nothing tells whether it has asked.
+/// The kind of an unsure sleep on a Unix socket: the kernel keeps no note of who wrote last.
 inline constexpr std::string_view unsure_reply_kind = "Unix socket";
 
 inline constexpr std::string_view datagram_kind = "datagram";

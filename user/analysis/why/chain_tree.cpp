@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::size_t most_links = 8;
 constexpr std::size_t most_handovers = 64;  // of one lock, during one stall
+/// Each short span that another must stand for opens a window of its own, so their number grows with each.
+constexpr std::size_t most_guesses = 4;
 constexpr std::size_t most_branches = 48;
 constexpr std::size_t most_threads_of_a_name = 64;
 /// Of a long span that stands for short ones, only the end is like them.
@@ -25,7 +27,8 @@ bool is_same_lock(const Piece& one, const Piece& other) {
 }  // namespace
 
 Obstacle obstacle_of(const Piece& piece) {
-  if (is_wait_for_cpu(piece.reason) && piece.reason != Reason::throttled && piece.entry->cpu != UINT32_MAX) {
+  if (is_wait_for_cpu(piece.reason) && piece.reason != Reason::throttled && piece.entry != nullptr &&
+      piece.entry->cpu != UINT32_MAX) {
     return {fmt::format("CPU {}", piece.entry->cpu)};
   }
   return piece.reason == Reason::running ? Obstacle{} : piece.particulars().on;
@@ -33,9 +36,9 @@ Obstacle obstacle_of(const Piece& piece) {
 
 struct ChainTree::Walk {
   const Ledger& ledger;
-  ChainTree& tree;
   std::vector<const ThreadHistory*> path;
   std::size_t links = 0;
+  std::size_t guesses = 0;
 
   static Node& enter(Node& parent, const Task& task, bool is_rival, const Piece& piece, double ns) {
     Node& node = branch(
@@ -67,10 +70,12 @@ struct ChainTree::Walk {
   void follow(Node& parent, const Piece& piece, double ns) {
     const LedgerEntry* entry = piece.exemplar;
     if (entry == nullptr || links >= most_links || path.size() > most_handovers) return;
+    const std::size_t guess = piece.is_exact() ? 0 : 1;
+    if (guesses + guess > most_guesses) return;
     if (entry->behind_pid == 0 && entry->particulars->behind_comm.empty()) return;
     if (is_wait_for_cpu(piece.reason) || piece.reason == Reason::stopped) {
       const ThreadHistory* tracer =
-          entry->behind_tid != 0 ? ledger.behind(*entry, piece.from_ns, piece.to_ns) : nullptr;
+          entry->behind_tid != 0 ? ledger.behind(*path.back(), *entry, piece.from_ns, piece.to_ns) : nullptr;
       if (tracer == nullptr || !entry->particulars->behind_comm.empty()) return name_only(parent, *entry, true, ns);
       enter(parent, tracer->task(), true, {.reason = Reason::running}, ns);
       return;
@@ -82,7 +87,7 @@ struct ChainTree::Walk {
 
     const std::uint64_t to_ns = piece.is_exact() ? piece.to_ns : entry->end_ns;
     const std::uint64_t from_ns = piece.is_exact() ? piece.from_ns : to_ns - std::min(entry->ns, exemplar_part_ns);
-    const ThreadHistory* thread = ledger.behind(*entry, from_ns, to_ns);
+    const ThreadHistory* thread = ledger.behind(*path.back(), *entry, from_ns, to_ns);
     if (thread == nullptr) return name_only(parent, *entry, false, ns);
     if (std::ranges::find(path, thread) != path.end()) return close_cycle(parent, piece, *thread, ns);
 
@@ -104,11 +109,13 @@ struct ChainTree::Walk {
       --links;
     };
     path.push_back(thread);
+    guesses += guess;
     ledger.for_each_piece(*thread, from_ns, ran_from_ns, true, visit);
     if (ran_from_ns < to_ns) {
       ledger.for_each_run(*thread, {Reason::running, STATE_RUNNING, ran_from_ns, to_ns, to_ns - ran_from_ns}, visit);
     }
     if (untold_ns > 0) visit({.ns = untold_ns});
+    guesses -= guess;
     path.pop_back();
   }
 
@@ -117,8 +124,8 @@ struct ChainTree::Walk {
     const LedgerEntry& last = thread.entries.back();
     if (!piece.exemplar->is_under_way() || !last.is_under_way() || !is_stall(last.reason)) return;
     if (std::min(piece.exemplar->ns, last.ns) < threshold::stall_ns) return;
-    tree.has_deadlock_ = true;
-    enter(parent, thread.task(), false, {.reason = last.reason, .entry = &last, .exemplar = &last}, ns);
+    enter(parent, thread.task(), false, {.reason = last.reason, .entry = &last, .exemplar = &last}, ns).closes_cycle =
+        true;
   }
 };
 
@@ -132,6 +139,7 @@ ChainTree::Node& ChainTree::branch(Node& node, NodeKey key) {
 void ChainTree::merge(Node& node, const Node& other) {
   node.ns += other.ns;
   node.cgroup = other.cgroup;
+  node.closes_cycle |= other.closes_cycle;
   for (const auto& [thread, ns] : other.ns_by_thread) node.ns_by_thread[thread] += ns;
   node.code.add(other.code);
   for (const Node& next : other.next) merge(branch(node, next.key), next);
@@ -139,13 +147,10 @@ void ChainTree::merge(Node& node, const Node& other) {
 
 void ChainTree::add(const Ledger& ledger, const ThreadHistory& thread, const Piece& piece) {
   if (piece.exemplar == nullptr) return;
-  Walk{ledger, *this, {&thread}}.follow(root_, piece, static_cast<double>(piece.ns));
+  Walk{ledger, {&thread}}.follow(root_, piece, static_cast<double>(piece.ns));
 }
 
-void ChainTree::add(const ChainTree& other) {
-  merge(root_, other.root_);
-  has_deadlock_ |= other.has_deadlock_;
-}
+void ChainTree::add(const ChainTree& other) { merge(root_, other.root_); }
 
 Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
   Chain chain;
@@ -183,6 +188,8 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
     if (pid > 0 && (is_one || next.ns_by_thread.begin()->first.first == next.ns_by_thread.rbegin()->first.first))
       link.pid = shown_pid(pid);
     if (tid > 0 && is_one) link.tid = shown_pid(tid);
+    link.closes_cycle = next.closes_cycle;
+    if (next.closes_cycle) break;
     node = &next;
   }
   return chain;

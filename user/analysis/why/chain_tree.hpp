@@ -24,7 +24,6 @@ class ChainTree {
 
   /// The heaviest way through. It is empty if too little of `stalled_ns` leads to anybody.
   Chain heaviest(std::uint64_t stalled_ns) const;
-  bool has_deadlock() const { return has_deadlock_; }
 
  private:
   struct Walk;
@@ -37,6 +36,7 @@ class ChainTree {
     std::string cgroup;
     std::map<std::pair<std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // pid and tid
     CodeTally code;
+    bool closes_cycle = false;
     std::vector<Node> next;
   };
 
@@ -44,7 +44,6 @@ class ChainTree {
   static void merge(Node& node, const Node& other);
 
   Node root_;
-  bool has_deadlock_ = false;
 };
 
 }  // namespace waitscope

@@ -40,7 +40,7 @@ std::pair<const ThreadHistory*, std::uint64_t> handed_over_by(const Ledger& ledg
     --entry;
     if (entry->is_brief() || (entry->reason != Reason::child && entry->reason != Reason::no_work)) continue;
     const std::uint64_t woke_ns = std::min(entry->end_ns, until_ns);
-    const ThreadHistory* waker = ledger.behind(*entry, entry->start_ns, woke_ns);
+    const ThreadHistory* waker = ledger.behind(thread, *entry, entry->start_ns, woke_ns);
     if (is_of_command(waker) && waker->entries.front().start_ns < woke_ns) return {waker, woke_ns};
   }
   const std::uint64_t born_ns = std::min(thread.entries.front().start_ns, until_ns);

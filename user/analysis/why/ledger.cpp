@@ -64,6 +64,23 @@ void blur_entries(std::vector<LedgerEntry>& entries, std::uint64_t until_ns, std
   entries = std::move(kept);
 }
 
+void drop_unused_identities(ThreadHistory& thread) {
+  if (thread.identities.size() == 1) return;
+  std::map<std::uint32_t, std::uint32_t> places{{thread.identities.size() - 1, 0}};
+  for (const auto* entries : {&thread.entries, &thread.samples}) {
+    for (const LedgerEntry& entry : *entries) places.emplace(entry.identity, 0);
+  }
+  std::vector<Task> kept;
+  for (auto& [old, place] : places) {
+    place = static_cast<std::uint32_t>(kept.size());
+    kept.push_back(std::move(thread.identities[old]));
+  }
+  for (auto* entries : {&thread.entries, &thread.samples}) {
+    for (LedgerEntry& entry : *entries) entry.identity = places[entry.identity];
+  }
+  thread.identities = std::move(kept);
+}
+
 void thin_out(std::vector<LedgerEntry>& samples, std::uint64_t until_ns, std::size_t stride, std::size_t& seen) {
   std::erase_if(samples, [&](const LedgerEntry& sample) { return sample.end_ns <= until_ns && seen++ % stride != 0; });
   samples.shrink_to_fit();
@@ -135,13 +152,17 @@ void Ledger::settle_unsure(ThreadHistory& thread) {
       entry.reason = Reason::lock;
       entry.particulars = lock->second;
     } else if (entry.particulars->on.kind == unsure_reply_kind) {
-      const ThreadHistory* server = behind(entry, entry.start_ns, entry.end_ns);
-      std::uint64_t stalled_ns = 0;
+      const ThreadHistory* server = behind(thread, entry, entry.start_ns, entry.end_ns);
       if (server == nullptr) continue;
+      // Among several threads, one on a timer is more likely a housekeeper.
+      const bool is_alone = by_pid_.at(server->task().pid).size() == 1;
+      std::uint64_t busy_ns = 0;
       for_each_piece(*server, entry.start_ns, entry.end_ns, false, [&](const Piece& piece) {
-        stalled_ns += is_stall(piece.reason) && piece.reason != Reason::unexplained ? piece.ns : 0;
+        const bool is_idle = piece.reason == Reason::no_work || piece.reason == Reason::unexplained ||
+                             (!is_alone && (piece.reason == Reason::timer || piece.reason == Reason::child));
+        busy_ns += is_idle ? 0 : piece.ns;
       });
-      if (threshold::reaches(stalled_ns, threshold::stalled_server_share, entry.ns)) entry.reason = Reason::peer;
+      if (threshold::reaches(busy_ns, threshold::busy_server_share, entry.ns)) entry.reason = Reason::peer;
     }
     entry.is_unsure = entry.reason == Reason::no_work;
   }
@@ -216,11 +237,7 @@ void Ledger::blur_counted() {
   for (auto& [id, thread] : threads_) {
     blur_entries(thread.entries, thread.counted_until_ns, *bar + 1);
     thin_out(thread.samples, until_ns, samples / (capacity / 8) + 1, seen);
-    if (thread.identities.size() > most_candidates && thread.entries.back().end_ns <= thread.counted_until_ns) {
-      thread.identities.erase(thread.identities.begin(), thread.identities.end() - 1);
-      for (LedgerEntry& entry : thread.entries) entry.identity = 0;
-      for (LedgerEntry& sample : thread.samples) sample.identity = 0;
-    }
+    drop_unused_identities(thread);
     size_ += size_of(thread);
     if (thread.entries.empty() || thread.entries.back().end_ns <= thread.counted_until_ns) {
       finished.emplace_back(thread.entries.empty() ? 0 : thread.entries.back().end_ns - thread.entries[0].start_ns, id);

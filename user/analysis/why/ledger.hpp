@@ -90,7 +90,8 @@ class Ledger {
   /// For time that the thread is known to have spent on a CPU.
   void for_each_run(const ThreadHistory& thread, const Piece& run, const PieceVisitor& visit) const;
   /// The thread that an entry names or, if it names a process, the one there that was busiest. Null if it is unknown.
-  const ThreadHistory* behind(const LedgerEntry& entry, std::uint64_t from_ns, std::uint64_t to_ns) const;
+  const ThreadHistory* behind(const ThreadHistory& asker, const LedgerEntry& entry, std::uint64_t from_ns,
+                              std::uint64_t to_ns) const;
   const ThreadHistory* thread_at(std::int32_t tid, std::uint64_t time_ns) const;
   /// The command line of a process at some time; null if none was told.
   const std::string* command_of(std::int32_t pid, std::uint64_t time_ns) const;

@@ -116,6 +116,7 @@ void Ledger::refine(const ThreadHistory& thread, Piece piece, const PieceVisitor
 void Ledger::for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns, bool is_busy,
                             const PieceVisitor& visit) const {
   const std::vector<LedgerEntry>& entries = thread.entries;
+  const bool goes_on = !entries.empty() && entries.back().is_under_way() && entries.back().end_ns >= from_ns;
   auto first = std::ranges::upper_bound(entries, from_ns, {}, &LedgerEntry::end_ns);
   const auto tell_untold = [&](std::uint64_t start_ns, std::uint64_t end_ns, std::uint64_t ns) {
     if (ns > 0) visit({.from_ns = start_ns, .to_ns = end_ns, .ns = ns});
@@ -149,7 +150,7 @@ void Ledger::for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, 
     first = last;
   }
   // It was alive when it was last told of, and its end has not been.
-  if (!entries.empty() && entries.back().is_under_way() && from_ns < to_ns) {
+  if (goes_on && from_ns < to_ns) {
     const std::uint64_t start_ns = std::max(from_ns, entries.back().end_ns);
     tell_untold(start_ns, to_ns, elapsed_ns(start_ns, to_ns));
   }
@@ -167,18 +168,21 @@ const ThreadHistory* Ledger::thread_at(std::int32_t tid, std::uint64_t time_ns) 
   return best;
 }
 
-const ThreadHistory* Ledger::behind(const LedgerEntry& entry, std::uint64_t from_ns, std::uint64_t to_ns) const {
+const ThreadHistory* Ledger::behind(const ThreadHistory& asker, const LedgerEntry& entry, std::uint64_t from_ns,
+                                    std::uint64_t to_ns) const {
   if (entry.behind_tid != 0) return thread_at(entry.behind_tid, to_ns);
   const auto process = entry.behind_pid != 0 ? by_pid_.find(entry.behind_pid) : by_pid_.end();
   if (process == by_pid_.end()) return nullptr;
-  if (process->second.size() == 1) return process->second.front();
+  if (process->second.size() == 1 && process->second.front() != &asker) return process->second.front();
   const ThreadHistory* busiest = nullptr;
   std::uint64_t most = 0;
   for (const ThreadHistory* thread : process->second) {
+    if (thread == &asker) continue;
     std::uint64_t score = 1;
     auto next = std::ranges::upper_bound(thread->entries, from_ns, {}, &LedgerEntry::end_ns);
     for (; next != thread->entries.end() && next->start_ns < to_ns; ++next) {
       const std::uint64_t shared_ns = std::min(next->end_ns, to_ns) - std::max(next->start_ns, from_ns);
+      if (next->reason == entry.reason && next->particulars->on == entry.particulars->on) continue;  // a fellow victim
       // What began with the stall is likelier to belong to it.
       score += scaled(next->ns, shared_ns, next->end_ns - next->start_ns) * business_of(next->reason) *
                (next->start_ns >= entry.start_ns ? 3 : 2);

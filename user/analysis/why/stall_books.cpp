@@ -40,7 +40,8 @@ void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const 
     auto& [program, reason, on, key] = place;
     auto next = stalls.lower_bound({program, reason, {}, {}});
     std::size_t alike = 0;
-    for (const Obstacle* last = nullptr; next != stalls.end() && alike < most_places_of_a_kind; ++next) {
+    for (const Obstacle* last = nullptr;
+         next != stalls.end() && alike < most_places_of_a_kind && stalls.size() < most_stall_places; ++next) {
       if (std::get<0>(next->first) != program || std::get<1>(next->first) != reason) break;
       if (last == nullptr || *last != std::get<2>(next->first)) ++alike;
       last = &std::get<2>(next->first);
@@ -105,9 +106,9 @@ std::vector<ExplainedRow> StallBooks::rows() const {
     const auto& [key, reason, on] = place;
     const auto& [victim, sum] = entry;
     if (sum.histogram.count() == 0) continue;
-    Stalls& listed = by_key[key].stalls.emplace_back(Stalls{reason, on, sum.histogram, sum.code.heaviest(),
-                                                            sum.chains.heaviest(sum.histogram.sum_ns()), sum.under_way,
-                                                            sum.chains.has_deadlock()});
+    Stalls& listed = by_key[key].stalls.emplace_back(Stalls{
+        reason, on, sum.histogram, sum.code.heaviest(), sum.chains.heaviest(sum.histogram.sum_ns()), sum.under_way});
+    listed.is_deadlock = ends_in_deadlock(listed.chain);
     disks.extend(listed.chain, victim, reason, on, sum.histogram.sum_ns());
   }
   std::vector<ExplainedRow> rows;

@@ -71,7 +71,8 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
     case Reason::other:
       return fmt::format("waited{} for a CPU{}", amount, with_next(", which ", " held"));
     case Reason::child:
-      return fmt::format("waited{} for its child{}", amount, with_next(" "));
+      return fmt::format("waited{} for {}{}", amount,
+                         kind.empty() || kind == "vfork" ? "its child" : "its " + kind + ", led by", with_next(" "));
     case Reason::no_work:
       return next != nullptr ? with_next("waited for ") : "had no work";
     case Reason::unexplained:
@@ -83,7 +84,8 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
   }
 }
 
-std::string step_sentence(const ChainLink& link, const ChainLink* next, std::uint64_t before_ns) {
+std::string step_sentence(const ChainLink& link, const ChainLink* next, const ChainLink& before) {
+  const std::uint64_t before_ns = before.ns;
   if (link.is_rival) {
     if (link.reason != Reason::disk) return "";
     return fmt::format("{} made {} of the load on {}.", full_name_of(link), format_percent(link.ns, before_ns),
@@ -92,9 +94,9 @@ std::string step_sentence(const ChainLink& link, const ChainLink* next, std::uin
   const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
   const bool ends_in_clause =
       next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk && is_stall(link.reason);
-  return fmt::format("{} {}{} for {} of that{}.", short_name_of(link), predicate_of(link, next, ""),
-                     ends_in_clause ? "," : "", format_percent(std::min(link.ns, before_ns), before_ns),
-                     shows_code ? in_code(link) : "");
+  return fmt::format("{} {}{} for {} of that{}.", link.comm == before.comm ? full_name_of(link) : short_name_of(link),
+                     predicate_of(link, next, ""), ends_in_clause ? "," : "",
+                     format_percent(std::min(link.ns, before_ns), before_ns), shows_code ? in_code(link) : "");
 }
 
 /// For the last link that was itself held up, or that was at work. `waiter` is the last one before it that was stalled.
@@ -129,12 +131,14 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const
       }
       return fmt::format("find why {} is idle while others wait for it.", name);
     case Reason::lock:
+      if (link.on.kind == "Java monitor") return "see who holds it, and any deadlock, with jstack.";
+      if (link.on.kind == "Python lock") return "see who holds it, and any deadlock, with py-spy dump.";
       return link.on.kind.starts_with("PostgreSQL") ? "ask the server who holds it, with pg_blocking_pids()."
                                                     : "trace until it is released, which shows who held it.";
     case Reason::disk:
       if (!link.on.limit.empty()) return "raise that limit, or do less I/O.";
       if (rival != nullptr && !is_own)
-        return fmt::format("limit the I/O of {}, as with io.max, or move it to another disk.", other);
+        return fmt::format("limit the I/O of {}, by its cgroup, or move it to another disk.", other);
       return "read, write or sync less often, or use a faster disk.";
     case Reason::memory:
       return link.on.limit.empty() ? "free memory on the machine, or use less."
@@ -212,7 +216,7 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
         finding.steps.push_back(fmt::format("{} {}.", short_name_of(link), predicate_of(link, link_at(index + 1), "")));
       continue;
     }
-    if (std::string step = step_sentence(link, link_at(index + 1), last->ns); !step.empty())
+    if (std::string step = step_sentence(link, link_at(index + 1), *last); !step.empty())
       finding.steps.push_back(std::move(step));
     if (link.is_rival) {
       rival = &link;
@@ -231,7 +235,11 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
     for (const ChainLink& link : chain) names.push_back(short_name_of(link));
     finding.steps.push_back(
         fmt::format("This is a deadlock: {} < {}.", short_name_of(victim), fmt::join(names, " < ")));
-    finding.remedy = "restart it, since none of them can go on; then have them all take their locks in one order.";
+    const bool is_of_locks =
+        std::ranges::all_of(chain, [](const ChainLink& link) { return link.reason == Reason::lock; });
+    finding.remedy = fmt::format("restart it, since none of them can go on; then {}.",
+                                 is_of_locks ? "have them all take their locks in one order"
+                                             : "have one of them serve the other while it waits");
   } else if (stalls.may_be_long_poll()) {
     finding.steps.emplace_back("As the peer had no work, this may be a long poll.");
   }

@@ -65,10 +65,10 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
                                                      {program, program, {}, {}, {}, reason, on, ns},
                                                      sum.histogram,
                                                      sum.chains.heaviest(ns),
-                                                     sum.under_way,
-                                                     sum.chains.has_deadlock()});
+                                                     sum.under_way});
     const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
     const auto& [comm, pid, tid] = thread;
+    stalls.is_deadlock = ends_in_deadlock(stalls.chain);
     stalls.was_answered = sum.answered > 0;
     std::uint64_t namesakes_ns = 0;
     for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
@@ -200,7 +200,7 @@ bool add_blind_spots(const StallBooks& books, const Snapshot& waits, std::vector
     if (ns < threshold::least_ns) continue;
     clauses.emplace(!unseen.empty() ? unseen
                     : kind == unsure_reply_kind
-                        ? "whether a Unix socket that was silent before the run awaits a reply"
+                        ? "whether a Unix socket whose peer is idle still awaits a reply"
                         : "what sleeping threads waited for, which a live `waitscope why` shows");
   }
   if (unexplained_ns >= threshold::least_ns &&
@@ -212,16 +212,19 @@ bool add_blind_spots(const StallBooks& books, const Snapshot& waits, std::vector
     if (!entry_of(reason).is_told_by(waits.facts)) untold.push_back(entry_of(reason).topic);
   }
   if (!untold.empty()) clauses.insert(fmt::format("{}, which this source does not tell", fmt::join(untold, ", ")));
+  if (waits.lost[LossReason::truncated] > 0) clauses.insert("what was under way where the recording is cut off");
   if (waits.outside_children > 0) clauses.insert(outside_children_text(waits.outside_children));
   for (const std::string& clause : clauses) summary.push_back("Not judged: " + clause + ".");
   return clauses.empty();
 }
 
-/// A program that nothing holds up may still be slow.
-std::string busiest_text(const StallBooks& books, std::uint64_t duration_ns) {
+/// A program may be slow in its own code, more than anything holds it up.
+std::string busiest_text(const StallBooks& books, std::uint64_t duration_ns, std::uint64_t least_ns) {
   const auto running_ns = [](const auto& entry) { return entry.second.reasons_ns[REASON_RUNNING]; };
   const auto busiest = std::ranges::max_element(books.programs, {}, running_ns);
-  if (!reaches(running_ns(*busiest), threshold::busy_share_of_duration, duration_ns)) return "";
+  if (running_ns(*busiest) <= least_ns ||
+      !reaches(running_ns(*busiest), threshold::busy_share_of_duration, duration_ns))
+    return "";
   const StackRef stack = busiest->second.code.common();
   const std::string code = stack ? code_text(*stack) : "";
   return fmt::format("{} was on a CPU for {}{}.", terminal_safe(busiest->first), format_duration(running_ns(*busiest)),
@@ -273,9 +276,10 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
                                : slower_ns > 0
                                    ? fmt::format("No finding among the stalls above {}.", format_duration(slower_ns))
                                    : "No finding, but not all of the time was judged.");
-    if (std::string busiest = busiest_text(books, waits.duration_ns); !busiest.empty())
-      findings.summary.push_back(std::move(busiest));
   }
+  const std::uint64_t least_ns = findings.list.empty() ? 0 : findings.list.front().ns;
+  if (std::string busiest = busiest_text(books, waits.duration_ns, least_ns); !busiest.empty())
+    findings.summary.push_back(std::move(busiest));
   findings.summary.insert(findings.summary.end(), blind_spots.begin(), blind_spots.end());
   return findings;
 }

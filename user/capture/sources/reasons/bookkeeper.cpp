@@ -49,7 +49,12 @@ void Bookkeeper::add(Account account, bool tells_all) {
   if (account.record.identity.in_scope || followed_.contains(account.record.identity.pid)) {
     return tell(account, tells_all);
   }
-  if (account.has(ACCOUNT_EXIT)) books_.erase(account.record.identity.id);
+  // It has left the scope, and what was last told of it as under way has ended.
+  if (books_.contains(account.record.identity.id)) {
+    tell(account, false);
+    if (!account.has(ACCOUNT_EXIT)) books_.erase(account.record.identity.id);
+    return;
+  }
   if (account.has(ACCOUNT_EXIT) && !session_.options.record_sched) {
     session_.stream.send(no_cpu, account.record.identity.id, Gap{false, false, true});
   }
@@ -164,7 +169,8 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
     // A record may have overtaken the visit.
     if (book.told_until_ns == exited_mark || briefs_since_ns(record) < book.briefs_since_ns) return;
     if (is_new) session_.stream.introduce(record.identity);
-    if (!account.still_sleeps() && !tells_all) return;
+    const bool is_starved = record.last.state == STATE_WAITING && record.last.ns >= TOLD_AT_LATEST_NS;
+    if (!account.still_sleeps() && !is_starved && !tells_all) return;
   }
   if (account.has(ACCOUNT_BIRTH) && record.waker.who.tid != 0) {
     ReasonSpan birth{.form = SpanForm::birth,
@@ -178,6 +184,8 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
   if (!account.has(ACCOUNT_EXIT)) return;
   book = {.told_until_ns = exited_mark};
   exited_.push_back(id);
+  // Its pid may go to a bystander.
+  if (const auto entry = followed_.find(record.identity.tid); entry != followed_.end()) entry->second.named_ns = 0;
   if (!session_.options.record_sched) session_.stream.send(no_cpu, id, Gap{false, false, true});
 }
 
@@ -186,11 +194,11 @@ void Bookkeeper::note_behind(std::int32_t pid, const ReasonSpan& span) {
   const auto victim = followed_.find(pid);
   const bool leads_on = span.reason == Reason::lock || span.reason == Reason::peer ||
                         span.reason == Reason::backpressure || span.on.kind == unsure_reply_kind ||
-                        (span.reason == Reason::child && victim != followed_.end());
+                        span.on.kind == "ptrace" || (span.reason == Reason::child && victim != followed_.end());
   const std::uint32_t hops = victim != followed_.end() ? victim->second.hops + 1 : 1;
   if (!leads_on || hops > most_followed_hops) return;
   if (const auto known = followed_.find(span.behind.pid); known != followed_.end()) {
-    known->second = {std::min(known->second.hops, hops), span.end_ns};
+    if (known->second.named_ns != 0) known->second = {std::min(known->second.hops, hops), span.end_ns};
   } else {
     to_follow_.try_emplace(span.behind.pid, hops);
   }
@@ -202,9 +210,6 @@ bool Bookkeeper::follow_more() {
   const std::uint64_t now_ns = session_.stream.time_ns();
   bool has_new = false;
   while (!to_follow_.empty()) {
-    std::erase_if(followed_, [&](const auto& entry) {
-      return entry.second.named_ns + followed_for_ns < now_ns && bpf_map_delete_elem(map, &entry.first) == 0;
-    });
     for (const auto& [pid, hops] : std::exchange(to_follow_, {})) {
       const std::uint8_t present = 1;
       if (bpf_map_update_elem(map, &pid, &present, BPF_ANY) != 0) continue;
@@ -227,7 +232,11 @@ bool Bookkeeper::follow_more() {
       if (session_.options.record_sched) session_.stream.send(no_cpu, id, Gap{false, false, true});
     }
   }
-  if (has_new) ++std::atomic_ref(object.bss->control.follow_generation);
+  const std::size_t dropped = std::erase_if(followed_, [&](const auto& entry) {
+    const bool is_over = entry.second.named_ns == 0 || entry.second.named_ns + followed_for_ns < now_ns;
+    return is_over && bpf_map_delete_elem(map, &entry.first) == 0;
+  });
+  if (has_new || dropped > 0) ++std::atomic_ref(object.bss->control.follow_generation);
   return has_new;
 }
 

@@ -42,7 +42,7 @@ class Bookkeeper {
 
   struct Followed {
     std::uint32_t hops = 0;
-    std::uint64_t named_ns = 0;
+    std::uint64_t named_ns = 0;  // when it was last behind a stall; 0 once it has exited
   };
 
   /// A thread that has had no event has none of its own.

@@ -48,15 +48,17 @@ const std::vector<Holders::ListedThread>& Holders::threads_of(std::int32_t pid) 
   return entry->second;
 }
 
-/// glibc keeps the owner two words after the futex. The kernel's own protocol for priority inheritance has it inside.
-Behind Holders::mutex_owner(const Account& account) {
+/// glibc keeps a mutex's owner two words after the futex. The kernel's own protocol for priority inheritance has it
+/// inside. A rwlock's two futexes share 8 bytes, and its writer comes four words after the first.
+Behind Holders::owner_in_memory(const Account& account, HolderSource source) {
   const account_record& record = account.record;
-  std::array<std::int32_t, 3> words{};
+  const bool is_mutex = source == HolderSource::mutex_word;
+  std::array<std::int32_t, 5> words{};
   const iovec here{words.data(), sizeof(words)};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
-  const iovec there{reinterpret_cast<void*>(record.look.futex), sizeof(words)};
+  const iovec there{reinterpret_cast<void*>(is_mutex ? record.look.futex : record.look.futex & ~7ULL), sizeof(words)};
   if (process_vm_readv(record.identity.tid, &here, 1, &there, 1, 0) != sizeof(words) || words[0] == 0) return {};
-  const std::int32_t owner = record.look.kind == SLEEP_PI_MUTEX ? words[0] & FUTEX_TID_MASK : words[2];
+  const std::int32_t owner = record.look.kind == SLEEP_PI_MUTEX ? words[0] & FUTEX_TID_MASK : words[is_mutex ? 2 : 4];
   if (owner <= 0) return {};
   if (record.inner_tid != record.identity.tid) {
     const auto& threads = threads_of(record.identity.pid);
@@ -72,7 +74,8 @@ Behind Holders::find(const Account& account, HolderSource source, std::string_vi
   const std::int32_t pid = record.identity.pid;
   switch (source) {
     case HolderSource::mutex_word:
-      return mutex_owner(account);
+    case HolderSource::rwlock_words:
+      return owner_in_memory(account, source);
     case HolderSource::mmap_lock:
       return {record.suspects.mmap_lock.pid, record.suspects.mmap_lock.tid};
     case HolderSource::inode_lock:

@@ -24,7 +24,7 @@ class Holders {
     std::string comm;
   };
 
-  Behind mutex_owner(const Account& account);
+  Behind owner_in_memory(const Account& account, HolderSource source);
   const std::vector<ListedThread>& threads_of(std::int32_t pid);
 
   std::optional<std::map<FileLockWaiter, pid_t>> file_locks_;

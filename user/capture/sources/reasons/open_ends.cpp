@@ -37,10 +37,10 @@ std::int32_t OpenEnds::find(const Channel& channel, std::int32_t asker, bool is_
   if (const auto known = answers_.find(channel); known != answers_.end()) return known->second;
   if (is_open) {
     const auto [question, is_new] = questions_.try_emplace(channel, Question{asker});
-    if (is_new && channel.other_inode != 0) by_number_.emplace(channel.other_inode, &*question);
+    if (is_new && channel.other_inode != 0) by_inode_.emplace(channel.other_inode, &*question);
     if (is_new && channel.other_inode == 0) {
-      by_number_.emplace(port_of(channel.remote), &*question);
-      by_number_.emplace(port_of(channel.local), &*question);
+      by_remote_port_.emplace(port_of(channel.remote), &*question);
+      by_local_port_.emplace(port_of(channel.local), &*question);
     }
   }
   const auto usual = channel.other_inode == 0 ? answers_.find(any_connection(channel)) : answers_.end();
@@ -58,7 +58,9 @@ void OpenEnds::consider(const open_end& end) {
   const std::uint64_t number = !is_internet   ? end.inode
                                : is_connected ? ntohs(end.ends.remote_port)
                                               : end.ends.local_port;
-  for (auto [entry, last] = by_number_.equal_range(number); entry != last; ++entry) {
+  auto [entry, last] = (!is_internet ? by_inode_ : is_connected ? by_local_port_ : by_remote_port_).equal_range(number);
+  const Channel other = entry != last ? channel_of(end.ends, end.network) : Channel{};
+  for (; entry != last; ++entry) {
     auto& [asking, question] = *entry->second;
     // Of those who share an end, the youngest is likeliest to use it: the others passed it on.
     if (!is_internet) {
@@ -66,7 +68,6 @@ void OpenEnds::consider(const open_end& end) {
         question.owner = end.pid;
       continue;
     }
-    const Channel other = channel_of(end.ends, end.network);
     const bool is_near = other.network == asking.network;
     if (is_loopback(asking.remote) && !is_near) continue;
     if (is_connected) {
@@ -92,7 +93,7 @@ bool OpenEnds::end_walk() {
   }
   if (answers_.size() > 2 * most_known_ends) answers_.clear();
   questions_.clear();
-  by_number_.clear();
+  by_inode_ = by_local_port_ = by_remote_port_ = {};
   return has_found;
 }
 

@@ -44,7 +44,8 @@ class OpenEnds {
   };
 
   std::map<Channel, Question> questions_;
-  std::multimap<std::uint64_t, std::pair<const Channel, Question>*> by_number_;  // a port, or an inode
+  using Index = std::multimap<std::uint64_t, std::pair<const Channel, Question>*>;
+  Index by_inode_, by_local_port_, by_remote_port_;
   std::map<Channel, std::int32_t> answers_;  // one without `local` stands for all connections to its address
 };
 

@@ -25,7 +25,7 @@ auto& with_room(auto& map) {
 /// In the order of sleep_kind.
 constexpr auto sleep_kind_names =
     std::to_array<std::string_view>({"", "page fault", "", "pthread mutex", "pthread mutex", "", "semaphore", "reply",
-                                     unsure_reply_kind, "connection", "stop signal", "ptrace", "frozen"});
+                                     unsure_reply_kind, "reply", "connection", "stop signal", "ptrace", "frozen"});
 
 std::string call_name_of(const look& seen) {
   return seen.call < 0 ? "" : syscall_name({static_cast<Abi>(seen.abi), seen.call});
@@ -119,8 +119,8 @@ void SleepReader::name_disk(const Account& account, const KnownWait* frames, Rea
   const std::string call = call_name_of(record.look);
   if (span.on.kind.empty() || (!account.file.empty() && call.find("write") == std::string::npos)) span.on.kind = call;
   span.on.name = account.file;
+  if (record.disk.number == 0 || (frames != nullptr && frames->is_remote)) return;
   span.on.device = comm_text(record.disk.name);
-  if (record.disk.number == 0) return;
   stalling_disks.insert(record.disk.number);
   // The kernel's own numbers have 20 bits for the minor.
   const auto number = static_cast<std::uint32_t>(record.disk.number);
@@ -131,9 +131,13 @@ void SleepReader::name_disk(const Account& account, const KnownWait* frames, Rea
 void SleepReader::name_stop(const Account& account, ReasonSpan& span) {
   const account_record& record = account.record;
   const std::uint32_t tgid = record.identity.process.tgid & ~HOLDER_IN_COMMAND;
-  if (record.look.kind == SLEEP_TRACED) {
+  // A look after the sleep finds the thread no longer stopped.
+  const KnownWait* frames = record.look.kind < SLEEP_SIGNAL_STOP ? known(account.stack.get(), false) : nullptr;
+  const std::string_view kind = frames != nullptr ? frames->kind : "";
+  if (record.look.kind == SLEEP_TRACED || kind == "ptrace") {
+    span.on.kind = "ptrace";
     span.behind = account.still_sleeps() ? Behind{record.suspects.kin.pid, record.suspects.kin.tid} : waker_of(record);
-  } else if (stop_note note{}; record.look.kind == SLEEP_SIGNAL_STOP) {
+  } else if (stop_note note{}; record.look.kind == SLEEP_SIGNAL_STOP || kind == "signal") {
     if (bpf_map_lookup_elem(bpf_map__fd(session_.probes.object().maps.stop_notes), &tgid, &note) != 0) return;
     span.on.kind = std::string("SIG") + sigabbrev_np(static_cast<int>(note.signal));
     span.behind = {.pid = note.sender.pid,
@@ -178,12 +182,16 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   const Reason first =
       !is_known ? Reason::no_work : static_cast<Reason>(has_look ? seen.reason : record.counted_reason);
   ReasonSpan span{.reason = first, .on = {std::string(sleep_kind_names.at(seen.kind))}, .stack = account.stack};
-  span.is_unsure = seen.kind == SLEEP_MAYBE_REPLY;
+  // Unless the peer's writing ends the sleep, only what the peer does meanwhile tells whether a reply is due.
+  if (seen.kind == SLEEP_MAYBE_REPLY || (seen.kind == SLEEP_AFTER_REQUEST && !record.waker.wrote)) {
+    span = {
+        .reason = Reason::no_work, .on = {std::string(unsure_reply_kind)}, .is_unsure = true, .stack = account.stack};
+  }
 
   const KnownWait* frames = first == Reason::stopped ? nullptr : known(account.stack.get(), false);
   // An idle loop's frames cannot know what its descriptors do.
   if (frames != nullptr && !is_stall(frames->reason) && is_stall(first) && first != Reason::unexplained &&
-      seen.futex == 0) {
+      !frames->knows_sockets && seen.futex == 0) {
     frames = nullptr;
   }
   if (frames != nullptr) {
@@ -196,7 +204,7 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
     span.is_unsure = true;
   }
   if (span.on.kind == python_lock_kind) ask_python(account, span);
-  if (earlier != nullptr && !account.still_sleeps()) {
+  if (earlier != nullptr && !account.still_sleeps() && !(earlier->is_unsure && is_stall(span.reason))) {
     span = *earlier;
     span.stack = account.stack;
   }
