@@ -26,8 +26,8 @@ struct inquiry {
   __s32 asked_within;  // data that has come is a reply if the socket has sent within this many jiffies; or negative
   __u32 rounds;        // of ITEMS_AT_ONCE, that may go to an epoll's set
   bool is_among_many;
-  bool is_unseen;  // the thread's last writing was not seen
-  bool met_client;
+  bool is_unseen;   // the thread's last writing was not seen
+  bool met_client;  // one that awaits a reply, or has just had one
   __u8 padding;
   __u64 task;
   struct clients clients;
@@ -83,11 +83,12 @@ RULE int look_at_tcp(struct inquiry* inquiry, __u64 file, struct sock* sock, boo
   if (is_full && !inquiry->is_among_many) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
   if (!is_tcp_client(sock, tcp)) return 0;
   if (is_full) return note_channel(inquiry, file, REASON_BACKPRESSURE, SLEEP_PLAIN, 0);
-  inquiry->look.may_ask = inquiry->met_client = true;
+  inquiry->look.may_ask = true;
   const __u32 sent_at = BPF_CORE_READ(tcp, lsndtime);
   const __s32 age = (__s32)(inquiry->jiffies - sent_at);
   const __u32 segments = BPF_CORE_READ(tcp, data_segs_out);
   if (BPF_CORE_READ(tcp, rcv_nxt) != BPF_CORE_READ(tcp, copied_seq)) {
+    inquiry->met_client = segments != 0;
     if (!segments || inquiry->asked_within < 0 || age > inquiry->asked_within) return 0;
   } else {
     if (state != TCP_ESTABLISHED && state != TCP_FIN_WAIT1 && state != TCP_FIN_WAIT2) return 0;
@@ -98,6 +99,7 @@ RULE int look_at_tcp(struct inquiry* inquiry, __u64 file, struct sock* sock, boo
       return 0;
     if (!has_sent_last(tcp, sent_at)) return 0;
   }
+  inquiry->met_client = true;
   const __u64 age_ns = age > 0 ? (__u64)age * reason_settings.jiffy_ns : 0;
   return note_channel(inquiry, file, REASON_PEER, SLEEP_REPLY, elapsed_ns(age_ns, inquiry->now_ns));
 }
@@ -108,8 +110,9 @@ RULE int look_at_udp(struct inquiry* inquiry, __u64 file, struct sock* sock) {
   const bool is_client =
       BPF_CORE_READ(sock, __sk_common.skc_num) && !(BPF_CORE_READ(sock, sk_userlocks) & SOCK_BINDPORT_LOCK);
   // A resolver may keep its socket between questions. The kernel notes a CPU once a connected socket has had data.
-  const bool asks = inquiry->is_among_many ? remote_port == DNS_PORT && BPF_CORE_READ(sock, sk_incoming_cpu) < 0
-                                           : is_client && (remote_port || file == inquiry->asked_file);
+  const bool asks = inquiry->is_among_many
+                        ? remote_port == DNS_PORT && BPF_CORE_READ(sock, __sk_common.skc_incoming_cpu) < 0
+                        : is_client && (remote_port || file == inquiry->asked_file);
   return asks ? note_channel(inquiry, file, REASON_PEER, SLEEP_REPLY, 0) : 0;
 }
 

@@ -116,6 +116,7 @@ struct sock_common {
   __u16 skc_num;
   unsigned short skc_family;
   unsigned char skc_state;
+  int skc_incoming_cpu;
   struct {
     void* net;
   } skc_net;
@@ -132,7 +133,6 @@ struct sock {
     } refs;
   } sk_wmem_alloc;
   int sk_sndbuf;
-  int sk_incoming_cpu;
   __u8 sk_userlocks;
   __u16 sk_protocol;
   __u32 sk_max_ack_backlog;

@@ -19,9 +19,9 @@ TEST_P(WhyHealthy, HasNoFinding) {
 
 INSTANTIATE_TEST_SUITE_P(Heavy, WhyHealthy,
                          testing::Values("event_loop", "ticker", "thread_pool", "idle_children", "slow_client",
-                                         "subscriber", "tail", "postgres_idle", "postgres_light", "redis_idle",
-                                         "redis_light", "nginx_idle", "nginx_light", "java_idle", "java_light",
-                                         "go_idle", "go_light"),
+                                         "subscriber", "tail", "spare_sockets", "postgres_idle", "postgres_light",
+                                         "redis_idle", "redis_light", "nginx_idle", "nginx_light", "java_idle",
+                                         "java_light", "go_idle", "go_light"),
                          [](const auto& scene) { return scene.param; });
 
 }  // namespace

@@ -1,4 +1,5 @@
-"""usage: scenes.py gil|lock VICTIM | resolve | app IP REDIS_IP"""
+"""usage: scenes.py gil|lock VICTIM | resolve | app IP REDIS_IP | crowded_loop | spare_sockets"""
+import select
 import socket
 import sys
 import threading
@@ -70,4 +71,53 @@ def app(ip, redis_ip):
             client.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n")
 
 
-{"gil": gil, "lock": lock, "resolve": resolve, "app": app}[sys.argv[1]](*sys.argv[2:])
+def crowded_loop():
+    """An event loop whose one request at a time hides among 600 idle connections, and is often interrupted by a timer."""
+    listener = socket.create_server(("127.0.0.1", 7002))
+    loop = select.epoll()
+    idle = [(socket.create_connection(("127.0.0.1", 7002)), listener.accept()[0]) for _ in range(300)]
+    for ends in idle:
+        for end in ends:
+            loop.register(end, select.EPOLLIN)
+    backend = socket.create_connection(("127.0.0.1", 7001))
+    loop.register(backend, select.EPOLLIN)
+    say_ready()
+    while True:
+        backend.send(b"\n")
+        while not loop.poll(0.003):
+            pass
+        backend.recv(4096)
+
+
+def spare_sockets():
+    """An idle event loop with sockets that a glance takes for unanswered: a resolver's, a log's, and a closed one."""
+    dns = socket.socket(type=socket.SOCK_DGRAM)
+    dns.bind(("127.0.0.1", 53))
+    resolver = socket.socket(type=socket.SOCK_DGRAM)
+    resolver.connect(("127.0.0.1", 53))
+    resolver.send(b"?")
+    dns.sendto(*dns.recvfrom(1))
+    resolver.recv(1)
+
+    collector = socket.create_server(("127.0.0.1", 7002))
+    log = socket.create_connection(("127.0.0.1", 7002))
+    log.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    collected = collector.accept()[0]
+    for _ in range(8):
+        log.send(b"line")
+        collected.recv(4)
+
+    server = socket.create_server("pool", family=socket.AF_UNIX)
+    pooled = socket.socket(socket.AF_UNIX)
+    pooled.connect("pool")
+    server.accept()[0].close()
+
+    loop = select.epoll()
+    for each in (resolver, log, pooled):
+        loop.register(each, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)
+    say_ready()
+    while True:
+        loop.poll()
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

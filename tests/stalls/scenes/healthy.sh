@@ -89,3 +89,8 @@ scene_go_light() {
   scene_go_idle
   browse 20
 }
+
+scene_spare_sockets() {
+  launch loop "${python[@]}" spare_sockets
+  scope=(-p "$pid")
+}

@@ -105,3 +105,10 @@ scene_hog_counted() {
   act hog hog
   command=("$actor" "$victim" spin-and-count 1000)
 }
+
+scene_straced() {
+  start strace strace -o /dev/null dd if=/dev/zero of=copy bs=1 count=20M
+  await "dd ran" test -s copy
+  read -r pid <"/proc/$pid/task/$pid/children" || true
+  scope=(-p "$pid")
+}

@@ -86,3 +86,18 @@ scene_make() {
   act sync-cache hold-flock-past cache.lock fetched 3000
   command=(make --silent -j4 -f "$stalls/programs/build.mk" "ACTOR=$actor")
 }
+
+scene_crowded_loop() {
+  act store answer 127.0.0.1:7001 asleep 20
+  launch loop "${python[@]}" crowded_loop
+  scope=(-p "$pid")
+}
+
+# The request was read before the run, and a Unix socket keeps no note of it.
+scene_unix_request_held() {
+  act store answer unix:store asleep 900000
+  local store=$pid
+  start "$victim" "$actor" "$victim" ask unix:store
+  await "the store slept" is_in "$store" nanosleep
+  scope=(-p "$pid")
+}
