@@ -220,10 +220,10 @@ RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
 CHECKED_ONCE __u64 name_main_cause(struct account_record* account, const struct wait_breakdown* breakdown) {
   if (!account || !breakdown) return 0;
   __u64 longest_ns = 0;
-  for (__u8 cause = 0; cause < CAUSE_COUNT; cause++) {
+  for (__u64 cause = 0; cause < CAUSE_COUNT; cause++) {
     if (breakdown->cause_ns[cause] <= READ_ONCE(account->last.ns)) continue;
     account->last.ns = breakdown->cause_ns[cause];
-    account->cause = cause;
+    account->cause = (__u8)cause;
   }
   for (__u64 i = 0; i < WAIT_CULPRITS && i < breakdown->culprit_count; i++) {
     if (breakdown->culprits[i].ns <= longest_ns) continue;
