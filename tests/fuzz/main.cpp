@@ -9,6 +9,7 @@
 #include <string>
 
 #include "analysis/aggregator.hpp"
+#include "analysis/timeline_explainer.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "formats/readers.hpp"
@@ -70,11 +71,13 @@ void read_as_a_user_would(std::span<const std::uint8_t> bytes) {
   timeline.add_observer(replay);
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);
+  TimelineExplainer explainer(timeline, {});
   ReadOptions options;
   if (choice % 8 == 1) options.from_ns = std::uint64_t{1} << (choice / 8 % 34);
   try {
     read_recording("/proc/self/fd/" + std::to_string(file.get()), timeline, options);
     insist(replay.has_ended, "a stream that was read has ended");
+    explainer.explain(waits.total());
   } catch (const Error& error) {
     insist(*error.what() != '\0' && !error.hint().empty(), "an error has a cause and a remedy");
   }
