@@ -208,12 +208,29 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   thread->unasked_until = needs_waker ? 0 : jiffies + reason_settings.unasked_jiffies;
 }
 
+/// The switch that began it was missed, but the kernel has timed the run itself.
+CHECKED_ONCE int account_cut_run(struct thread* thread, __u64 ns) {
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  if (!thread) return 0;
+  __u64 ran_ns = BPF_CORE_READ(task, se.sum_exec_runtime) - BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+  // Only ordinary tasks note where their turn began.
+  if (BPF_CORE_READ(task, prio) < MAX_RT_PRIO) ran_ns = 0;
+  if (ran_ns > ns) ran_ns = ns;
+  add_brief(thread, BRIEF_RUNNING, ran_ns);
+  add_brief(thread, BRIEF_UNKNOWN, ns - ran_ns);
+  return 0;
+}
+
 RULE void account_run(struct thread* thread, struct span ran, __u64 stolen_ns) {
+  if (UNLIKELY(ran.state != STATE_RUNNING)) {
+    account_cut_run(thread, ran.ns);
+    return;
+  }
   if (UNLIKELY(stolen_ns)) {
     if (stolen_ns > ran.ns) stolen_ns = ran.ns;
     add_brief(thread, BRIEF_STEAL, stolen_ns);
   }
-  add_brief(thread, ran.state == STATE_RUNNING ? BRIEF_RUNNING : BRIEF_UNKNOWN, ran.ns - stolen_ns);
+  add_brief(thread, BRIEF_RUNNING, ran.ns - stolen_ns);
 }
 
 /// Names the largest part of a wait, and whoever had the largest share in that. Returns its length.

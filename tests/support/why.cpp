@@ -33,7 +33,11 @@ void expect_all_time_explained(const WhyAnswer& answer) {
   }
   // A healthy program stalls for a few microseconds, of which any share means nothing.
   const std::int64_t trifle_ns = answer.duration_ns / 200;
-  EXPECT_LT(answer.ns_in({"unexplained"}), std::max(answer.stalled_ns() / 20, trifle_ns));
+  // Some kernels keep a few switches from every probe. What that hides has no state either, and has a limit of its own.
+  std::int64_t unseen_ns = 0;
+  for (const WhyRow& row : answer.rows) unseen_ns += row.time_ns.at("unknown");
+  EXPECT_LT(unseen_ns, answer.duration_ns / 20);
+  EXPECT_LT(answer.ns_in({"unexplained"}) - unseen_ns, std::max(answer.stalled_ns() / 20, trifle_ns));
 }
 
 std::string SceneRun::filled(std::string text) const {

@@ -277,7 +277,7 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
                                    ? fmt::format("No finding among the stalls above {}.", format_duration(slower_ns))
                                    : "No finding, but not all of the time was judged.");
   }
-  const std::uint64_t least_ns = findings.list.empty() ? 0 : findings.list.front().ns;
+  const std::uint64_t least_ns = findings.list.empty() ? threshold::least_ns : findings.list.front().ns;
   if (std::string busiest = busiest_text(books, waits.duration_ns, least_ns); !busiest.empty())
     findings.summary.push_back(std::move(busiest));
   findings.summary.insert(findings.summary.end(), blind_spots.begin(), blind_spots.end());
