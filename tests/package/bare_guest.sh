@@ -8,6 +8,8 @@ grep '^ *sleep ' out
 waitscope syscalls --top all --run-as 1234 -- id -u >out
 grep -x 1234 out
 grep geteuid out
+waitscope why -- sleep 0.1 >out
+grep 'sleep 0.1  *timer' out
 waitscope stacks -o out.folded -- sleep 0.1
 grep 'do_nanosleep' out.folded
 waitscope record -e sched,syscalls -o run.wscope -o run.tar.gz -o run.json.gz -- sleep 0.1
@@ -19,7 +21,7 @@ done
 
 # The kernel's own terminal, whose screen can be read back.
 TERM=xterm-256color waitscope top -i 200ms <>/dev/tty1 >&0 &
-until grep -q p99 /dev/vcs1; do
+until grep -q REASON /dev/vcs1; do
   kill -0 $!
   sleep 0.2
 done
