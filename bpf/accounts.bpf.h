@@ -326,7 +326,10 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const struct reason_notes* notes = &thread->reasons;
   const __u64 untold_ns = now_ns - notes->briefs.since_ns;
   const __u64 slept_ns = arrival->sleep.ns;
-  if (LIKELY(untold_ns < TOLD_STALL_NS && notes->is_seen && !notes->tells_next && !notes->is_newborn)) return false;
+  // Only the loader can tell what such a sleep is, however short.
+  const bool is_puzzle = notes->reason == REASON_UNEXPLAINED && notes->may_be_stall;
+  if (LIKELY(untold_ns < TOLD_STALL_NS && !is_puzzle && notes->is_seen && !notes->tells_next && !notes->is_newborn))
+    return false;
   if (untold_ns >= LONGEST_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
   const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
   if ((is_idle ? 0 : slept_ns) + arrival->last.ns >= TOLD_AT_LATEST_NS) return true;
@@ -334,7 +337,7 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
   if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
   const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->may_be_stall));
-  return is_due && can_afford(now_ns);
+  return (is_due || (slept_ns && is_puzzle)) && can_afford(now_ns);
 }
 
 enum arrival_need { NEEDS_NOTHING, NEEDS_SPLIT, NEEDS_RECORD };

@@ -63,7 +63,8 @@ TEST(HeavyWhy, WaitsForACpuAreThoseOfSchedstat) {
   EXPECT_THAT(run.answer.waiting_ns(), is_between(counted_ns - slack_ns, counted_ns + slack_ns));
 }
 
-TEST(HeavyWhy, AFloodsTimeIsThatOfProcStat) {
+// Under emulation the kernel counts too little softirq time for this scene to be a judge.
+TEST(HostWhy, AFloodsTimeIsThatOfProcStat) {
   const SceneRun run = run_scene({"flood_counted"});
   SCOPED_TRACE(run.answer.digest);
   expect_all_time_explained(run.answer);

@@ -72,7 +72,8 @@ std::vector<KnownStall> heavy_stalls() {
       {"straced", "stopped", {"ptrace", "strace"}, {"strace"}},
       {"sigstop_held", "stopped", {}, {}, 95},
       {"flood", "interrupts", {"NET_RX", "%"}, {}},
-      {"pause_among_waits", "stopped", {"stopper"}, {"stopper"}, 40, 2},
+      // Who sent a stop is known only if it came during the run, so that must hold a whole one.
+      {"pause_among_waits", "stopped", {"stopper"}, {"stopper"}, 40, 4},
   };
   // Under emulation, a request or a collection alone can take a second.
   for (KnownStall& stall : stalls) stall.seconds *= static_cast<int>(scaled(1, 4));
