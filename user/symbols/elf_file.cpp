@@ -50,6 +50,16 @@ std::span<const unsigned char> build_id_of(Elf* elf) {
   return {};
 }
 
+std::vector<std::pair<Elf_Scn*, GElf_Shdr>> symbol_tables_of(Elf* elf) {
+  std::vector<std::pair<Elf_Scn*, GElf_Shdr>> tables;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr table;
+    if (gelf_getshdr(section, &table) == nullptr) continue;
+    if (table.sh_type == SHT_SYMTAB || table.sh_type == SHT_DYNSYM) tables.emplace_back(section, table);
+  }
+  return tables;
+}
+
 }  // namespace
 
 ElfFile::ElfFile(Fd file) : file_(std::move(file)) {
@@ -96,10 +106,7 @@ std::uint32_t ElfFile::crc() const {
 
 void ElfFile::read_symbols() {
   auto& symbols = symbols_.emplace();
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
-    GElf_Shdr table;
-    if (gelf_getshdr(section, &table) == nullptr) continue;
-    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+  for (const auto& [section, table] : symbol_tables_of(elf_)) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
@@ -138,10 +145,7 @@ std::string ElfFile::name_at(std::uint64_t address) {
 
 // Few variables are ever asked for, so they get no index.
 std::string ElfFile::variable_at(std::uint64_t address) const {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
-    GElf_Shdr table;
-    if (gelf_getshdr(section, &table) == nullptr) continue;
-    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+  for (const auto& [section, table] : symbol_tables_of(elf_)) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {

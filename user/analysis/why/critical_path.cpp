@@ -62,7 +62,7 @@ void add_path_steps(const Ledger& ledger, const DiskUsers& disks, const PathStay
   std::uint64_t left_ns = stay.to_ns - stay.from_ns;
   const auto gather = [&](const Piece& piece) {
     const std::string* line = ledger.command_of(task.pid, piece.to_ns);
-    const std::string& command = line != nullptr ? *line : task.process_comm.empty() ? task.comm : task.process_comm;
+    const std::string& command = line != nullptr ? *line : program_of(task);
     const Obstacle on = is_stall(piece.reason) ? obstacle_of(piece) : Obstacle{};
     auto same = std::ranges::find_if(steps, [&](const Gathered& other) {
       return other.step.reason == piece.reason && other.step.on == on && other.step.command == command;

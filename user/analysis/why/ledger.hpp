@@ -12,6 +12,10 @@
 
 namespace waitscope {
 
+inline const std::string& program_of(const Task& task) {
+  return task.process_comm.empty() ? task.comm : task.process_comm;
+}
+
 /// What many spans have in common.
 struct Particulars {
   Obstacle on;

@@ -55,8 +55,4 @@ class StallBooks {
   std::map<RowKey, ExplainedRow> rows_;
 };
 
-inline const std::string& program_of(const Task& task) {
-  return task.process_comm.empty() ? task.comm : task.process_comm;
-}
-
 }  // namespace waitscope

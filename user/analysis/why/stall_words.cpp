@@ -180,7 +180,7 @@ std::string extent_of(const StallCase& stalls, std::uint64_t duration_ns) {
                ? fmt::format(", {} of {}", format_percent(stalls.victim.ns, duration_ns), format_duration(duration_ns))
                : " in " + format_duration(duration_ns);
   }
-  if (stalls.is_deadlock) return "";
+  if (ends_in_deadlock(stalls.chain)) return "";
   if (count == 1) return stalls.under_way > 0 ? "" : ", in one stall";
   return fmt::format(", in {} of up to {}", counted(count, "stall"),
                      format_duration(stalls.histogram.max_ns().value_or(0)));
@@ -203,15 +203,16 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
       .reason = victim.reason, .ns = victim.ns, .on = obstacle_text(victim.reason, victim.on), .chain = chain};
   finding.text = fmt::format(
       "{} {}{}.{}", full_name_of(victim),
-      predicate_of(victim, link_at(0),
-                   " " + format_duration(stalls.is_deadlock ? stalls.histogram.max_ns().value_or(0) : victim.ns)),
+      predicate_of(
+          victim, link_at(0),
+          " " + format_duration(ends_in_deadlock(stalls.chain) ? stalls.histogram.max_ns().value_or(0) : victim.ns)),
       extent_of(stalls, duration_ns), still_text(stalls));
   const ChainLink* last = &victim;
   const ChainLink* rival = nullptr;
   const ChainLink* waiter = &victim;
   for (std::size_t index = 0; index < chain.size(); ++index) {
     const ChainLink& link = chain[index];
-    if (stalls.is_deadlock) {
+    if (ends_in_deadlock(stalls.chain)) {
       if (index + 1 < chain.size())
         finding.steps.push_back(fmt::format("{} {}.", short_name_of(link), predicate_of(link, link_at(index + 1), "")));
       continue;
@@ -230,7 +231,7 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
     finding.limit = terminal_safe(last->on.limit) +
                     (last->on.limit_file.empty() ? "." : " (" + terminal_safe(last->on.limit_file) + ").");
   }
-  if (stalls.is_deadlock) {
+  if (ends_in_deadlock(stalls.chain)) {
     std::vector<std::string> names;
     for (const ChainLink& link : chain) names.push_back(short_name_of(link));
     finding.steps.push_back(

@@ -14,7 +14,6 @@ struct StallCase {
   Histogram histogram;
   Chain chain;
   std::uint64_t under_way = 0;
-  bool is_deadlock = false;
   bool is_one_thread = false;
   bool was_answered = false;
 

@@ -68,12 +68,11 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
                                                      sum.under_way});
     const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
     const auto& [comm, pid, tid] = thread;
-    stalls.is_deadlock = ends_in_deadlock(stalls.chain);
     stalls.was_answered = sum.answered > 0;
     std::uint64_t namesakes_ns = 0;
     for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
     stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
-    if (stalls.is_deadlock && !stalls.chain.empty() && stalls.chain.back().program == program) {
+    if (ends_in_deadlock(stalls.chain) && stalls.chain.back().program == program) {
       stalls.victim = stalls.chain.back();
       stalls.victim.ns = ns;
       continue;
