@@ -51,6 +51,8 @@ void Metrics::add(const Snapshot& interval) {
   }
 }
 
+void Metrics::add(const StallTotals& /*interval*/) {}
+
 void Metrics::set_feature(std::string_view name, bool available) { state_->features[std::string(name)] = available; }
 
 void Metrics::expect_trigger(std::string_view trigger) { count_recording(trigger, RecordingOutcome::saved, 0); }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "model/snapshot.hpp"
+#include "model/stall_totals.hpp"
 
 namespace waitscope {
 
@@ -46,6 +47,8 @@ class Metrics {
   /// Takes waits by cgroup, or calls by syscall. A cgroup lives for as long as it has a row, even an idle one.
   /// Both kinds carry the same losses, so only the kind that came first has them counted.
   void add(const Snapshot& interval);
+  /// Follows the waits of the same interval.
+  void add(const StallTotals& interval);
   void set_feature(std::string_view name, bool available);
   /// Starts a trigger's counters at 0, so that `increase()` sees their first step.
   void expect_trigger(std::string_view trigger);
