@@ -20,6 +20,7 @@ set(waitscope_libraries
     "zlib1g-dev|zlib|Zlib"
     "libfmt-dev|fmt|MIT"
     "libcli11-dev|CLI11|BSD-3-Clause"
+    "nlohmann-json3-dev|JSON for Modern C++|MIT"
     "libprotozero-dev|protozero|BSD-2-Clause"
     "libutfcpp-dev|UTF8-CPP|BSL-1.0"
     "libboost1.81-dev|Boost|BSL-1.0")

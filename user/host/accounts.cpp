@@ -98,6 +98,10 @@ std::vector<gid_t> groups_of(const User& user, const AccountSources& sources) {
 
 }  // namespace
 
+std::string home_of(const std::string& uid, const std::string& passwd) {
+  return pick_account(read_small_file(passwd).value_or(""), uid).value_or(User{}).home;
+}
+
 User find_user(const std::string& typed, const AccountSources& sources) {
   auto user = pick_account(read_small_file(sources.passwd).value_or(""), typed);
   if (!user) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/owner.hpp"
 
@@ -15,7 +16,8 @@ namespace waitscope {
 /// exception.
 class Owners {
  public:
-  Owners();
+  /// `roots` are the places where a machine's root may be: `kubectl debug node/NAME` has the node's at /host.
+  explicit Owners(const std::vector<std::string>& roots = {"/", "/host"});
   ~Owners();
 
   /// Null for a path without a pod or container, and while the platform's files do not have it. They may get it, or

@@ -25,6 +25,9 @@ struct AccountSources {
 /// By name or uid. A uid without an account, as containers have, gets the gid of the same number.
 User find_user(const std::string& typed, const AccountSources& sources = {});
 
+/// By that file alone; empty if it does not list the uid.
+std::string home_of(const std::string& uid, const std::string& passwd);
+
 /// Gives up our identity and capabilities for good. Returns 0 or an errno.
 int become(const User& user);
 

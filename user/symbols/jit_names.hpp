@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "base/fd.hpp"
+#include "host/untrusted_file.hpp"
 #include "symbols/line_follower.hpp"
-#include "symbols/untrusted_file.hpp"
 
 namespace waitscope {
 

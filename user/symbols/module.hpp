@@ -8,9 +8,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "host/untrusted_file.hpp"
 #include "symbols/elf_reader.hpp"
 #include "symbols/frame_rule.hpp"
-#include "symbols/untrusted_file.hpp"
 
 namespace waitscope {
 

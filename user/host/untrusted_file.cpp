@@ -1,4 +1,4 @@
-#include "symbols/untrusted_file.hpp"
+#include "host/untrusted_file.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -27,15 +27,19 @@ Fd reopen_if_regular(const Fd& place) {
 
 Fd open_regular(const std::string& path) { return reopen_if_regular(Fd(open(path.c_str(), O_PATH | O_CLOEXEC))); }
 
-Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link) {
+Fd locate_in(const Fd& root, const std::string& path, LastLink last_link) {
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   if (last_link == LastLink::refuse) how.flags |= O_NOFOLLOW;
   // A rename or mount anywhere on the machine makes the kernel give up on a `..`.
   for (int attempt = 0; attempt < 4; ++attempt) {
-    const Fd place(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
-    if (place || errno != EAGAIN) return reopen_if_regular(place);
+    Fd place(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
+    if (place || errno != EAGAIN) return place;
   }
   return {};
+}
+
+Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link) {
+  return reopen_if_regular(locate_in(root, path, last_link));
 }
 
 FileStamp stamp_of(const Fd& file) {

@@ -19,6 +19,8 @@ enum class LastLink : std::uint8_t { follow, refuse };
 
 /// As the process whose root this is would find it: no link or `..` leads outside.
 Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
+/// The same search, for any kind of file. The descriptor is an O_PATH one, so nothing has been opened.
+Fd locate_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
 
 /// Tells whether a file is still the one that was mapped. All zero if there is no file.
 struct FileStamp {
