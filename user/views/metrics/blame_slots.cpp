@@ -69,11 +69,17 @@ void BlameSlots::expire(std::uint64_t time_ns, std::uint64_t now_ns,
   });
 }
 
-void BlameSlots::write(Exposition& out, std::string_view cgroup) const {
-  out.value({{"cgroup", cgroup}, {"culprit_cgroup", "(others)"}}, to_seconds(others_ns_));
+void BlameSlots::for_counters(const std::function<void(std::string_view, double)>& visit) const {
+  visit("(others)", to_seconds(others_ns_));
   for (const auto& [name, entry] : culprits_) {
-    if (entry.named) out.value({{"cgroup", cgroup}, {"culprit_cgroup", name}}, to_seconds(entry.total_ns));
+    if (entry.named) visit(name, to_seconds(entry.total_ns));
   }
+}
+
+std::size_t BlameSlots::size() const {
+  std::size_t counters = 1;
+  for (const auto& [name, entry] : culprits_) counters += entry.named ? 1 : 0;
+  return counters;
 }
 
 }  // namespace waitscope

@@ -27,7 +27,9 @@ class BlameSlots {
   /// Frees the slots of culprits that `lives` denies, if they were last blamed before `time_ns`.
   void expire(std::uint64_t time_ns, std::uint64_t now_ns, const std::function<bool(const std::string&)>& lives);
 
-  void write(Exposition& out, std::string_view cgroup) const;
+  void for_counters(const std::function<void(std::string_view culprit, double seconds)>& visit) const;
+  /// The number of counters.
+  std::size_t size() const;
 
  private:
   struct Entry {

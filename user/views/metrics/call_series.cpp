@@ -1,12 +1,13 @@
 #include "views/metrics/call_series.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace waitscope {
 namespace {
 
 /// A factor of four apart, from 1 µs to a minute.
-constexpr ClassicBounds call_bounds{-20, -18, -16, -14, -12, -10, -8, -6, -4, -2, 0, 2, 4, 6};
+constexpr std::array call_bounds{-20, -18, -16, -14, -12, -10, -8, -6, -4, -2, 0, 2, 4, 6};
 constexpr std::size_t max_named_calls = 350;
 /// Any program can call any number, so those without a name have a room of their own.
 constexpr std::size_t max_numbered_calls = 32;

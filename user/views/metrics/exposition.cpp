@@ -18,7 +18,7 @@ constexpr int native_per_octave = 1 << native_schema;
 int native_index(std::uint32_t bucket) { return static_cast<int>(bucket) - BUCKET_OF_ONE_SECOND; }
 
 /// Calls `visit(bound in seconds, count up to and including it)` for each finite bound.
-void for_classic_buckets(const Histogram& histogram, const ClassicBounds& bounds, auto visit) {
+void for_classic_buckets(const Histogram& histogram, ClassicBounds bounds, auto visit) {
   auto bucket = histogram.buckets().begin();
   std::uint64_t count = 0;
   for (const int power : bounds) {
@@ -44,7 +44,7 @@ class TextExposition final : public Exposition {
     line("", value);
   }
 
-  void histogram(MetricLabels labels, const HistogramTotal& total, const ClassicBounds& bounds) override {
+  void histogram(MetricLabels labels, const HistogramTotal& total, ClassicBounds bounds) override {
     begin_series(labels);
     const auto bucket = [&](auto bound, std::uint64_t count) {
       out_.append(name_).append("_bucket{").append(labels_).append(labels_.empty() ? "" : ",");
@@ -146,7 +146,7 @@ class ProtobufExposition final : public Exposition {
                            [&](auto& message) { message.add_double(ValueField::value, value); });
   }
 
-  void histogram(MetricLabels labels, const HistogramTotal& total, const ClassicBounds& bounds) override {
+  void histogram(MetricLabels labels, const HistogramTotal& total, ClassicBounds bounds) override {
     add_series<HistogramField>(labels, MetricField::histogram, [&](protozero::pbf_builder<HistogramField>& message) {
       message.add_uint64(HistogramField::sample_count, total.histogram.count());
       message.add_double(HistogramField::sample_sum, to_seconds(total.sum_ns));

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -29,7 +29,7 @@ struct HistogramTotal {
 };
 
 /// The finite bounds of a classic histogram, as powers of two seconds. Those are native bounds, and print exactly.
-using ClassicBounds = std::array<int, 14>;
+using ClassicBounds = std::span<const int>;
 
 enum class MetricType : std::uint8_t { counter = 0, gauge = 1, histogram = 4 };  // as protobuf numbers them
 
@@ -50,7 +50,7 @@ class Exposition {
   /// Starts the family `waitscope_NAME`. One that gets no series is left out.
   virtual void family(std::string_view name, MetricType type, std::string_view help) = 0;
   virtual void value(MetricLabels labels, double value) = 0;
-  virtual void histogram(MetricLabels labels, const HistogramTotal& total, const ClassicBounds& bounds) = 0;
+  virtual void histogram(MetricLabels labels, const HistogramTotal& total, ClassicBounds bounds) = 0;
   virtual std::string finish() = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "views/metrics/call_series.hpp"
+#include "views/metrics/stall_series.hpp"
 #include "views/metrics/wait_series.hpp"
 
 namespace waitscope {
@@ -27,9 +28,10 @@ constexpr std::size_t host_text_bytes = 8192;  // for the headings, and the seri
 }  // namespace
 
 struct Metrics::State {
-  explicit State(const MetricsOptions& options) : waits(options) {}
+  explicit State(const MetricsOptions& options) : waits(options), stalls(options, waits) {}
 
   WaitSeries waits;
+  StallSeries stalls;
   CallSeries calls;
   std::optional<const TableKind*> counts_losses;
   Losses lost;
@@ -51,7 +53,7 @@ void Metrics::add(const Snapshot& interval) {
   }
 }
 
-void Metrics::add(const StallTotals& /*interval*/) {}
+void Metrics::add(const StallTotals& interval) { state_->stalls.add(interval); }
 
 void Metrics::set_feature(std::string_view name, bool available) { state_->features[std::string(name)] = available; }
 
@@ -62,8 +64,10 @@ void Metrics::count_recording(std::string_view trigger, RecordingOutcome outcome
 }
 
 std::string Metrics::render(MetricsFormat format) const {
-  const auto out = make_exposition(format, state_->waits.text_bytes() + state_->calls.text_bytes() + host_text_bytes);
+  const auto out = make_exposition(
+      format, state_->waits.text_bytes() + state_->stalls.text_bytes() + state_->calls.text_bytes() + host_text_bytes);
   state_->waits.write(*out);
+  state_->stalls.write(*out);
   state_->calls.write(*out);
 
   out->family("lost_total", MetricType::counter, "What the tracer missed, by reason.");

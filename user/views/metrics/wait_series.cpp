@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <tuple>
 #include <vector>
 
 #include "model/cgroup_name.hpp"
@@ -12,7 +13,7 @@ namespace waitscope {
 namespace {
 
 /// Every octave from 1 ms to 250 ms, where alerts are set.
-constexpr ClassicBounds wait_bounds{-17, -14, -12, -10, -9, -8, -7, -6, -5, -4, -3, -2, 0, 2};
+constexpr std::array wait_bounds{-17, -14, -12, -10, -9, -8, -7, -6, -5, -4, -3, -2, 0, 2};
 constexpr std::size_t series_per_cgroup = 33;
 /// A cgroup that has lived this long may take a dead one's place, so that a stream of short jobs keeps no service out.
 constexpr std::uint64_t settled_ns = 10'000'000'000;
@@ -62,7 +63,10 @@ void WaitSeries::admit_sufferers(const Snapshot& interval, const std::vector<std
   for (const auto& [key, row] : interval.rows)
     waited_ns[*next_label++] += static_cast<double>(row.time_ns[STATE_WAITING]);
   const double fade = std::exp2(-duration_ns / wait_half_life_ns);
-  for (auto& [label, series] : cgroups_) series.recent_wait_ns *= fade;
+  for (auto& [label, series] : cgroups_) {
+    series.recent_wait_ns *= fade;
+    series.stall_weight_ns *= fade;
+  }
 
   std::multimap<double, std::string, std::greater<>> sufferers;
   for (const auto& [label, ns] : waited_ns) {
@@ -74,16 +78,47 @@ void WaitSeries::admit_sufferers(const Snapshot& interval, const std::vector<std
   }
   for (const auto& [ns, label] : sufferers) {
     if (is_full()) {
-      const auto calmest = std::ranges::min_element(cgroups_, {}, [](const auto& cgroup) {
-        return cgroup.first == overflow_cgroup ? HUGE_VAL : cgroup.second.recent_wait_ns;
-      });
-      if (calmest == cgroups_.end() || calmest->first == overflow_cgroup ||
-          ns < suffering_factor * calmest->second.recent_wait_ns)
-        return;
-      retire(calmest);
+      const auto loser = calmest();
+      if (loser == cgroups_.end()) return;
+      if (loser->second.seen_at_ns == now_ns_ && ns < suffering_factor * loser->second.recent_wait_ns) return;
+      retire(loser);
     }
-    cgroups_[label].recent_wait_ns = ns;
+    Series& series = cgroups_[label];
+    series.recent_wait_ns = ns;
+    series.seen_at_ns = now_ns_;
   }
+}
+
+void WaitSeries::note_stalls(const std::string& label, double weight_ns, bool is_news) {
+  if (is_news) make_room_for(label);
+  Series& series = place(label, unplaced_);
+  series.stall_weight_ns = std::max(series.stall_weight_ns, weight_ns);
+}
+
+void WaitSeries::make_room_for(const std::string& label) {
+  if (!has_series(label)) {
+    if (retired_.holds_back(label, now_ns_)) return;
+    if (is_full()) {
+      const auto loser = calmest();
+      if (loser == cgroups_.end()) return;
+      retire(loser);
+    }
+    cgroups_[label].seen_at_ns = now_ns_;
+  }
+  cgroups_[label].news_at_ns = now_ns_;
+}
+
+WaitSeries::Table::iterator WaitSeries::calmest() {
+  const auto stays = [&](const Table::value_type& cgroup) {
+    return cgroup.first == overflow_cgroup || cgroup.second.news_at_ns == now_ns_;
+  };
+  const auto found = std::ranges::min_element(cgroups_, {}, [&](const Table::value_type& cgroup) {
+    const Series& series = cgroup.second;
+    const bool is_news = series.news_at_ns && now_ns_ - *series.news_at_ns < scrape_margin_ns;
+    return std::tuple(stays(cgroup), series.seen_at_ns == now_ns_, is_news,
+                      series.recent_wait_ns + series.stall_weight_ns);
+  });
+  return found == cgroups_.end() || stays(*found) ? cgroups_.end() : found;
 }
 
 bool WaitSeries::is_full() const {
@@ -143,8 +178,8 @@ void WaitSeries::expire() {
     const bool is_dead = cgroup->second.seen_at_ns < oldest_ns && cgroup->first != overflow_cgroup;
     cgroup = is_dead ? retire(cgroup) : std::next(cgroup);
   }
-  const auto lives = [&](const std::string& label) { return cgroups_.contains(label) || unplaced_.contains(label); };
-  for (auto& [label, series] : cgroups_) series.blame.expire(oldest_ns, now_ns_, lives);
+  const auto is_alive = [&](const std::string& label) { return lives(label); };
+  for (auto& [label, series] : cgroups_) series.blame.expire(oldest_ns, now_ns_, is_alive);
 }
 
 WaitSeries::Table::iterator WaitSeries::retire(Table::iterator cgroup) {
@@ -173,7 +208,11 @@ void WaitSeries::write(Exposition& out) const {
 
   out.family("runqueue_blame_seconds_total", MetricType::counter,
              "Time spent waiting for a CPU that another process held, by the cgroup of that process.");
-  for (const auto& [label, series] : cgroups_) series.blame.write(out, label);
+  for (const auto& cgroup : cgroups_) {
+    cgroup.second.blame.for_counters([&](std::string_view culprit, double seconds) {
+      out.value({{"cgroup", cgroup.first}, {"culprit_cgroup", culprit}}, seconds);
+    });
+  }
 
   out.family("runqueue_longest_pending_seconds", MetricType::gauge,
              "The age of the oldest wait for a CPU that is still under way, or 0.");

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,14 @@ class WaitSeries {
   /// A generous estimate for the text format.
   std::size_t text_bytes() const;
 
+  std::uint64_t now_ns() const { return now_ns_; }
+  bool has_series(const std::string& label) const { return cgroups_.contains(label); }
+  bool lives(const std::string& label) const { return cgroups_.contains(label) || unplaced_.contains(label); }
+  /// Stalls keep a cgroup alive, and their weight keeps it from being displaced. News gets it a place.
+  void note_stalls(const std::string& label, double weight_ns, bool is_news);
+  /// Displaces the calmest cgroup if need be, however calm that is.
+  void make_room_for(const std::string& label);
+
  private:
   struct Series {
     HistogramTotal waits;
@@ -30,7 +39,9 @@ class WaitSeries {
     BlameSlots blame;
     std::uint64_t longest_pending_ns = 0;
     std::uint64_t seen_at_ns = 0;
-    double recent_wait_ns = 0;  // it fades
+    double recent_wait_ns = 0;   // it fades
+    double stall_weight_ns = 0;  // so does this
+    std::optional<std::uint64_t> news_at_ns;
   };
   using Table = std::map<std::string, Series>;
   using FirstSeen = std::map<std::string, std::uint64_t>;
@@ -39,6 +50,8 @@ class WaitSeries {
   Series& place(const std::string& label, FirstSeen& unplaced);
   /// Makes room for the cgroups that have no series and waited far longer than one that has.
   void admit_sufferers(const Snapshot& interval, const std::vector<std::string>& labels);
+  /// The one to displace: a dead one if there is any, and none that is news in this interval. It may be the end.
+  Table::iterator calmest();
   bool is_full() const;
   void add_row(Series& series, const std::string& label, const RowKey& key, const Row& row);
   void expire();
