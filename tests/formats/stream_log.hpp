@@ -26,6 +26,7 @@ class StreamLog : public EventSink {
                              show(event.stack);
     lines.push_back(line);
     if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) tasks[update->task->id] = *update->task;
+    if (const auto* named = std::get_if<OwnerUpdate>(&event.payload)) owners.add(*named->cgroup);
     if (const auto* loss = std::get_if<Loss>(&event.payload)) lost[loss->reason] += loss->count;
     if (const auto* change = std::get_if<Switch>(&event.payload)) {
       switches.push_back(line + " " + tasks[event.task].comm + " " + tasks[change->next].comm);
@@ -36,6 +37,7 @@ class StreamLog : public EventSink {
   std::vector<std::string> lines;
   std::vector<std::string> switches;  // with the names that their tasks had then
   std::map<TaskId, Task> tasks;
+  OwnerTable owners;
   Losses lost;
   std::uint64_t end_ns = 0;
   std::vector<std::string> notes;
@@ -87,6 +89,10 @@ class StreamLog : public EventSink {
     const EventType& f = *t.type;
     return words("tracepoint", f.index, f.system, f.name, f.text, f.big_endian, f.long_bytes, t.text,
                  std::string_view(reinterpret_cast<const char*>(t.record.data()), t.record.size()));
+  }
+  static std::string show(const OwnerUpdate& update) {
+    const auto& [path, owner] = *update.cgroup;
+    return words("owner", path, owner.pod_namespace, owner.pod, owner.container);
   }
   static std::string show(const Gap& gap) { return words("gap", gap.scheduler, gap.calls); }
   static std::string show(const Loss& loss) { return words("loss", static_cast<int>(loss.reason), loss.count); }

@@ -69,6 +69,7 @@ SlowSpan slow_span_of(const Wait& wait, const Timeline& timeline) {
   slow.culprits = std::move(ranked.culprits);
   std::ranges::copy(breakdown.cause_ns, slow.cause_ns.begin());
   if (wait.throttled_by != nullptr) slow.throttled_by = *wait.throttled_by;
+  slow.find_owners(timeline.owners());
   return slow;
 }
 
@@ -80,6 +81,7 @@ SlowSpan slow_span_of(const Call& call, const Timeline& timeline) {
   slow.result = call.result;
   slow.error_code = call.error_code;
   slow.time_ns = call.time_ns;
+  slow.find_owners(timeline.owners());
   return slow;
 }
 
@@ -105,7 +107,7 @@ class Aggregator::State {
         Overloaded{
             [&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
             [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
-            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap> auto&) {}},
+            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, OwnerUpdate> auto&) {}},
         event.payload);
   }
 
@@ -225,6 +227,7 @@ class Aggregator::State {
       timeline_.for_each_open_call(
           end_ns, [&](const CutCall& call, const thread_clock& clock) { tally_.add_open_call(call, clock, end_ns); });
     }
+    tally_.current().owners = timeline_.owners();
     tally_.current().outside_children = timeline_.outside_children();
     const std::uint64_t duration_ns = elapsed_ns(std::exchange(interval_start_ns_, end_ns), end_ns);
     const Snapshot interval = tally_.end_interval(duration_ns, timeline_.header().unix_ns(end_ns));

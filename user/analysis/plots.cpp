@@ -101,7 +101,7 @@ class Collector final : public PlotCollector {
   }
 
   void add(const Event& /*event*/,
-           const OneOf<TaskUpdate, Wake, Throttle, CallEnter, CallExit, Loss> auto& /*unplotted*/) {}
+           const OneOf<TaskUpdate, Wake, Throttle, CallEnter, CallExit, Loss, OwnerUpdate> auto& /*unplotted*/) {}
 
   void add(const Event& event, const TaskFound& found) {
     if (found.state != STATE_RUNNING || event.cpu >= max_cpus) return;

@@ -92,6 +92,9 @@ RecordingReport Reporter::report() {
                          .calls = calls_.total()};
   for (const auto& [ns, span] : worst_waits_) report.worst_waits.push_back(span);
   for (const auto& [ns, span] : worst_calls_) report.worst_calls.push_back(span);
+  // A name may have come since.
+  for (SlowSpan& span : report.worst_waits) span.find_owners(timeline_.owners());
+  for (SlowSpan& span : report.worst_calls) span.find_owners(timeline_.owners());
   if (chains_) report.hold_ups = chains_->hold_ups().ranked();
   for (const HoldUp& hold_up : report.hold_ups) {
     report.held_up_ns[*make_key(report.programs.by, hold_up.longest.task, std::nullopt).comm] += hold_up.total_ns;

@@ -51,6 +51,7 @@ class Capture::State final : public Session {
     } while (!std::ranges::all_of(sources, [&](const auto& source) { return source->accept(probes.object()); }));
     probes.attach();
     namer.find_own_cgroup();
+    namer.owners().poll(now_ns());
     for (const Fd& ring : probes.rings) {
       merger.add(ring.get(), probes.plan().ring_bytes);
       watch(ring.get());
@@ -93,9 +94,11 @@ class Capture::State final : public Session {
       scope_checked_ns_ = time_ns;
       probes.follow_scope_cgroups(cgroups);
     }
+    namer.owners().poll(time_ns);
     for (const auto& source : sources) source->poll();
     merger.drain(time_ns, stream);
     for (const auto& source : sources) source->service(time_ns);
+    stream.send_owners();
     // A viewer's waits end where the stream tells of a full ring, so that must not be late.
     if (stream.sink() != nullptr) {
       time_ns - losses_checked_ns_ >= loss_check_interval_ns ? collect_losses() : collect_counted_losses();
@@ -110,12 +113,16 @@ class Capture::State final : public Session {
     for (auto& [kind, tally] : tallies) tally.current().outside_children = outside_children();
     for (const auto& source : sources) source->end_interval(end_ns);
     const std::uint64_t duration_ns = end_ns - std::exchange(interval_start_ns_, end_ns);
-    return snapshots([&](Tally& tally) { return tally.end_interval(duration_ns, header.unix_ns(end_ns)); });
+    Snapshots ended = snapshots([&](Tally& tally) { return tally.end_interval(duration_ns, header.unix_ns(end_ns)); });
+    if (options.endless) namer.owners().forget_unused();
+    return ended;
   }
 
   Snapshots stop() {
     std::uint64_t end_ns = flip_to(0);
     if (stream.sink() != nullptr) end_ns = std::max(end_ns, stream.time_ns());
+    namer.owners().poll(now_ns(), true);
+    stream.send_owners();
     Snapshots last = end_interval(end_ns);
     for (const auto& source : sources) source->stop(end_ns);
     probes.detach();
@@ -125,7 +132,9 @@ class Capture::State final : public Session {
 
   Snapshots snapshots(const std::function<Snapshot(Tally&)>& take) {
     const auto of = [&](const TableKind* kind) {
-      return tallies.contains(kind) ? std::optional(take(tallies.at(kind))) : std::nullopt;
+      std::optional<Snapshot> snapshot;
+      if (tallies.contains(kind)) snapshot.emplace(take(tallies.at(kind))).owners = namer.owners().table();
+      return snapshot;
     };
     return {of(&wait_table), of(&call_table)};
   }

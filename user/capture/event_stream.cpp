@@ -13,6 +13,11 @@ void EventStream::begin(EventSink& sink, const StreamHeader& header) {
   time_ns_ = header.start_ns;
   bad_records_ = 0;
   sink.begin(header);
+  for (const OwnerTable::Entry& named : namer_.owners().table().entries()) send(no_cpu, no_task, OwnerUpdate{named.get()});
+}
+
+void EventStream::send_owners() {
+  for (const OwnedCgroup& named : namer_.owners().take_news()) send(no_cpu, no_task, OwnerUpdate{&named});
 }
 
 void EventStream::send_gaps(const record_header& header, TaskId target) {

@@ -43,9 +43,12 @@ class EventStream {
 
   /// At the time of the last record.
   void send(std::uint32_t cpu, TaskId task, const auto& payload, const Stack* stack = nullptr) {
+    if (namer_.owners().has_news()) send_owners();
     if (sink_ != nullptr) sink_->event({time_ns_, cpu, task, payload, false, stack});
   }
   void send(const record_header& header, const auto& payload) { send(header.cpu, header.task, payload); }
+  /// Those that the namer has found since the last event.
+  void send_owners();
   /// Those that a record is flagged with. `target` is the other task that it names.
   void send_gaps(const record_header& header, TaskId target);
   void introduce(const identity& who);

@@ -42,6 +42,7 @@ std::string Namer::cgroup_path(std::uint64_t id) {
   std::string top = namespace_top_;
   for (; !is_at_or_below(*path, top); top.resize(top.rfind('/'))) shown += "/..";
   shown += path->substr(top.size());
+  watch_.mention(shown);
   return shown.empty() ? "/" : shown;
 }
 

@@ -5,7 +5,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "host/owner_watch.hpp"
 #include "capture/probes.hpp"
+#include "host/owners.hpp"
 #include "model/row.hpp"
 
 namespace waitscope {
@@ -24,6 +26,8 @@ class Namer {
 
   /// As /proc/PID/cgroup would show it to us; empty if it is not known.
   std::string cgroup_path(std::uint64_t id);
+  /// Of the cgroups whose paths it has given.
+  OwnerWatch& owners() { return watch_; }
 
  private:
   /// From the top of the whole hierarchy, whose own path is "".
@@ -31,6 +35,8 @@ class Namer {
 
   const Probes& probes_;
   const CpuCgroups& cgroups_;
+  Owners owners_;
+  OwnerWatch watch_{[this](std::string_view path, std::uint64_t now_ns) { return owners_.find(path, now_ns); }};
   std::unordered_map<std::uint64_t, std::string> machine_paths_;
   std::string namespace_top_;  // the machine path of our cgroup namespace's top
 };

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/siphash.hpp"
 #include "formats/redact_fields.hpp"
+#include "model/owner_table.hpp"
 #include "model/reason_events.hpp"
 #include "model/stack.hpp"
 
@@ -209,6 +210,12 @@ class Redactor : public EventSink {
     update.task = &task_;
   }
 
+  void redact(OwnerUpdate& update) {
+    const auto& [pod_namespace, pod, container] = update.cgroup->owner;
+    owned_ = {tokens_.path(update.cgroup->path), {tokens_.name(pod_namespace), tokens_.name(pod), tokens_.name(container)}};
+    update.cgroup = &owned_;
+  }
+
   void redact(Throttle& throttle) {
     limit_ = *throttle.limit;
     limit_.cgroup = tokens_.path(limit_.cgroup);
@@ -296,6 +303,7 @@ class Redactor : public EventSink {
   std::unordered_map<std::uint64_t, StackRef> redacted_stacks_;  // by the original's hash
   // What the event that is being passed on points to.
   Task task_;
+  OwnedCgroup owned_;
   Limit limit_;
   CallDetail detail_;
   std::string bytes_;

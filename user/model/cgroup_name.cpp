@@ -8,7 +8,6 @@ namespace waitscope {
 namespace {
 
 constexpr std::size_t container_id_length = 64;
-constexpr std::size_t shown_id_length = 12;  // as docker, podman and crictl show it
 constexpr std::size_t shown_pod_length = 8;
 
 bool is_hex_id(std::string_view text) { return text.find_first_not_of("0123456789abcdef") == std::string_view::npos; }
@@ -99,6 +98,13 @@ CgroupName name_cgroup(std::string_view path) {
     name.short_name = path;
   }
   return name;
+}
+
+std::string_view top_cgroup_with(std::string_view path, std::string CgroupName::* part) {
+  const std::string wanted = name_cgroup(path).*part;
+  std::size_t end = 0;
+  while (name_cgroup(path.substr(0, end)).*part != wanted) end = std::min(path.find('/', end + 1), path.size());
+  return path.substr(0, end);
 }
 
 std::string cgroup_label(std::string_view path, std::size_t max_bytes) {

@@ -16,6 +16,7 @@
 
 namespace waitscope {
 
+struct OwnedCgroup;
 struct Stack;
 
 inline constexpr std::uint32_t no_cpu = UINT32_MAX;
@@ -24,6 +25,11 @@ inline constexpr std::int16_t default_prio = 120;
 /// Introduces a task before any other event names it, or gives its new name, tid, cgroup or scope.
 struct TaskUpdate {
   const Task* task = nullptr;
+};
+
+/// Names the pod or container of a cgroup, also for the events before it. It has no task and no CPU.
+struct OwnerUpdate {
+  const OwnedCgroup* cgroup = nullptr;
 };
 
 /// The state in which the event's task was found as tracing began. It counts only if no event has shown it since.
@@ -105,7 +111,7 @@ struct Loss {
 };
 
 using Payload =
-    std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss>;
+    std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss, OwnerUpdate>;
 
 /// Cheap to copy, but whatever it points to is valid only during the call that passes it.
 struct Event {

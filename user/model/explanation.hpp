@@ -9,6 +9,7 @@
 #include "model/chain.hpp"
 #include "model/finding.hpp"
 #include "model/loss.hpp"
+#include "model/owner_table.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
 
@@ -60,6 +61,7 @@ struct Explanation {
   Findings findings;
   std::vector<ExplainedRow> rows;       // most stalled first
   std::vector<PathStep> critical_path;  // in the order of time; only with CMD
+  OwnerTable owners;
 };
 
 }  // namespace waitscope

@@ -78,6 +78,7 @@ void Snapshot::append(const Snapshot& later) {
   duration_ns += later.duration_ns;
   lost += later.lost;
   outside_children = later.outside_children;
+  owners = later.owners;
   pending = later.pending;
   open_calls = later.open_calls;
   inherited_calls += later.inherited_calls;
@@ -85,7 +86,13 @@ void Snapshot::append(const Snapshot& later) {
 }
 
 Snapshot Snapshot::blank() const {
-  return {.kind = kind, .by = by, .scope = scope, .facts = facts, .cpu_count = cpu_count};
+  return {.kind = kind, .by = by, .scope = scope, .facts = facts, .cpu_count = cpu_count, .owners = owners};
+}
+
+void SlowSpan::find_owners(const OwnerTable& all) {
+  owners.copy_line(all, task.cgroup);
+  for (const Culprit& culprit : culprits) owners.copy_line(all, culprit.cgroup.value_or(""));
+  if (throttled_by) owners.copy_line(all, throttled_by->cgroup);
 }
 
 }  // namespace waitscope

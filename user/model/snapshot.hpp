@@ -11,6 +11,7 @@
 #include "model/facts.hpp"
 #include "model/key_sketch.hpp"
 #include "model/loss.hpp"
+#include "model/owner_table.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack.hpp"
@@ -58,6 +59,7 @@ struct Snapshot {
   CutCalls inherited_calls;  // calls that were under way as tracing began, and have returned
   std::map<RowKey, Row> rows;
   KeySketch folded;  // the keys that have a share in the overflow row
+  OwnerTable owners;  // as far as they are known at its end, whether a row has their cgroups or not
 
   /// Finds or adds the row. References stay valid up to a `trim` or an `append`.
   Row& row(const RowKey& key);
@@ -70,7 +72,7 @@ struct Snapshot {
   Row total() const;
   /// Extends this snapshot by the one that follows it.
   void append(const Snapshot& later);
-  /// The same settings, with nothing counted.
+  /// The same settings and owners, with nothing counted.
   Snapshot blank() const;
 };
 
@@ -94,6 +96,10 @@ struct SlowSpan {
   std::int64_t result = 0;
   std::uint32_t error_code = 0;  // an errno or restart code, or 0
   StateTimes time_ns{};
+
+  OwnerTable owners;
+  /// Takes from `all` those of the cgroups that it mentions.
+  void find_owners(const OwnerTable& all);
 };
 
 }  // namespace waitscope

@@ -85,6 +85,10 @@ class Slicer final : public Slice {
 
   /// A loss is told after the time that it covers. If its CPU has had no event since our end, some of that is ours.
   void look_past_the_end(Event event) {
+    if (std::holds_alternative<OwnerUpdate>(event.payload)) {
+      event.time_ns = header_.start_ns + to_ns_ - 1;
+      return sink_.event(event);
+    }
     if (reasons_) reasons_->take_later(event);
     // It may come from a thread's visitor, and not from the ring of its CPU.
     if (is_reason_event(event)) return;
@@ -116,6 +120,9 @@ class Slicer final : public Slice {
     sink_.begin(sliced);
     if (header_.facts.reasons) {
       reasons_.emplace(sink_, sliced.start_ns, header_.start_ns + std::min(to_ns_ - 1, UINT64_MAX - header_.start_ns));
+    }
+    for (const OwnerTable::Entry& named : before_.owners().entries()) {
+      sink_.event({sliced.start_ns, no_cpu, no_task, OwnerUpdate{named.get()}});
     }
     for (const KnownThread* thread : before_.named_threads()) {
       const TaskId id = thread->task.id;

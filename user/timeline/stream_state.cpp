@@ -38,6 +38,11 @@ void StreamState::apply(const Event& event) {
                           thread.has_exit = true;
                         },
                         [&](const CallExit&) { self[event.task].call.reset(); },
+                        [&](const OwnerUpdate& update) {
+                          if (owners_.entries().size() >= OwnerTable::max_entries) return;
+                          owners_.add(*update.cgroup);
+                          owners_told_ns_[update.cgroup->path] = event.time_ns;
+                        },
                         [](const OneOf<Throttle, TypedEvent, Loss> auto&) {}},
              event.payload);
 }
@@ -62,6 +67,16 @@ std::vector<const KnownThread*> StreamState::named_threads() const {
   }
   std::ranges::sort(named, {}, [](const KnownThread* thread) { return thread->task.id; });
   return named;
+}
+
+void StreamState::forget_old_owners(std::uint64_t now_ns) {
+  OwnerTable live;
+  for (const auto& [id, thread] : threads()) live.copy_line(owners_, thread.task.cgroup);
+  // A task that has just exited may still be behind a stall that is yet to be told.
+  for (const OwnerTable::Entry& named : live.entries()) owners_told_ns_[named->path] = now_ns;
+  // The stream's time lags that of whoever tells it.
+  std::erase_if(owners_told_ns_, [&](const auto& told) { return elapsed_ns(told.second, now_ns) > 2 * owner_retold_ns; });
+  owners_.erase_if([&](const OwnedCgroup& named) { return !owners_told_ns_.contains(named.path); });
 }
 
 TaskFound StreamState::as_found(const KnownThread& thread) const {

@@ -53,6 +53,11 @@ class Timeline::State {
     pass_on(event);
   }
 
+  void apply(const Event& event, const OwnerUpdate& update) {
+    owners.add(*update.cgroup);
+    pass_on(event);
+  }
+
   void apply(const Event& event, const TaskFound& found) {
     FollowedThread& thread = threads[event.task];
     if (threads.presume(event, found, thread) && thread.call.open == 0) inherit_call(thread, found);
@@ -228,6 +233,7 @@ class Timeline::State {
   bool wants_causes = false;
   bool follows_all_waits = false;
   std::uint64_t alarm_ns = no_alarm;
+  OwnerTable owners;
   Losses lost;
   std::uint64_t last_drop_ns = 0;
   std::uint64_t event_count = 0;
@@ -434,6 +440,8 @@ void Timeline::follow_changes() const {
 void Timeline::follow_all_waits() const { state_->follows_all_waits = true; }
 
 void Timeline::set_alarm(std::uint64_t time_ns) const { state_->alarm_ns = std::min(state_->alarm_ns, time_ns); }
+
+const OwnerTable& Timeline::owners() const { return state_->owners; }
 
 const Losses& Timeline::lost() const { return state_->lost; }
 

@@ -77,6 +77,8 @@ class Timeline : public EventSink {
   /// Asks for one call of every observer's `on_alarm` at this time. The earliest request wins.
   void set_alarm(std::uint64_t time_ns) const;
 
+  /// All that the stream has named so far.
+  const OwnerTable& owners() const;
   const Losses& lost() const;
   /// Scheduler, syscall and other traced events; not updates, gaps or bridges.
   std::uint64_t event_count() const;

@@ -35,7 +35,9 @@ class SlowSpanSource : public DataSource {
     ring_->refresh();
     for (auto record = ring_->next(); !record.empty(); record = ring_->next()) {
       if (!session_.on_slow || texts_.add_if_slow_text(record)) continue;
-      session_.on_slow(decode(*reinterpret_cast<const slow_record*>(record.data())));
+      SlowSpan slow = decode(*reinterpret_cast<const slow_record*>(record.data()));
+      slow.find_owners(namer_.owners().table());
+      session_.on_slow(slow);
     }
     ring_->release(ring_->position());
   }

@@ -146,7 +146,7 @@ class Converter {
     records_->event(event);
   }
 
-  void convert(const Event& /*event*/, const OneOf<TaskFound, Migrate, Throttle> auto& /*unshown*/) {}
+  void convert(const Event& /*event*/, const OneOf<TaskFound, Migrate, Throttle, OwnerUpdate> auto& /*unshown*/) {}
 
   void convert(const Event& event, const Switch& change) { put_in_system_trace(event, change.next); }
 

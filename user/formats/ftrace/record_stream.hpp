@@ -79,7 +79,7 @@ class RecordStream {
   void encode(const Event& event, const Gap& gap);
   void encode(const Event& event, const Loss& loss);
   void encode(const Event& /*event*/,
-              const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent> auto& /*other*/) {}
+              const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, OwnerUpdate> auto& /*other*/) {}
 
   const Timeline& timeline_;
   RecordSink& sink_;

@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::size_t held_block_bytes = std::size_t{1} << 20U;
 
-/// These point to nothing, but for Throttle, which no importer makes.
+/// These point to nothing, but for Throttle and OwnerUpdate, which no importer makes.
 template <typename Type>
-concept IsHeldWhole = OneOf<Type, TaskFound, Switch, Wake, Migrate, Throttle, Gap, Loss>;
+concept IsHeldWhole = OneOf<Type, TaskFound, Switch, Wake, Migrate, Throttle, Gap, Loss, OwnerUpdate>;
 
 struct HeldHead {
   std::uint64_t time_ns;

@@ -159,7 +159,7 @@ class Converter {
     if (ToldThread* thread = tell(event.task)) thread->open_call = track_of(*thread);
   }
 
-  void convert(const Event& /*event*/, const OneOf<CallExit, Throttle> auto& /*in_a_slice*/) {}
+  void convert(const Event& /*event*/, const OneOf<CallExit, Throttle, OwnerUpdate> auto& /*in_a_slice*/) {}
 
   /// Among ftrace's events there is room for neither a length nor a stack.
   void convert(const Event& event, const TypedEvent& typed) {

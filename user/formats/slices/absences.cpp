@@ -19,7 +19,7 @@ void Absences::follow(const Event& event) {
                         },
                         // It runs, so a switch was missed.
                         [&](const OneOf<CallEnter, CallExit> auto&) { close(event.task, std::nullopt); },
-                        [](const OneOf<TaskUpdate, Wake, Migrate, Throttle, TypedEvent, Loss> auto&) {}},
+                        [](const OneOf<TaskUpdate, Wake, Migrate, Throttle, TypedEvent, Loss, OwnerUpdate> auto&) {}},
              event.payload);
 }
 

@@ -51,7 +51,7 @@ TaskId subject_of(const Event& event) {
           [](const Switch& change) { return change.next; }, [](const Wake& wake) { return wake.target; },
           [](const Migrate& migrate) { return migrate.target; },
           [](const TaskUpdate& update) { return update.task->id; },
-          [](const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss> auto&) { return no_task; }},
+          [](const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss, OwnerUpdate> auto&) { return no_task; }},
       event.payload);
 }
 
@@ -309,7 +309,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
 
   /// The scheduler's come back as records, and the rest have no line.
   void print(const Event& /*event*/,
-             const OneOf<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, Gap> auto& /*other*/) {}
+             const OneOf<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, Gap, OwnerUpdate> auto& /*other*/) {}
 
   /// Neither filters nor scope apply: what was lost may have matched.
   void print(const Event& event, const Loss& loss) {

@@ -94,6 +94,10 @@ void BlockPlayer::play_checkpoint(std::string_view message) {
   bool is_last = false;
   for (Fields field(message); field.next();) {
     if (field.is(CheckpointField::threads)) restate(decode_thread(field.bytes()), takes_states_);
+    if (field.is(CheckpointField::owners)) {
+      const OwnedCgroup named = decode_owner(field.bytes());
+      sink_.event({time_ns_, no_cpu, no_task, OwnerUpdate{&named}});
+    }
     if (field.is(CheckpointField::part)) part = field.number();
     if (field.is(CheckpointField::is_last)) is_last = field.flag();
   }

@@ -109,6 +109,13 @@ class Encoder::State {
     stacks_.start_table();
     std::uint32_t part = 0;
     std::string entry;
+    threads_.forget_old_owners(last_ns_);
+    for (const OwnerTable::Entry& named : threads_.owners().entries()) {
+      if (message_.size() >= full_frame_bytes) pack_checkpoint(part++, false);
+      entry.clear();
+      encode_extra(entry, *named);
+      protozero::pbf_writer(message_).add_message(static_cast<std::uint32_t>(CheckpointField::owners), entry);
+    }
     for (const KnownThread* thread : threads_.named_threads()) {
       if (message_.size() + stacks_.pending_bytes() >= full_frame_bytes || stacks_.is_full()) {
         pack_checkpoint(part++, false);

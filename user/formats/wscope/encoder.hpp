@@ -35,7 +35,7 @@ class Encoder : public EventSink {
   /// Ends the block under way, even an empty one. It then vouches for the time up to `now_ns`, if that is later than
   /// its last event.
   void flush(std::uint64_t now_ns = 0);
-  /// Ends the block under way, then repeats the header, the live tasks and their states.
+  /// Ends the block under way, then repeats the header, the owners of cgroups, the live tasks and their states.
   void checkpoint();
   /// The time up to which finished blocks reach.
   std::uint64_t flushed_ns() const;

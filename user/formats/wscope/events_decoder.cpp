@@ -112,7 +112,7 @@ bool EventsDecoder::take_extra_event(std::uint64_t kind, Event& event) {
   Payload& payload = event.payload;
   require(kind >= static_cast<std::uint64_t>(EventKind::first_extra));
   const std::string_view extra = take_extra();
-  if (kind > static_cast<std::uint64_t>(EventKind::loss)) return false;
+  if (kind > static_cast<std::uint64_t>(EventKind::owner)) return false;
   switch (static_cast<EventKind>(kind)) {
     case EventKind::task_update:
       task_ = decode_thread(extra).task;
@@ -137,6 +137,10 @@ bool EventsDecoder::take_extra_event(std::uint64_t kind, Event& event) {
     }
     case EventKind::gap:
       payload = decode_gap(extra);
+      break;
+    case EventKind::owner:
+      owned_ = decode_owner(extra);
+      payload = OwnerUpdate{&owned_};
       break;
     default:
       payload = decode_loss(extra);

@@ -59,6 +59,7 @@ class EventsDecoder {
   std::vector<std::unique_ptr<EventType>> formats_;
   std::size_t format_bytes_ = 0;
   Task task_;
+  OwnedCgroup owned_;
   Limit limit_;
   CallDetail detail_;
 };

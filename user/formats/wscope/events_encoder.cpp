@@ -170,6 +170,10 @@ void EventsEncoder::add_payload(const Event& /*event*/, const Gap& gap) { add_ex
 
 void EventsEncoder::add_payload(const Event& /*event*/, const Loss& loss) { add_extra(EventKind::loss, loss); }
 
+void EventsEncoder::add_payload(const Event& /*event*/, const OwnerUpdate& update) {
+  add_extra(EventKind::owner, *update.cgroup);
+}
+
 void EventsEncoder::add(const Event& event, std::uint64_t delta_ns) {
   ++count_;
   times_.add(delta_ns);

@@ -63,6 +63,7 @@ class EventsEncoder {
   void add_payload(const Event& /*event*/, const Throttle& throttle);
   void add_payload(const Event& /*event*/, const Gap& gap);
   void add_payload(const Event& /*event*/, const Loss& loss);
+  void add_payload(const Event& /*event*/, const OwnerUpdate& update);
 
   StreamState& threads_;
   StacksEncoder& table_;

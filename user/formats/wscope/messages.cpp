@@ -265,4 +265,23 @@ Loss decode_loss(std::string_view bytes) {
   return {reason < loss_names.size() ? static_cast<LossReason>(reason) : LossReason::bad_record, count};
 }
 
+void encode_extra(std::string& out, const OwnedCgroup& named) {
+  protozero::pbf_writer message(out);
+  add_cut(message, 1, named.path, max_cgroup_bytes);
+  add_cut(message, 2, named.owner.pod_namespace, max_comm_bytes);
+  add_cut(message, 3, named.owner.pod, max_comm_bytes);
+  add_cut(message, 4, named.owner.container, max_comm_bytes);
+}
+
+OwnedCgroup decode_owner(std::string_view bytes) {
+  OwnedCgroup named;
+  for (Fields field(bytes); field.next();) {
+    if (field.is(1)) named.path = field.bytes(max_cgroup_bytes);
+    if (field.is(2)) named.owner.pod_namespace = field.bytes(max_comm_bytes);
+    if (field.is(3)) named.owner.pod = field.bytes(max_comm_bytes);
+    if (field.is(4)) named.owner.container = field.bytes(max_comm_bytes);
+  }
+  return named;
+}
+
 }  // namespace waitscope::wscope

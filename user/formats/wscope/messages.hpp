@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/owner_table.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope::wscope {
@@ -39,7 +40,7 @@ enum class EventsField : std::uint8_t {
   wakers,
   call_names
 };
-enum class CheckpointField : std::uint8_t { threads = 1, part, is_last, stack_table };
+enum class CheckpointField : std::uint8_t { threads = 1, part, is_last, stack_table, owners };
 
 /// An event of a kind from `first_extra` on has exactly one entry in `extras`, so a reader can skip those of new kinds.
 enum class EventKind : std::uint8_t {
@@ -57,6 +58,7 @@ enum class EventKind : std::uint8_t {
   tracepoint,
   gap,
   loss,
+  owner,
 };
 /// `kinds` holds twice the kind, plus a flag: a wake's `on_cpu`, a call's detail, or a switch's throttled time.
 inline constexpr unsigned kind_shift = 1;
@@ -104,6 +106,7 @@ void encode_extra(std::string& out, const Throttle& throttle);
 void encode_typed(std::string& out, const TypedEvent& typed, std::uint32_t stack);
 void encode_extra(std::string& out, const Gap& gap);
 void encode_extra(std::string& out, const Loss& loss);
+void encode_extra(std::string& out, const OwnedCgroup& named);
 
 Header decode_header(std::string_view bytes);
 TaskId decode_task_id(std::string_view bytes);
@@ -117,6 +120,7 @@ Throttle decode_throttle(std::string_view bytes, Limit& limit);
 TypedEvent decode_typed(std::string_view bytes, std::uint32_t& type_index, std::uint64_t& stack);
 Gap decode_gap(std::string_view bytes);
 Loss decode_loss(std::string_view bytes);
+OwnedCgroup decode_owner(std::string_view bytes);
 
 /// A call is stored as one number.
 std::uint64_t pack_syscall(Syscall call);
