@@ -41,6 +41,16 @@ as_owner() {
   "${switch_user[@]}" env -u XDG_CACHE_HOME -u XDG_CONFIG_HOME -u XDG_RUNTIME_DIR HOME="$home" "$@"
 }
 
+# steady_tar ARGUMENT...: prints an archive that does not depend on who made it, when, or on which file system.
+steady_tar() {
+  tar --create --format=ustar --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner "$@"
+}
+
+# from_conda PREFIX PACKAGE...: unpacks conda-forge's packages there, without those that they depend on.
+from_conda() {
+  quietly as_owner micromamba create -y -p "$1" -c conda-forge --no-deps "${@:2}"
+}
+
 # Configures a preset. Sources and optional libraries are found then, so it is done before every build.
 configure() {
   quietly as_owner cmake -S "$checkout" --preset "$1"

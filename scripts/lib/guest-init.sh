@@ -33,24 +33,22 @@ if [ -f /job/bare ]; then
   exec sh /run/job/script
 fi
 
-share host /host ro,cache=loose
-mkdir /guest
-if [ -f /job/root ]; then
-  root=/host$(cat /job/root)
-  mount -t tmpfs -o mode=755 tmpfs /guest
-  cp -a "$root/bin" "$root/lib" "$root/sbin" /guest/
-  for folder in etc usr; do
-    mkdir "/guest/$folder"
-    mount -o bind "$root/$folder" "/guest/$folder"
-  done
-else
-  mount -o bind /host /guest
-fi
-
-while read -r type folder; do
-  mkdir -p "/guest$folder"
-  mount -t "$type" "$type" "/guest$folder"
-done <<MOUNTS
+use_host_files() {
+  if [ -f /job/root ]; then
+    root=/host$(cat /job/root)
+    mount -t tmpfs -o mode=755 tmpfs /guest
+    cp -a "$root/bin" "$root/lib" "$root/sbin" /guest/
+    for folder in etc usr; do
+      mkdir "/guest/$folder"
+      mount -o bind "$root/$folder" "/guest/$folder"
+    done
+  else
+    mount -o bind /host /guest
+  fi
+  while read -r type folder; do
+    mkdir -p "/guest$folder"
+    mount -t "$type" "$type" "/guest$folder"
+  done <<MOUNTS
 proc /proc
 sysfs /sys
 cgroup2 /sys/fs/cgroup
@@ -62,11 +60,37 @@ tmpfs /dev/shm
 tmpfs /run
 tmpfs /tmp
 MOUNTS
-ln -s /proc/self/fd /guest/dev/fd
-ln -s fd/0 /guest/dev/stdin
-ln -s fd/1 /guest/dev/stdout
-ln -s fd/2 /guest/dev/stderr
-ip link set lo up
+  ln -s /proc/self/fd /guest/dev/fd
+  ln -s fd/0 /guest/dev/stdin
+  ln -s fd/1 /guest/dev/stdout
+  ln -s fd/2 /guest/dev/stderr
+  ip link set lo up
+}
+
+# systemd mounts the rest, with its own options.
+use_disk() {
+  mount -t devtmpfs devtmpfs /dev
+  mount -t ext4 /dev/vda /guest
+  mount -t tmpfs -o mode=755 tmpfs /guest/run
+  mount -t tmpfs tmpfs /guest/tmp
+  cat >/guest/etc/systemd/system/job.service <<UNIT
+[Unit]
+Wants=dbus.service apparmor.service
+After=dbus.service apparmor.service
+[Service]
+ExecStart=/bin/bash /run/job/script
+UNIT
+}
+
+share host /host ro,cache=loose
+mkdir /guest
+if [ -f /job/systemd ]; then
+  use_disk
+  set -- /usr/lib/systemd/systemd --unit=job.service
+else
+  use_host_files
+  set -- /bin/bash /run/job/script
+fi
 
 # The mounts above hide whatever the host keeps under them, such as a checkout in /tmp.
 while IFS= read -r folder; do
@@ -79,4 +103,4 @@ done </job/visible
 mkdir /guest/run/job
 mount -o move /job /guest/run/job
 # Not chroot: the kernel refuses user namespaces to a process whose root is not that of its mount namespace.
-exec switch_root /guest /bin/bash /run/job/script
+exec switch_root /guest "$@"
