@@ -47,3 +47,9 @@ file(REMOVE_RECURSE "${staging}")
 if(NOT EXISTS "$ENV{DESTDIR}${etc}/waitscope.conf")
   file(INSTALL DESTINATION "${etc}" TYPE FILE FILES "${CMAKE_CURRENT_LIST_DIR}/waitscope.conf")
 endif()
+
+# The service's account, if this is an installation that this machine's systemd will find.
+find_program(sysusers systemd-sysusers)
+if(sysusers AND "$ENV{DESTDIR}" STREQUAL "" AND prefix MATCHES "^/usr(/local)?$")
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env SYSTEMD_NSS_DYNAMIC_BYPASS=1 ${sysusers} waitscope.conf)
+endif()

@@ -50,6 +50,18 @@ TEST_F(OutputFileTest, AppearsWholeAndPrivateAtCommit) {
   EXPECT_EQ(file_count(), 1);
 }
 
+TEST_F(OutputFileTest, IsSharedOnlyInAFolderThatIsTheGroups) {
+  const std::array<std::pair<mode_t, mode_t>, 5> modes{
+      {{02755, 0640}, {0770, 0640}, {0755, 0600}, {01777, 0600}, {02777, 0600}}};
+  for (const auto& [of_folder, of_file] : modes) {
+    fs::permissions(folder.path(), fs::perms(of_folder));
+    OutputFile file(path);
+    file.share_as_folder();
+    file.commit();
+    EXPECT_EQ(fs::status(path).permissions(), fs::perms(of_file)) << std::oct << of_folder;
+  }
+}
+
 TEST_F(OutputFileTest, ReplacesAFileOnlyAtCommit) {
   std::ofstream(path) << "old";
   OutputFile(path).write(std::string(200'000, 'x'));

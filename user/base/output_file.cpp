@@ -242,6 +242,14 @@ void OutputFile::write_through(std::string_view bytes) {
   throw write_error(what, code);
 }
 
+void OutputFile::share_as_folder() {
+  struct stat folder{};
+  if (is_stream() || fstat(folder_.get(), &folder) != 0) return;
+  if ((folder.st_mode & (S_ISGID | S_IWGRP)) == 0 || (folder.st_mode & S_IWOTH) != 0) return;
+  // The kernel refuses a group that we are not in, and the file then stays private.
+  is_shared_ = fchown(fd(), UINT32_MAX, folder.st_gid) == 0 && fchmod(fd(), 0640) == 0;
+}
+
 void OutputFile::publish() {
   flush();
   if (is_stream() || placed_ || !folder_is_at_path()) return;
@@ -312,7 +320,8 @@ void OutputFile::copy_to(const std::string& path) const {
 void OutputFile::put_in_place() {
   if (const auto uid = sudo_id("SUDO_UID")) {
     // A file system without owners refuses, which is no reason to lose the file.
-    [[maybe_unused]] const int refused = fchown(file_.get(), *uid, sudo_id("SUDO_GID").value_or(UINT32_MAX));
+    const gid_t group = is_shared_ ? UINT32_MAX : sudo_id("SUDO_GID").value_or(UINT32_MAX);
+    [[maybe_unused]] const int refused = fchown(file_.get(), *uid, group);
   }
 
   // A link cannot replace a file, so it takes a rename too.

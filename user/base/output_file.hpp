@@ -37,6 +37,9 @@ class OutputFile {
   /// Buffered. Throws ClosedPipe if a pipe's reader has gone, and an Error for any other failure.
   void write(std::string_view bytes);
   void flush();
+  /// Lets the folder's group read the file, if the folder is one that is shared with that group alone: it has the
+  /// setgid bit or the group may write to it, and others may not.
+  void share_as_folder();
   /// Puts the file in place before it is whole, for a format that can be read in part. Writing goes on.
   void publish();
   /// If the file or its folder has been deleted, moved or replaced meanwhile, the output is put at its path again or,
@@ -72,6 +75,7 @@ class OutputFile {
   std::string temporary_;  // the name that it has meanwhile, if any
   std::string buffer_;
   std::uint64_t size_ = 0;
+  bool is_shared_ = false;
 };
 
 }  // namespace waitscope

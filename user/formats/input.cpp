@@ -87,7 +87,7 @@ struct InputFile {
   Error read_error(int code) const {
     const char* hint = "check the path and the device that it is on";
     if (code == ENOENT) hint = "check the path; `waitscope record` makes a recording";
-    if (code == EACCES) hint = "recordings are private: read it as its owner, or have its permissions changed";
+    if (code == EACCES) hint = "recordings are private: run the same command with sudo";
     if (code == EISDIR) hint = "name a recording in that folder";
     return errno_error("cannot read " + name, code, hint);
   }

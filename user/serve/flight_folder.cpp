@@ -189,6 +189,7 @@ std::optional<FlightFolder::Saved> FlightFolder::save(Flight flight, std::vector
   if (!make_room(bytes, flight, removed)) return std::nullopt;
   const ReservedName name = reserve_path(flight.unix_ns, flight.trigger);
   OutputFile file(name.path);
+  file.share_as_folder();
   for (const auto& block : flight.clip) file.write(*block);
   file.commit();
   return Saved{file.path(), bytes, judge_clip(std::move(flight.clip), flight.worst)};
