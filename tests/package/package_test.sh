@@ -5,16 +5,11 @@
 # The package is installed under a scratch root, so this machine's own packages and services stay as they are.
 # shellcheck source=../../scripts/lib/common.sh
 source "$(dirname "$0")/../../scripts/lib/common.sh"
+# shellcheck source=../support/cases.sh
+source "$checkout/tests/support/cases.sh"
 
 readonly here=$checkout/tests/package dist=$checkout/build/dist
 export LC_ALL=C.UTF-8
-
-# expect PATTERN COMMAND...: it succeeds, and prints a line that matches.
-expect() {
-  local output
-  output=$("${@:2}" 2>&1) || { echo "failed: ${*:2}"$'\n'"$output" && return 1; }
-  grep -qE -e "$1" <<<"$output" || { echo "no '$1' from ${*:2}:"$'\n'"$output" && return 1; }
-}
 
 scratch_dpkg() {
   dpkg --root="$PWD/root" --log=/dev/null --force-script-chrootless "$@"
@@ -32,10 +27,8 @@ command_names() {
   "$dist/waitscope" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'
 }
 
-test_dist_holds_the_program_and_its_package() {
-  local version
-  version=$(dpkg-deb --field "$dist"/*.deb Version)
-  diff <(ls -A "$dist") <(printf '%s\n' waitscope "waitscope_${version}_$(dpkg --print-architecture).deb")
+test_dist_holds_the_program_and_its_packages() {
+  diff <(ls -A "$dist") <(printf '%s\n' waitscope "waitscope-$version.tgz" "waitscope_${version}_$architecture".{deb,oci.tar})
   expect "^waitscope $version$" "$dist/waitscope" --version
   expect 'Position-Independent' readelf --file-header "$dist/waitscope"
   [[ $(readelf --wide --sections "$dist/waitscope") != *.symtab* ]]
@@ -64,6 +57,75 @@ test_package_enables_nothing_and_keeps_an_edited_config() {
   ln -s /usr/lib/systemd/system/waitscope.service root/etc/systemd/system/multi-user.target.wants
   scratch_dpkg --purge waitscope
   diff /dev/null <(find root ! -type d ! -path 'root/var/lib/dpkg/*')
+}
+
+# skopeo has Podman's reader, and checks every digest.
+test_image_holds_the_program_in_both_formats() {
+  local format layer
+  for format in oci-archive docker-archive; do
+    skopeo --insecure-policy copy --quiet "$format:$image:localhost/waitscope:$version" "dir:$format"
+    skopeo inspect --config "dir:$format" | jq -c '[.os, .architecture, .config.Entrypoint]' |
+      diff - <(echo "[\"linux\",\"$architecture\",[\"/usr/bin/waitscope\"]]")
+    layer=$format/$(jq -r '.layers[].digest | ltrimstr("sha256:")' "$format/manifest.json")
+    tar -xOf "$layer" usr/bin/waitscope | cmp - "$dist/waitscope"
+  done
+}
+
+test_image_depends_only_on_the_program() {
+  install -m 700 -o nobody "$dist/waitscope" .
+  (umask 077 && TZ=Asia/Tokyo "$checkout/scripts/image" waitscope "localhost/waitscope:$version" "$architecture" again.tar)
+  cmp again.tar "$image"
+}
+
+need_helm() {
+  PATH=$checkout/build/helm/bin:$PATH
+  command -v helm >/dev/null || skip "there is no helm, and no micromamba to fetch it"
+}
+
+# rendered KIND FILTER [HELM_FLAG...]: prints what jq makes of the chart's object of that kind.
+rendered() {
+  helm template waitscope "$chart" "${@:3}" | yq -c "select(.kind == \"$1\") | $2"
+}
+
+test_chart_passes_lint_and_refuses_bad_values() {
+  need_helm
+  helm lint --strict "$chart" --set podMonitor.enabled=true,prometheusRule.enabled=true
+  expect "^version: $version$" helm show chart "$chart"
+  expect "^.localhost/waitscope:$version.$" rendered DaemonSet '.spec.template.spec.containers[].image'
+  expect_refusal 'userFrames needs hostPID' helm template "$chart" --set hostPID=false
+  expect_refusal 'hostPid' helm template "$chart" --set hostPid=false
+}
+
+test_chart_grants_each_feature_only_what_it_needs() {
+  local values wanted none=names=false,cgroups=false,hostPID=false,userFrames=false,flightRecorder.enabled=false
+  # shellcheck disable=SC2016 # for jq
+  local grants='.spec.template.spec | .containers[0] as $it | $it.securityContext as $context |
+    [$context.capabilities.add[], (select(.hostPID) | "hostPID"), $context.appArmorProfile.type // empty,
+     ($it.volumeMounts[]? | .mountPath + if .readOnly then ":ro" else "" end)] | join(" ")'
+  need_helm
+  while read -r values wanted; do
+    diff <(rendered DaemonSet "$grants" --set "$none,$values") - <<<"\"$wanted\""
+  done <<GRANTS
+names=false BPF PERFMON
+names=true BPF PERFMON /var/log/containers:ro /var/log/pods:ro
+cgroups=true BPF PERFMON /sys/fs/cgroup:ro
+hostPID=true BPF PERFMON hostPID
+hostPID=true,userFrames=true BPF PERFMON SYS_PTRACE DAC_READ_SEARCH hostPID Unconfined
+flightRecorder.enabled=true BPF PERFMON /var/lib/waitscope
+GRANTS
+  expect true rendered DaemonSet '.spec.template.spec | .automountServiceAccountToken == false and
+    (.containers[0].securityContext | .capabilities.drop == ["ALL"] and .seccompProfile.type == "RuntimeDefault" and
+     .readOnlyRootFilesystem and .privileged == false and .allowPrivilegeEscalation == false)'
+}
+
+test_chart_has_the_rules_only_for_a_cluster_that_knows_them() {
+  local operator=--api-versions=monitoring.coreos.com/v1
+  need_helm
+  diff <(helm template "$chart" | grep '^kind:') - <<<'kind: DaemonSet'
+  expect true rendered PodMonitor '.spec.podMetricsEndpoints[].honorLabels' "$operator/PodMonitor"
+  rendered PrometheusRule .spec "$operator/PrometheusRule" | jq -S . >rules.yml
+  yq -S . "$checkout/packaging/prometheus/alerts.yml" | diff - rules.yml
+  expect SUCCESS promtool check rules rules.yml
 }
 
 test_man_pages_render_and_hold_every_flag() {
@@ -164,29 +226,8 @@ test_a_clone_builds_and_installs() {
 
 [[ ${1:-} != @(-h|--help) ]] || { usage && exit; }
 [[ -x $dist/waitscope ]] || fail "there is no $dist/waitscope" "run scripts/package"
+version=$(dpkg-deb --field "$dist"/*.deb Version) architecture=$(dpkg --print-architecture)
+image=$dist/waitscope_${version}_$architecture.oci.tar chart=$dist/waitscope-$version.tgz
 tests=("$@")
-(($#)) || mapfile -t tests < <(compgen -A function test_ | cut -c 6- | grep -v a_clone)
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-chmod a+rx "$scratch"
-failures=0
-for name in "${tests[@]}"; do
-  echo "[ RUN      ] $name"
-  mkdir -m 755 "$scratch/$name"
-  started=$SECONDS
-  # In the background, as a subshell in a condition would go on after a failure.
-  (
-    set -E
-    trap 'echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
-    cd "$scratch/$name"
-    "test_$name"
-  ) 2>&1 &
-  if wait $!; then
-    echo "[       OK ] $name ($((SECONDS - started)) s)"
-  else
-    echo "[  FAILED  ] $name"
-    failures=$((failures + 1))
-  fi
-done
-echo "[  PASSED  ] $((${#tests[@]} - failures)) tests."
-((failures == 0)) || { echo "[  FAILED  ] $failures tests." && exit 1; }
+(($#)) || mapfile -t tests < <(all_cases | grep -v a_clone)
+run_cases "${tests[@]}"
