@@ -138,7 +138,7 @@ struct counters {
   __u32 last_task_id;
   __u32 slow_spans;
   __u64 slow_second;
-  __u64 own_cgroup;
+  __u64 namespace_top;     // of the loader's cgroup namespace
   __u64 outside_children;  // of the scope's pids
   bool counts_throttling;
   bool counts_steal;

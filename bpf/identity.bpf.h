@@ -53,6 +53,7 @@ CHECKED_ONCE int note_cgroup(__u64 address, __u64 parent_address) {
       if (group) note->throttled_ns = BPF_CORE_READ(group, cfs_bandwidth.throttled_time);
     }
     note->complete = 1;
+    if (settings.by_cgroups) bpf_map_push_elem(&new_cgroups, &id, BPF_EXIST);
   }
   return settings.by_cgroups && scope_has(SCOPE_CGROUP, id);
 }
@@ -68,6 +69,14 @@ CHECKED_ONCE int note_lineage(__u64 address) {
     cgroup = parent;
   }
   return in_scope;
+}
+
+/// For the loader's own task.
+CHECKED_ONCE int note_namespace_top(__u64 address) {
+  struct cgroup* top = cgroup_in(BPF_CORE_READ((struct task_struct*)address, nsproxy, cgroup_ns, root_cset));
+  note_lineage((__u64)top);
+  counters.namespace_top = BPF_CORE_READ(top, kn, id);
+  return 0;
 }
 
 /// A task's tid in the loader's pid namespace.

@@ -146,13 +146,14 @@ RULE struct cgroup_subsys_state* cpu_controller_in(const void* subsys) {
   return css;
 }
 
-RULE struct cgroup* task_cgroup(struct task_struct* task) {
-  struct css_set* set = BPF_CORE_READ(task, cgroups);
+RULE struct cgroup* cgroup_in(struct css_set* set) {
   // On cgroup v2 a task's cgroup need not have the controller enabled, and then the controller's entry is an ancestor.
   if (!settings.cgroup_v1) return BPF_CORE_READ(set, dfl_cgrp);
   struct cgroup_subsys_state* css = cpu_controller_in(&set->subsys);
   return BPF_CORE_READ(css, cgroup);
 }
+
+RULE struct cgroup* task_cgroup(struct task_struct* task) { return cgroup_in(BPF_CORE_READ(task, cgroups)); }
 
 /// For a pointer that the verifier has not followed, `direct` must be false.
 #define QUEUE_FIELD(direct, pointer, field) ((direct) ? (pointer)->field : BPF_CORE_READ(pointer, field))

@@ -81,6 +81,13 @@ ARRAY_MAP(histories, struct cpu_history, 0, ALWAYS);
 HASH_MAP(scope_members, struct scope_key, __u8, 0, ALWAYS);
 SIZED_MAP(cgroup_notes, BPF_MAP_TYPE_LRU_HASH, __u64, struct cgroup_note, 0, ALWAYS);
 
+/// The ids of new notes, for the loader to hold against the scope.
+struct {
+  __uint(type, BPF_MAP_TYPE_QUEUE);
+  __uint(max_entries, ON_DEMAND);
+  __uint(value_size, sizeof(__u64));
+} new_cgroups SEC(".maps");
+
 /// A thread outside the loader's pid namespace, as it was found at the start.
 struct outsider {
   __u32 id;

@@ -41,6 +41,7 @@ RULE bool stand_in(struct task_struct* task, struct thread* copy, const struct s
 CHECKED_ONCE int visit_outsider(__u64 address) {
   struct task_struct* task = (struct task_struct*)address;
   if (shown_tid(address) < FIRST_OUTSIDE_TID) return 0;
+  if (control.visit_purpose == VISIT_PREPARE) return note_lineage((__u64)task_cgroup(task));
   struct sighting seen = {};
   sight(address, &seen);
   // Without storage the read fails, which leaves zeros.

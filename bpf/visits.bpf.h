@@ -137,7 +137,7 @@ int visit_task(struct bpf_iter__task* context) {
   // Once the probes run, describing a thread is left to them, unless none has.
   if (control.visit_purpose == VISIT_PREPARE || !thread->described) refresh(task, thread);
   if (control.visit_purpose == VISIT_PREPARE) {
-    if (thread->identity.tid == settings.own_pid) counters.own_cgroup = thread->identity.process.cgroup;
+    if (thread->identity.tid == settings.own_pid) note_namespace_top(address_of(task));
     counters.counts_throttling = kernel_counts_throttling();
     counters.counts_steal = kernel_counts_steal();
     return 0;

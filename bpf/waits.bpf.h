@@ -33,8 +33,42 @@ RULE __u64 leg_throttled_ns(struct task_struct* task, struct cfs_rq* queue, cons
   return LIKELY(ns == 0) || (__u64)queue != thread->leg.queue || task->prio < MAX_RT_PRIO ? 0 : ns;
 }
 
+/// A group's quota in millionths of a CPU, or 0 if it has none.
+RULE __u64 quota_share(struct task_group* group) {
+  const __u64 quota_ns = BPF_CORE_READ(group, cfs_bandwidth.quota);
+  return quota_ns == RUNTIME_INF ? 0 : quota_ns * 1000 / ((__u64)BPF_CORE_READ(group, cfs_bandwidth.period) / 1000);
+}
+
+/// A child's part of its parent's quota: its own quota, nothing if it has none but is idle, and otherwise all there is.
+CHECKED_ONCE int share_claimed(__u64 address) {
+  enum { IDLE_LOAD = 16, EVERYTHING = 0x7fffffff };  // a busy thread has a load of 1024
+  struct task_group* group = (struct task_group*)address;
+  const __u64 share = quota_share(group);
+  if (share) return share < EVERYTHING ? (int)share : EVERYTHING;
+  return bpf_core_field_exists(group->load_avg) && BPF_CORE_READ(group, load_avg.counter) > IDLE_LOAD ? EVERYTHING : 0;
+}
+
+/// Whether a group's quota covers those of its children, as a pod's does its containers'. It still throttles them
+/// whenever its period is out of step with theirs, but to raise it would give them nothing.
+CHECKED_ONCE int covers_children(__u64 address) {
+  enum { MAX_CHILDREN = 32 };
+  struct task_group* group = (struct task_group*)address;
+  __s64 left = (__s64)quota_share(group);
+  if (!left || !bpf_core_field_exists(struct cgroup, nr_populated_csets)) return 0;
+  // On v1 it may have threads of its own.
+  if (BPF_CORE_READ(group, css.cgroup, nr_populated_csets)) return 0;
+  struct list_head* link = BPF_CORE_READ(group, children.next);
+  for (int seen = 0; seen < MAX_CHILDREN; seen++) {
+    if ((__u64)link == address + bpf_core_field_offset(struct task_group, children)) return left >= 0;
+    left -= share_claimed((__u64)link - bpf_core_field_offset(struct task_group, siblings));
+    link = BPF_CORE_READ(link, next);
+  }
+  return 0;
+}
+
 /// Returns 0 for a cgroup without a quota, 1 for one with, and 2 if that quota has throttled since `since_ns`.
-CHECKED_ONCE int read_limit(__u64 address, __u64 since_ns, struct limit* limit) {
+/// `limit` has what was found below it.
+CHECKED_ONCE int read_limit(__u64 address, __u64 since_ns, struct limit* limit, int only_covers) {
   struct task_group* group = (struct task_group*)address;
   if (!limit || !kernel_counts_throttling()) return 0;
   const __u64 quota_ns = BPF_CORE_READ(group, cfs_bandwidth.quota);
@@ -47,17 +81,21 @@ CHECKED_ONCE int read_limit(__u64 address, __u64 since_ns, struct limit* limit) 
     note->throttled_at_ns = bpf_ktime_get_ns();
   }
   const bool applied = note ? note->throttled_at_ns >= since_ns : throttled_ns > 0;
+  const __u64 period_ns = (__u64)BPF_CORE_READ(group, cfs_bandwidth.period);
   if (applied || !limit->cgroup) {
+    limit->refilled_ns = (__u64)BPF_CORE_READ(group, cfs_bandwidth.period_timer._softexpires) - period_ns;
+  }
+  const bool is_tighter = quota_ns / 1000 * limit->period_us < period_ns / 1000 * limit->quota_us;
+  if (!limit->cgroup || is_tighter || (applied && !only_covers)) {
     limit->cgroup = id;
     limit->quota_us = (__u32)(quota_ns / 1000);
-    const __u64 period_ns = (__u64)BPF_CORE_READ(group, cfs_bandwidth.period);
     limit->period_us = (__u32)(period_ns / 1000);
-    limit->refilled_ns = (__u64)BPF_CORE_READ(group, cfs_bandwidth.period_timer._softexpires) - period_ns;
   }
   return applied ? 2 : 1;
 }
 
-/// The nearest quota above a task that has throttled during its wait, or failing that the nearest of all.
+/// The nearest quota above a task that has throttled during its wait, or failing that the tightest. One that only
+/// covers those below it leaves the blame with them.
 CHECKED_ONCE int find_limit(__u64 address, __u64 since_ns, struct limit* limit) {
   struct task_struct* task = (struct task_struct*)address;
   if (!limit || !kernel_counts_throttling()) return 0;
@@ -69,7 +107,7 @@ CHECKED_ONCE int find_limit(__u64 address, __u64 since_ns, struct limit* limit) 
   }
   struct task_group* group = BPF_CORE_READ(task, se.cfs_rq, tg);
   for (int depth = 0; depth < MAX_CGROUP_DEPTH && group; depth++) {
-    if (read_limit((__u64)group, since_ns, limit) == 2) break;
+    if (read_limit((__u64)group, since_ns, limit, covers_children((__u64)group)) == 2) break;
     group = BPF_CORE_READ(group, parent);
   }
   return 0;

@@ -30,6 +30,10 @@ enum cgroup_subsys_id { cpu_cgrp_id };
 #pragma clang diagnostic ignored "-Wpadded"
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct list_head {
+  struct list_head *next, *prev;
+};
+
 struct kernfs_node {
   const char* name;
   __u64 id;
@@ -44,12 +48,21 @@ struct cgroup {
   struct cgroup_subsys_state self;
   struct kernfs_node* kn;
   int level;
+  int nr_populated_csets;
   struct cgroup_subsys_state* subsys[1];
 };
 
 struct css_set {
   struct cgroup_subsys_state* subsys[1];
   struct cgroup* dfl_cgrp;
+};
+
+struct cgroup_namespace {
+  struct css_set* root_cset;
+};
+
+struct nsproxy {
+  struct cgroup_namespace* cgroup_ns;
 };
 
 struct hrtimer {
@@ -67,10 +80,16 @@ struct autogroup {
   unsigned long id;
 };
 
+typedef struct {
+  __s64 counter;
+} atomic64_t;
+
 struct task_group {
   struct cgroup_subsys_state css;
   void* cfs_rq;
   struct task_group* parent;
+  struct list_head siblings, children;
+  atomic64_t load_avg;
   struct autogroup* autogroup;
   struct cfs_bandwidth cfs_bandwidth;
 };
@@ -107,10 +126,6 @@ struct sched_dl_entity {
 
 struct ns_common {
   unsigned int inum;
-};
-
-struct list_head {
-  struct list_head *next, *prev;
 };
 
 struct hlist_node {
@@ -199,6 +214,7 @@ struct task_struct {
   struct sched_entity se;
   struct sched_dl_entity dl;
   struct task_group* sched_task_group;
+  struct nsproxy* nsproxy;
   int exit_state;
   int pid;
   int tgid;

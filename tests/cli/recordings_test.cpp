@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/text.hpp"
 #include "cli/outputs/trace_outputs.hpp"
+#include "formats/readers.hpp"
+#include "model/owner_table.hpp"
 #include "support/archive_rules.hpp"
 #include "support/kernel.hpp"
 #include "support/paths.hpp"
@@ -284,6 +287,50 @@ TEST_F(Recordings, ConvertWritesEveryFormatAtOnce) {
   EXPECT_EQ(check_archive(folder / "out.tar.gz").count("sched_switch"), 5U);
   EXPECT_EQ(output_of("sched -f json -r out.wscope"), output_of("sched -f json -r in.wscope"));
   EXPECT_EQ(output_of("convert in.wscope -f text -o -"), read_text(folder / "out.txt"));
+}
+
+TEST_F(Recordings, PodsContainersAndUnitsAreFoundByTheNamesInTheFile) {
+  const OwnedCgroup pod{"/kubepods/pod" + std::string(32, 'a'), {"shop", "web"}};
+  const OwnedCgroup app{pod.path + "/" + std::string(64, 'b'), {"shop", "web", "frontend"}};
+  const OwnedCgroup twin{"/kubepods/pod" + std::string(32, 'c'), {"test", "web"}};
+  TraceBuilder trace;
+  trace.add(0ms, no_task, OwnerUpdate{&pod}).add(0ms, no_task, OwnerUpdate{&twin});
+  trace.thread(7, "api", 7, app.path).thread(8, "pause", 8, pod.path + "/" + std::string(64, 'd'));
+  trace.thread(9, "twin", 9, twin.path).thread(10, "backup", 10, "/system.slice/backup.service");
+  trace.add(1ms, no_task, OwnerUpdate{&app});
+  for (const int tid : {7, 8, 9, 10})
+    trace.wake(tid, tid * 10ms).run(tid, tid * 10ms + 1ms).sleep(tid, tid * 10ms + 2ms);
+  save(trace, "pods.wscope");
+  const auto comms = [&](const std::string& arguments) {
+    std::set<std::string> names;
+    for (const ReportRow& row : parse_trace(output_of("sched -f json -r " + arguments)).summary.rows)
+      names.insert(row.key.comm);
+    return names;
+  };
+  using testing::ElementsAre;
+
+  EXPECT_THAT(comms("pods.wscope --pod shop/web"), ElementsAre("api", "pause"));
+  EXPECT_THAT(comms("pods.wscope --container frontend"), ElementsAre("api"));
+  EXPECT_THAT(comms("pods.wscope --container containerd://bbbbbb --from 50ms"), ElementsAre("api"));
+  EXPECT_THAT(comms("pods.wscope --unit backup"), ElementsAre("backup"));
+  expect_refusal("sched -r pods.wscope --pod web", 1, "could mean shop/web or test/web");
+  expect_refusal("sched -r pods.wscope --container frontned", 1, "did you mean shop/web/frontend?");
+  expect_refusal("sched -r pods.wscope --pod a/b/c", 2, "[NAMESPACE/]NAME");
+  expect_refusal("sched -r pods.wscope --unit *.service", 2, "has a * within");
+
+  output_of("convert pods.wscope --container frontend -o narrow.wscope");
+  EXPECT_THAT(comms("narrow.wscope"), ElementsAre("api"));
+  output_of("convert pods.wscope --pod shop/web --container frontend --redact -o hidden.wscope");
+  EXPECT_EQ(comms("hidden.wscope").size(), 1U);
+  struct : EventSink {
+    void begin(const StreamHeader& header) override { scope = header.scope; }
+    void event(const Event& /*event*/) override {}
+    void end(std::uint64_t /*end_ns*/) override {}
+    Scope scope;
+  } hidden;
+  read_recording(folder / "hidden.wscope", hidden, {});
+  EXPECT_THAT(hidden.scope.pods, ElementsAre(Not(testing::ContainsRegex("shop|web"))));
+  EXPECT_THAT(hidden.scope.containers, ElementsAre(Not(HasSubstr("frontend"))));
 }
 
 TEST_F(Recordings, ConvertKeepsTheScopeAndRedacts) {

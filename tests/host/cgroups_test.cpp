@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "support/error_of.hpp"
 #include "support/fixture_tree.hpp"
@@ -33,7 +32,7 @@ TEST_F(Cgroups, UnifiedPathsResolveHoweverTheyAreTyped) {
   add_folder("cg/shop.slice/api:1");
   const CpuCgroups cgroups = member_of("0::/shop.slice/api:1\n");
   EXPECT_FALSE(cgroups.is_v1());
-  EXPECT_EQ(cgroups.own_path(), "/shop.slice/api:1");
+  EXPECT_EQ(cgroups.path_among("0::/shop.slice/api:1\n"), "/shop.slice/api:1");
   for (const std::string& typed : {at("cg/shop.slice"), at("cg/shop.slice/"), std::string("shop.slice"),
                                    std::string("//shop.slice/./api:1/../")}) {
     EXPECT_EQ(cgroups.resolve(typed), "/shop.slice") << typed;
@@ -44,8 +43,8 @@ TEST_F(Cgroups, UnifiedPathsResolveHoweverTheyAreTyped) {
 
   struct stat status{};
   ASSERT_EQ(stat(at("cg/shop.slice").c_str(), &status), 0);
-  EXPECT_EQ(cgroups.id_of("/shop.slice"), status.st_ino);
-  EXPECT_THROW(cgroups.id_of("/gone"), Error);
+  EXPECT_EQ(cgroups.find_id("/shop.slice"), status.st_ino);
+  EXPECT_EQ(cgroups.find_id("/gone"), std::nullopt);
 }
 
 TEST_F(Cgroups, OnAHybridMachineTheCpuControllerDecides) {
@@ -57,7 +56,7 @@ TEST_F(Cgroups, OnAHybridMachineTheCpuControllerDecides) {
   add_file("cg/unified/other/cgroup.procs", "");
   const CpuCgroups cgroups = member_of("3:cpuset:/wrong\n2:cpu,cpuacct:/job\n0::/other\n");
   EXPECT_TRUE(cgroups.is_v1());
-  EXPECT_EQ(cgroups.own_path(), "/job");
+  EXPECT_EQ(cgroups.path_among("3:cpuset:/wrong\n2:cpu,cpuacct:/job\n0::/other\n"), "/job");
   EXPECT_EQ(cgroups.resolve(at("cg/cpu/job")), "/job");
   EXPECT_EQ(cgroups.quota_file("/job"), at("cg/cpu,cpuacct/job/cpu.cfs_quota_us"));
   EXPECT_THAT(refusal(cgroups, at("cg/unified/other")), HasSubstr("not in the CPU controller's hierarchy"));
@@ -66,7 +65,7 @@ TEST_F(Cgroups, OnAHybridMachineTheCpuControllerDecides) {
 TEST_F(Cgroups, OtherControllersOnV1LeaveTheUnifiedHierarchy) {
   const CpuCgroups cgroups = member_of("2:cpuacct:/a\n1:name=systemd:/b\n0::/c\n");
   EXPECT_FALSE(cgroups.is_v1());
-  EXPECT_EQ(cgroups.own_path(), "/c");
+  EXPECT_EQ(cgroups.path_among("2:cpuacct:/a\n0::/c\n"), "/c");
 }
 
 TEST_F(Cgroups, ABindMountedSubtreeKeepsItsFullPath) {
@@ -76,28 +75,39 @@ TEST_F(Cgroups, ABindMountedSubtreeKeepsItsFullPath) {
   EXPECT_EQ(cgroups.resolve(at("cg/worker")), "/docker/abc/worker");
   EXPECT_EQ(cgroups.resolve("/docker/abc/worker"), "/docker/abc/worker");
   EXPECT_EQ(cgroups.quota_file("/docker/abcd"), "");
-  EXPECT_THAT(refusal(cgroups, "/docker"), HasSubstr("only /docker/abc is mounted"));
+  EXPECT_THAT(refusal(cgroups, "/docker"), HasSubstr("no mount reaches it"));
+  EXPECT_EQ(cgroups.resolve("/docker", {"/docker"}), "/docker");
 }
 
-TEST_F(Cgroups, ANamespaceWithItsOwnMountCannotReachOutside) {
+TEST_F(Cgroups, ANamespaceWithItsOwnMountHasTheMachinesPathsButOnlyItsOwnFiles) {
   mount("/../..", "cg", "cgroup2 cgroup2 rw");
   mount("/", "cg", "cgroup2 cgroup2 rw");
-  const CpuCgroups cgroups = member_of("0::/\n");
-  EXPECT_EQ(cgroups.quota_file("/.."), "");
-  EXPECT_EQ(cgroups.quota_file("/../../other"), "");
-  EXPECT_THAT(refusal(cgroups, "/../self"), HasSubstr("no mount reaches it"));
+  add_folder("cg/app");
+  CpuCgroups cgroups = member_of("0::/\n");
+  cgroups.set_namespace_top("/pods/b");
+  EXPECT_EQ(cgroups.quota_file("/pods/b/app"), at("cg/app/cpu.max"));
+  EXPECT_EQ(cgroups.quota_file("/pods"), "");
+  EXPECT_EQ(cgroups.resolve("/app", {"/app"}), "/pods/b/app");
+  for (const char* typed : {"/pods", "/..", "/sys/fs/cgroup/pods"}) {
+    EXPECT_EQ(cgroups.resolve(typed, {"/pods"}), "/pods") << typed;
+  }
+  EXPECT_THAT(refusal(cgroups, "/other"), HasSubstr("no mount reaches it"));
 }
 
-TEST_F(Cgroups, ANamespaceFindsItselfInTheHostsMount) {
+TEST_F(Cgroups, ANamespaceReachesEverythingThroughTheHostsMount) {
   mount("/../..", "cg", "cgroup2 cgroup2 rw");
-  add_file("cg/pods/a/app/cgroup.procs", "0\n");
-  add_file("cg/pods/b/app/cgroup.procs", std::to_string(getpid()) + "\n");
-  const CpuCgroups cgroups = member_of("0::/app\n");
-  EXPECT_EQ(cgroups.resolve("/app"), "/app");
-  EXPECT_EQ(cgroups.resolve(at("cg/pods/b/app")), "/app");
-  EXPECT_EQ(cgroups.resolve(at("cg/pods/a")), "/../a");
-  EXPECT_EQ(cgroups.resolve(at("cg")), "/../..");
-  EXPECT_EQ(cgroups.quota_file("/.."), at("cg/pods/cpu.max"));
+  add_folder("cg/pods/a");
+  add_folder("cg/pods/b/app");
+  CpuCgroups cgroups = member_of("0::/app\n");
+  cgroups.set_namespace_top("/pods/b");
+  EXPECT_EQ(cgroups.path_among("0::/../a\n"), "/pods/a");
+  EXPECT_EQ(cgroups.resolve("/app"), "/pods/b/app");
+  for (const std::string& typed : {at("cg/pods/a"), std::string("/pods/a"), std::string("/../a")}) {
+    EXPECT_EQ(cgroups.resolve(typed), "/pods/a") << typed;
+  }
+  EXPECT_EQ(cgroups.resolve(at("cg")), "/");
+  EXPECT_EQ(cgroups.quota_file("/pods"), at("cg/pods/cpu.max"));
+  EXPECT_THAT(refusal(cgroups, "/pod"), HasSubstr("no cgroup '/pod' | did you mean /pods?"));
 }
 
 TEST_F(Cgroups, MountinfoIsUnescaped) {
@@ -119,7 +129,9 @@ TEST_F(Cgroups, AMissingOneGetsTheNearestPath) {
 TEST_F(Cgroups, WithoutAMountThereAreNoFiles) {
   const CpuCgroups cgroups = member_of("1:cpu:/job\n");
   EXPECT_EQ(cgroups.quota_file("/job"), "");
-  EXPECT_THAT(refusal(cgroups, "/job"), HasSubstr("not mounted"));
+  EXPECT_THAT(refusal(cgroups, "/job"), HasSubstr("no mount reaches it"));
+  EXPECT_EQ(cgroups.resolve("job/", {"/", "/job"}), "/job");
+  EXPECT_THAT(test::error_of([&] { cgroups.resolve("job", {"/a/job"}); }), HasSubstr("did you mean /a/job?"));
 }
 
 }  // namespace

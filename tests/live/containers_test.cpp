@@ -109,7 +109,7 @@ TEST_F(Containers, InAPidNamespacePidsAreItsOwnAndOutsidersHaveNone) {
   EXPECT_EQ(row.culprits.at(0).pid, std::nullopt);
 }
 
-TEST_F(Containers, InACgroupNamespacePathsStartAtItsTop) {
+TEST_F(Containers, InACgroupNamespacePathsAreTheMachinesButMayBeTypedFromItsTop) {
   // On v2 a cgroup holds either processes or children, so the namespace is made first, and its owner then moves down.
   const ScratchCgroup init(jobs, "init");
   Child container({"unshare", "--cgroup", "sh", "-c", "echo; read line"}, [&] { home.add(0); });
@@ -133,9 +133,9 @@ TEST_F(Containers, InACgroupNamespacePathsStartAtItsTop) {
   victim.run();
   const ReportRow row = tracer.stop().summary.total();
 
-  EXPECT_EQ(row.key.cgroup, "/app");
-  EXPECT_EQ(row.culprits.at(0).cgroup, "/../jobs/init");
-  EXPECT_EQ(row.throttled_by.at(0).cgroup, "/app");
+  EXPECT_EQ(row.key.cgroup, app.path());
+  EXPECT_EQ(row.culprits.at(0).cgroup, init.path());
+  EXPECT_EQ(row.throttled_by.at(0).cgroup, app.path());
   EXPECT_EQ(row.throttled_by.at(0).file, mount_point / "app" / app.quota_file().filename());
 }
 

@@ -64,7 +64,7 @@ bool may_hide_a_rival(const Row& row, std::uint64_t ns, const Snapshot& snapshot
 
 bool follows_command(const Scope& scope) {
   return !scope.command.empty() && !scope.all && scope.pids.empty() && scope.tids.empty() && scope.comms.empty() &&
-         scope.cgroups.empty();
+         !scope.names_cgroups();
 }
 
 bool covers_command(const Scope& scope, const Losses& lost) {

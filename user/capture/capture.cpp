@@ -5,6 +5,7 @@
 #include <atomic>
 #include <ctime>
 
+#include "capture/cgroup_scope.hpp"
 #include "capture/ring_merger.hpp"
 #include "capture/sources/list.hpp"
 #include "capture/task_ids.hpp"
@@ -50,7 +51,8 @@ class Capture::State final : public Session {
       probes.load();
     } while (!std::ranges::all_of(sources, [&](const auto& source) { return source->accept(probes.object()); }));
     probes.attach();
-    namer.find_own_cgroup();
+    cgroups.set_namespace_top(namer.machine_path(shared_counters().namespace_top).value_or(""));
+    header.scope = cgroup_scope_.begin(header.scope, now_ns());
     namer.owners().poll(now_ns());
     for (const Fd& ring : probes.rings) {
       merger.add(ring.get(), probes.plan().ring_bytes);
@@ -92,7 +94,7 @@ class Capture::State final : public Session {
     const std::uint64_t time_ns = now_ns();
     if (time_ns - scope_checked_ns_ >= scope_check_interval_ns) {
       scope_checked_ns_ = time_ns;
-      probes.follow_scope_cgroups(cgroups);
+      cgroup_scope_.follow(time_ns);
     }
     namer.owners().poll(time_ns);
     for (const auto& source : sources) source->poll();
@@ -216,6 +218,7 @@ class Capture::State final : public Session {
   }
 
   std::int64_t clock_offset_ns_ = monotonic_offset_ns();
+  CgroupScope cgroup_scope_{probes, namer, cgroups};
   std::uint32_t epoch_ = 1;
   std::uint64_t epoch_start_ns_ = 0;
   std::uint64_t interval_start_ns_ = 0;

@@ -32,7 +32,7 @@ class Session {
 
   const CaptureOptions options;
   StreamHeader header;
-  const CpuCgroups cgroups;
+  CpuCgroups cgroups;
   Probes probes;
   Namer namer{probes, cgroups};
   EventStream stream{namer};

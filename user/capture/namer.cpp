@@ -9,17 +9,7 @@ namespace {
 
 constexpr std::size_t max_cached_paths = 4096;
 
-bool is_at_or_below(const std::string& path, const std::string& top) {
-  return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
-}
-
 }  // namespace
-
-void Namer::find_own_cgroup() {
-  const std::string own = machine_path(probes_.object().bss->counters.own_cgroup).value_or("");
-  const std::string shown = cgroups_.own_path() == "/" ? "" : cgroups_.own_path();
-  if (own.ends_with(shown)) namespace_top_ = own.substr(0, own.size() - shown.size());
-}
 
 std::optional<std::string> Namer::machine_path(std::uint64_t id, int depth) {
   if (const auto known = machine_paths_.find(id); known != machine_paths_.end()) return known->second;
@@ -38,12 +28,8 @@ std::optional<std::string> Namer::machine_path(std::uint64_t id, int depth) {
 std::string Namer::cgroup_path(std::uint64_t id) {
   const std::optional<std::string> path = id == 0 ? std::nullopt : machine_path(id);
   if (!path) return "";
-  std::string shown;
-  std::string top = namespace_top_;
-  for (; !is_at_or_below(*path, top); top.resize(top.rfind('/'))) shown += "/..";
-  shown += path->substr(top.size());
-  watch_.mention(shown);
-  return shown.empty() ? "/" : shown;
+  watch_.mention(*path);
+  return path->empty() ? "/" : *path;
 }
 
 Task Namer::task(const identity& who) {

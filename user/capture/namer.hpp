@@ -5,8 +5,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "host/owner_watch.hpp"
 #include "capture/probes.hpp"
+#include "host/owner_watch.hpp"
 #include "host/owners.hpp"
 #include "model/row.hpp"
 
@@ -17,28 +17,24 @@ namespace waitscope {
 class Namer {
  public:
   Namer(const Probes& probes, const CpuCgroups& cgroups) : probes_(probes), cgroups_(cgroups) {}
-  /// Comes before any naming, once the probes have visited us.
-  void find_own_cgroup();
 
   Task task(const identity& who);
   Culprit culprit(const holder& who, std::optional<std::uint32_t> cpu, std::uint64_t ns);
   Limit limit(const struct limit& quota);
 
-  /// As /proc/PID/cgroup would show it to us; empty if it is not known.
+  /// From the top of the machine's hierarchy, whatever our cgroup namespace; empty if it is not known.
   std::string cgroup_path(std::uint64_t id);
+  /// The same, for a path that will not be shown. The top's own is "".
+  std::optional<std::string> machine_path(std::uint64_t id, int depth = 0);
   /// Of the cgroups whose paths it has given.
   OwnerWatch& owners() { return watch_; }
 
  private:
-  /// From the top of the whole hierarchy, whose own path is "".
-  std::optional<std::string> machine_path(std::uint64_t id, int depth = 0);
-
   const Probes& probes_;
   const CpuCgroups& cgroups_;
   Owners owners_;
   OwnerWatch watch_{[this](std::string_view path, std::uint64_t now_ns) { return owners_.find(path, now_ns); }};
   std::unordered_map<std::uint64_t, std::string> machine_paths_;
-  std::string namespace_top_;  // the machine path of our cgroup namespace's top
 };
 
 }  // namespace waitscope

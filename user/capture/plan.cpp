@@ -39,11 +39,10 @@ void plan_comms(const std::vector<std::string>& comms, settings& values) {
   }
 }
 
-void plan_scope(const Scope& scope, const CpuCgroups& cgroups, ProbePlan& plan) {
+void plan_scope(const Scope& scope, ProbePlan& plan) {
   settings& values = plan.values;
   for (const std::int32_t pid : scope.pids) plan.scope_members.push_back({SCOPE_PID, static_cast<__u64>(pid)});
   for (const std::int32_t tid : scope.tids) plan.scope_members.push_back({SCOPE_TID, static_cast<__u64>(tid)});
-  for (const std::string& path : scope.cgroups) plan.scope_cgroups[path] = cgroups.id_of(path);
   for (const std::uint32_t cpu : scope.cpus) {
     if (cpu < MAX_CPUS) values.cpus[cpu / 64] |= 1ULL << (cpu % 64);
   }
@@ -61,7 +60,7 @@ void plan_scope(const Scope& scope, const CpuCgroups& cgroups, ProbePlan& plan) 
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
   values.named_ns = static_cast<__u64>(now.count() - monotonic_offset_ns());
   values.by_tids = !scope.tids.empty();
-  values.by_cgroups = !scope.cgroups.empty();
+  values.by_cgroups = scope.names_cgroups();
   values.by_cpus = !scope.cpus.empty();
   values.by_calls = !scope.syscalls.empty();
   values.watch_identity = values.by_cgroups || values.by_tids || values.comm_count > 0;
@@ -97,7 +96,7 @@ ProbePlan plan_probes(const CaptureOptions& options, const CpuCgroups& cgroups, 
   values.command_pid = options.scope.all ? 0 : options.command_pid.value_or(0);
   values.cgroup_v1 = cgroups.is_v1();
   values.spills = options.max_rows == 0;
-  plan_scope(options.scope, cgroups, plan);
+  plan_scope(options.scope, plan);
   plan_rings(options, plan);
   return plan;
 }

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "bpf/contract.h"
@@ -14,8 +12,7 @@ namespace waitscope {
 /// The settings and sizes that do not depend on which sources are in use.
 struct ProbePlan {
   settings values{};
-  std::vector<scope_key> scope_members;                // but for cgroups
-  std::map<std::string, std::uint64_t> scope_cgroups;  // their ids, by path
+  std::vector<scope_key> scope_members;  // but for cgroups
   std::uint32_t possible_cpus = 0;
   std::uint32_t online_cpus = 0;
   std::uint32_t ring_bytes = 0;  // of each ring of events

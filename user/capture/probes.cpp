@@ -10,7 +10,6 @@
 namespace waitscope {
 namespace {
 
-constexpr std::uint32_t cgroup_note_capacity = 8192;
 constexpr std::uint32_t outsider_capacity = 16384;  // of threads that are not asleep at the start
 
 int print_libbpf_message(libbpf_print_level level, const char* format, va_list arguments) {
@@ -62,10 +61,12 @@ void Probes::load() {
     load_programs({progs.visit_outsiders});
     bpf_map__set_max_entries(maps.outsiders, outsider_capacity);
   }
-  if (values.watch_identity) bpf_map__set_max_entries(maps.cgroup_notes, cgroup_note_capacity);
+  if (values.watch_identity) bpf_map__set_max_entries(maps.cgroup_notes, max_noted_cgroups);
   bpf_map__set_max_entries(maps.cpus, plan_.possible_cpus);
+  const std::uint32_t scope_cgroups = values.by_cgroups ? max_noted_cgroups : 0;
+  bpf_map__set_max_entries(maps.new_cgroups, scope_cgroups);
   bpf_map__set_max_entries(maps.scope_members,
-                           static_cast<std::uint32_t>(plan_.scope_members.size() + plan_.scope_cgroups.size()) + 1);
+                           static_cast<std::uint32_t>(plan_.scope_members.size()) + scope_cgroups + 1);
   if (!has_rings_) values.ring_count = 1;
   bpf_map__set_max_entries(maps.rings, values.ring_count + 1);
   bpf_map* map = nullptr;
@@ -77,7 +78,6 @@ void Probes::load() {
 
 void Probes::attach() {
   for (const scope_key& member : plan_.scope_members) add_to_scope(member);
-  for (const auto& [path, id] : plan_.scope_cgroups) add_to_scope({SCOPE_CGROUP, id});
   if (has_rings_) make_rings();
   cpu_states_.emplace(bpf_map__fd(object_->maps.cpus), 0, plan_.possible_cpus * sizeof(cpu_state), false);
   check_bpf(probes_bpf__attach(object_.get()), "cannot attach the probes");
@@ -117,15 +117,8 @@ void Probes::add_to_scope(const scope_key& member) {
             "cannot set the scope");
 }
 
-void Probes::follow_scope_cgroups(const CpuCgroups& cgroups) {
-  for (auto& [path, id] : plan_.scope_cgroups) {
-    const scope_key old_member{SCOPE_CGROUP, id};
-    id = cgroups.find_id(path).value_or(id);
-    if (id == old_member.value) continue;
-    bpf_map_delete_elem(bpf_map__fd(object_->maps.scope_members), &old_member);
-    add_to_scope({SCOPE_CGROUP, id});
-    ++std::atomic_ref(object_->bss->control.scope_generation);
-  }
+void Probes::remove_from_scope(const scope_key& member) {
+  bpf_map_delete_elem(bpf_map__fd(object_->maps.scope_members), &member);
 }
 
 void Probes::set_epoch(std::uint32_t epoch) {
@@ -143,8 +136,8 @@ void Probes::wait_for_running_probes() {
 void Probes::visit_tasks(visit_purpose purpose, const std::function<void(const visit&)>& on_visit) {
   object_->bss->control.visit_purpose = purpose;
   iterate_tasks(object_->links.visit_task, on_visit);
-  // Making task storage takes the iterator.
-  if (plan_.values.pid_namespace == 0 || purpose == VISIT_PREPARE) return;
+  // Making task storage takes the iterator, so all that can be prepared for an outsider is the note of its cgroup.
+  if (plan_.values.pid_namespace == 0 || (purpose == VISIT_PREPARE && !plan_.values.by_cgroups)) return;
   outside_walk& walk = object_->bss->outside_walk;
   for (walk.next_pid = 1; walk.next_pid < FIRST_OUTSIDE_TID;) {
     bpf_test_run_opts run{.sz = sizeof(run)};

@@ -21,6 +21,8 @@
 
 namespace waitscope {
 
+inline constexpr std::uint32_t max_noted_cgroups = 8192;
+
 /// The BPF object, and the parts of it that serve every source: task identity, the scope, the epoch and the rings.
 class Probes {
  public:
@@ -44,8 +46,8 @@ class Probes {
   void set_epoch(std::uint32_t epoch);
   /// Returns once every probe that was running has ended.
   void wait_for_running_probes();
-  /// A service that restarts gets a new cgroup under the old path. This puts it in the old one's place in the scope.
-  void follow_scope_cgroups(const CpuCgroups& cgroups);
+  void add_to_scope(const scope_key& member);
+  void remove_from_scope(const scope_key& member);
 
   void visit_tasks(visit_purpose purpose, const std::function<void(const visit&)>& on_visit);
   /// See Capture::waiting_since.
@@ -63,7 +65,6 @@ class Probes {
 
  private:
   void make_rings();
-  void add_to_scope(const scope_key& member);
 
   ProbePlan plan_;
   bool has_rings_ = false;

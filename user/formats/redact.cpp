@@ -14,6 +14,7 @@
 #include "formats/redact_fields.hpp"
 #include "model/owner_table.hpp"
 #include "model/reason_events.hpp"
+#include "model/scope_names.hpp"
 #include "model/stack.hpp"
 
 namespace waitscope {
@@ -163,6 +164,10 @@ class Redactor : public EventSink {
       comm = tokens_.name(pattern.text) + (pattern.is_prefix ? "*" : "");
     }
     for (std::string& cgroup : scope.cgroups) cgroup = tokens_.path(cgroup);
+    for (const NameKind& kind : name_kinds) {
+      if (!(narrower_.*kind.list).empty()) scope.*kind.list = narrower_.*kind.list;
+      for (std::string& name : scope.*kind.list) name = tokens_.path(name);
+    }
     for (std::string& word : scope.command) word = tokens_.path(word);
     sink_.begin(header);
   }
@@ -207,12 +212,14 @@ class Redactor : public EventSink {
     task_.comm = tokens_.name(task_.comm);
     task_.process_comm = tokens_.name(task_.process_comm);
     task_.cgroup = tokens_.path(task_.cgroup);
+    task_.owner.reset();
     update.task = &task_;
   }
 
   void redact(OwnerUpdate& update) {
     const auto& [pod_namespace, pod, container] = update.cgroup->owner;
-    owned_ = {tokens_.path(update.cgroup->path), {tokens_.name(pod_namespace), tokens_.name(pod), tokens_.name(container)}};
+    owned_ = {tokens_.path(update.cgroup->path),
+              {tokens_.name(pod_namespace), tokens_.name(pod), tokens_.name(container)}};
     update.cgroup = &owned_;
   }
 
@@ -318,6 +325,7 @@ std::unique_ptr<EventSink> make_redactor(EventSink& sink, Scope narrower) {
 Scope without_names(Scope scope) {
   scope.comms.clear();
   scope.cgroups.clear();
+  for (const NameKind& kind : name_kinds) (scope.*kind.list).clear();
   return scope;
 }
 

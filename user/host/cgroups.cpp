@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file_io.hpp"
 #include "base/nearest.hpp"
 #include "base/text.hpp"
+#include "host/cgroup_spelling.hpp"
 
 namespace waitscope {
 namespace {
@@ -111,9 +111,13 @@ CgroupHierarchy::CgroupHierarchy(std::string controller, const std::string& proc
     : controller_(std::move(controller)) {
   const std::string memberships = read_small_file(proc_self + "/cgroup").value_or("");
   is_v1_ = !controller_.empty() && membership(memberships, controller_);
-  own_path_ = path_among(memberships).value_or("/");
   read_mounts(read_small_file(proc_self + "/mountinfo").value_or(""));
-  for (const Mount& mount : std::vector(mounts_)) add_namespace_mounts(mount);
+  set_namespace_top("");
+}
+
+void CgroupHierarchy::set_namespace_top(std::string top) {
+  top_ = std::move(top);
+  for (Mount& mount : mounts_) mount.root = normal_path(top_ + mount.shown_root);
 }
 
 void CgroupHierarchy::read_mounts(const std::string& mountinfo) {
@@ -122,7 +126,7 @@ void CgroupHierarchy::read_mounts(const std::string& mountinfo) {
     const auto fields = split(line, " ");
     const auto dash = std::find(fields.begin(), fields.end(), "-");
     if (dash - fields.begin() < 6 || fields.end() - dash < 3) continue;
-    Mount mount{unescape_mount_field(fields[4]), unescape_mount_field(fields[3])};
+    Mount mount{.point = unescape_mount_field(fields[4]), .shown_root = unescape_mount_field(fields[3])};
     std::erase_if(mounts_, [&](const Mount& covered) { return covered.point == mount.point; });
     const bool is_ours =
         is_v1_ ? dash[1] == "cgroup" && list_holds(fields.back(), ",", controller_) : dash[1] == "cgroup2";
@@ -130,26 +134,9 @@ void CgroupHierarchy::read_mounts(const std::string& mountinfo) {
   }
 }
 
-// A mount from outside our cgroup namespace has a root such as "/../..", which hides the names on the way down to
-// ours. The folder that lists our pid gives them away, and each step of the way then serves as a mount.
-void CgroupHierarchy::add_namespace_mounts(const Mount& outer) {
-  const auto steps = split(outer.root, "/");
-  if (steps.empty() || steps.back() != "..") return;
-  std::vector<std::string> level{""};
-  for (std::size_t i = 0; i < steps.size(); ++i) level = next_level(outer.point, level);
-  for (const std::string& candidate : level) {
-    const auto pids = read_small_file(outer.point + candidate + own_path_ + "/cgroup.procs");
-    if (!pids || !list_holds(*pids, "\n", std::to_string(getpid()))) continue;
-    for (Mount step{outer.point + candidate, "/"}; step.root != outer.root;) {
-      mounts_.push_back(step);
-      step = {normal_path(step.point + "/.."), normal_path(step.root + "/..")};
-    }
-    return;
-  }
-}
-
 std::optional<std::string> CgroupHierarchy::path_among(std::string_view memberships) const {
-  return membership(memberships, is_v1_ ? controller_ : "");
+  const auto shown = membership(memberships, is_v1_ ? controller_ : "");
+  return shown ? std::optional(normal_path(top_ + *shown)) : std::nullopt;
 }
 
 std::optional<std::string> CgroupHierarchy::folder_of(const std::string& path) const {
@@ -175,61 +162,57 @@ std::optional<std::string> CpuCgroups::path_of_folder(const std::string& folder)
   return path;
 }
 
-std::string CpuCgroups::resolve(const std::string& typed) const {
-  if (mounts().empty()) {
-    throw Error(fmt::format("cannot find cgroup '{}': the CPU controller's hierarchy is not mounted", typed),
-                "mount it under /sys/fs/cgroup, or pick the tasks with -p or --comm");
-  }
-  const auto mounted = path_of_folder(typed);
-  std::string path = mounted.value_or(normal_path(typed));
-  const auto folder = folder_of(path);
-  if (folder && is_folder(*folder)) return path;
+bool CpuCgroups::is_all_mounted() const {
+  constexpr std::uint64_t top_id = 1;
+  return find_id("/") == top_id;
+}
 
+std::string CpuCgroups::resolve(const std::string& typed, const std::vector<std::string>& seen) const {
+  const auto exists = [&](const std::string& path) { return find_id(path) || std::ranges::count(seen, path) > 0; };
+  const auto mounted = path_of_folder(typed);
   if (!mounted && typed.starts_with('/') && access((typed + "/cgroup.procs").c_str(), F_OK) == 0) {
     throw Error(fmt::format("'{}' is not in the CPU controller's hierarchy", typed),
-                fmt::format("give a cgroup under {}, or pick the tasks with -p or --comm", mounts()[0].point));
+                fmt::format("give a cgroup under {}, or pick the tasks with -p or --comm",
+                            mount_point().value_or("its mount point")));
   }
-  if (!folder) {
-    throw Error(fmt::format("cannot find cgroup '{}': no mount reaches it", typed),
-                fmt::format("only {} is mounted, at {}", mounts()[0].root, mounts()[0].point));
-  }
-  throw Error(fmt::format("no cgroup '{}'", typed), missing_hint(path));
+  std::vector<std::string> paths{mounted.value_or(normal_path(namespace_top() + "/" + typed))};
+  // In a container, people type what they would on the machine, with its mount point too.
+  if (!namespace_top().empty() || !is_all_mounted()) paths.push_back(normal_path(recorded_cgroup(typed)));
+  if (const auto found = std::ranges::find_if(paths, exists); found != paths.end()) return *found;
+  const std::string& path = mounted && is_all_mounted() ? *mounted : paths.back();
+  throw Error(fmt::format("no cgroup '{}'{}", typed, folder_of(path) ? "" : " has a thread, and no mount reaches it"),
+              missing_hint(path, seen));
 }
 
 // People mistype a name, or give a unit's name without the slices above it.
-std::string CpuCgroups::missing_hint(const std::string& path) const {
+std::string CpuCgroups::missing_hint(const std::string& path, std::vector<std::string> paths) const {
   constexpr std::size_t max_searched = 5000;
-  const Mount& mount = *std::find_if(mounts().begin(), mounts().end(),
-                                     [&](const Mount& each) { return path_below(each.root, path).has_value(); });
-  std::vector<std::string> paths;
-  std::vector<std::string> names;
-  for (auto level = next_level(mount.point, {""}); !level.empty() && paths.size() < max_searched;
-       level = next_level(mount.point, level)) {
-    for (const std::string& rest : level) {
-      paths.push_back(normal_path(mount.root + rest));
-      names.push_back(last_name(rest));
+  const auto mount = std::find_if(mounts().begin(), mounts().end(),
+                                  [&](const Mount& each) { return path_below(each.root, path).has_value(); });
+  if (mount != mounts().end()) {
+    paths.clear();
+    for (auto level = next_level(mount->point, {""}); !level.empty() && paths.size() < max_searched;
+         level = next_level(mount->point, level)) {
+      for (const std::string& rest : level) paths.push_back(normal_path(mount->root + rest));
     }
   }
+  std::vector<std::string> names(paths.size());
+  std::ranges::transform(paths, names.begin(), last_name);
   const std::vector<std::string> close_names = nearest_names(last_name(path), names);
   std::erase_if(paths, [&](const std::string& each) {
     return std::find(close_names.begin(), close_names.end(), last_name(each)) == close_names.end();
   });
+  if (paths.empty() && mount == mounts().end()) return "list those with threads: waitscope sched --by cgroup --top all";
   if (paths.empty())
-    return fmt::format("cgroups are the folders under {}; /proc/PID/cgroup names a task's", mount.point);
+    return fmt::format("cgroups are the folders under {}; /proc/PID/cgroup names a task's", mount->point);
   paths.resize(std::min<std::size_t>(paths.size(), 3));
   return "did you mean " + join_alternatives(paths) + "?";
 }
 
 std::optional<std::uint64_t> CpuCgroups::find_id(const std::string& path) const {
   struct stat status{};
-  if (stat(folder_of(path).value_or("").c_str(), &status) != 0) return std::nullopt;
+  if (stat(folder_of(path).value_or("").c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return std::nullopt;
   return status.st_ino;
-}
-
-std::uint64_t CpuCgroups::id_of(const std::string& path) const {
-  if (const auto id = find_id(path)) return *id;
-  const int code = errno;
-  throw errno_error(fmt::format("cannot read cgroup '{}'", path), code, "check that it still exists");
 }
 
 std::string CpuCgroups::quota_file(const std::string& path) const {

@@ -8,8 +8,8 @@
 
 namespace waitscope {
 
-/// The cgroup hierarchy that has a controller: v1, or else the unified one. Paths are as /proc/PID/cgroup shows
-/// them to us: from the top of our cgroup namespace, with "/.." leading out of it.
+/// The cgroup hierarchy that has a controller: v1, or else the unified one. Paths start at the top of the
+/// machine's hierarchy, also in a cgroup namespace.
 class CgroupHierarchy {
  public:
   /// `controller` is as v1 names it, or empty for the unified hierarchy. Reads mountinfo and cgroup under `proc_self`.
@@ -17,8 +17,10 @@ class CgroupHierarchy {
   CgroupHierarchy(std::string controller, const std::string& proc_self);
 
   bool is_v1() const { return is_v1_; }
-  /// The cgroup that we are in.
-  const std::string& own_path() const { return own_path_; }
+  /// /proc shows paths from the top of our cgroup namespace, and hides where that is. Until this tells it, the top is
+  /// taken for the machine's own, whose path is "".
+  void set_namespace_top(std::string top);
+  const std::string& namespace_top() const { return top_; }
   /// Null if the hierarchy is not mounted.
   std::optional<std::string> mount_point() const {
     return mounts_.empty() ? std::nullopt : std::optional(mounts_.front().point);
@@ -32,18 +34,18 @@ class CgroupHierarchy {
  protected:
   struct Mount {
     std::string point;
-    std::string root;  // the cgroup that is mounted there
+    std::string root;        // the cgroup that is mounted there
+    std::string shown_root;  // as mountinfo has it
   };
 
   const std::vector<Mount>& mounts() const { return mounts_; }
 
  private:
   void read_mounts(const std::string& mountinfo);
-  void add_namespace_mounts(const Mount& outer);
 
   std::string controller_;
   bool is_v1_ = false;
-  std::string own_path_;
+  std::string top_;
   std::vector<Mount> mounts_;
 };
 
@@ -52,18 +54,19 @@ class CpuCgroups : public CgroupHierarchy {
  public:
   explicit CpuCgroups(const std::string& proc_self = "/proc/self") : CgroupHierarchy("cpu", proc_self) {}
 
-  /// The path of an existing cgroup, typed with or without the mount point. Throws an Error with the nearest name.
-  std::string resolve(const std::string& typed) const;
-  /// The kernel's id of an existing cgroup: its folder's inode number.
-  std::uint64_t id_of(const std::string& path) const;
-  /// The same, or null if the cgroup is gone.
+  /// The path of an existing cgroup, typed with or without the mount point, from the top of our namespace or else of
+  /// the machine. `seen` are paths that exist though no mount may reach them. Throws an Error with the nearest name.
+  std::string resolve(const std::string& typed, const std::vector<std::string>& seen = {}) const;
+  /// Whether a mount reaches every cgroup of the machine.
+  bool is_all_mounted() const;
+  /// The kernel's id of a cgroup, which is its folder's inode number. Null if it is gone, or no mount reaches it.
   std::optional<std::uint64_t> find_id(const std::string& path) const;
   /// The file that sets a cgroup's quota, or empty if no mount reaches it.
   std::string quota_file(const std::string& path) const;
 
  private:
   std::optional<std::string> path_of_folder(const std::string& folder) const;
-  std::string missing_hint(const std::string& path) const;
+  std::string missing_hint(const std::string& path, std::vector<std::string> paths) const;
 };
 
 }  // namespace waitscope

@@ -357,6 +357,12 @@ class Pressures::State {
         io_("blkio", proc + "/self"),
         freezers_{CgroupHierarchy("freezer", proc + "/self"), CgroupHierarchy("", proc + "/self")} {}
 
+  void set_namespace_top(const std::string& top) {
+    memory_.set_namespace_top(top);
+    io_.set_namespace_top(top);
+    for (CgroupHierarchy& hierarchy : freezers_) hierarchy.set_namespace_top(top);
+  }
+
   MemoryPressure memory_of(Process process, std::uint64_t now_ns) {
     const MachineMemoryReading& machine = machine_.get("", now_ns, proc_);
     std::optional<bool> refaults;
@@ -430,6 +436,8 @@ class Pressures::State {
 
 Pressures::Pressures(const std::string& proc) : state_(std::make_unique<State>(proc)) {}
 Pressures::~Pressures() = default;
+
+void Pressures::set_namespace_top(const std::string& top) { state_->set_namespace_top(top); }
 
 MemoryPressure Pressures::memory_of(Process process, std::uint64_t now_ns) {
   return state_->memory_of(process, now_ns);

@@ -32,6 +32,8 @@ class Pressures {
 
   explicit Pressures(const std::string& proc = "/proc");
   ~Pressures();
+  /// See CgroupHierarchy. Runtimes give a container the same path in every hierarchy.
+  void set_namespace_top(const std::string& top);
 
   MemoryPressure memory_of(Process process, std::uint64_t now_ns);
   /// A limit on a whole disk that its traffic has reached. Ask only about a process that is stalled on that disk,

@@ -52,7 +52,13 @@ std::optional<std::string> parse_pod_uid(std::string_view part) {
   return uid;
 }
 
-/// systemd writes a dash that belongs to a name as an escape.
+}  // namespace
+
+bool has_unit_suffix(std::string_view name) {
+  constexpr std::array suffixes{".service", ".scope", ".slice", ".socket", ".mount", ".swap"};
+  return std::ranges::any_of(suffixes, [&](const char* suffix) { return name.ends_with(suffix); });
+}
+
 std::string readable_unit(std::string unit) {
   constexpr std::string_view dash = "\\x2d";
   for (std::size_t at = unit.find(dash); at != std::string::npos; at = unit.find(dash, at)) {
@@ -60,8 +66,6 @@ std::string readable_unit(std::string unit) {
   }
   return unit;
 }
-
-}  // namespace
 
 CgroupName name_cgroup(std::string_view path) {
   CgroupName name;

@@ -26,6 +26,10 @@ struct CgroupName {
 };
 
 CgroupName name_cgroup(std::string_view path);
+/// Whether it ends as the name of a systemd unit that has a cgroup.
+bool has_unit_suffix(std::string_view name);
+/// systemd writes a dash that belongs to a name as an escape.
+std::string readable_unit(std::string unit);
 /// The start of a path that is the unit's, the pod's or the container's own cgroup. Empty if it has no such part.
 std::string_view top_cgroup_with(std::string_view path, std::string CgroupName::* part);
 

@@ -4,6 +4,7 @@
 
 #include "base/units.hpp"
 #include "bpf/rules/types.h"
+#include "model/scope_names.hpp"
 
 namespace waitscope {
 namespace {
@@ -38,10 +39,17 @@ std::string outside_children_text(std::uint64_t count) {
 
 bool Scope::has_task(const Task& task) const {
   const auto by_comm = [&](const std::string& typed) { return comm_matches(typed, task.comm); };
-  const auto by_cgroup = [&](const std::string& top) { return in_subtree(top, task.cgroup); };
   return (children || selects(pids, task.pid)) && selects(tids, task.tid) &&
          (comms.empty() || std::ranges::any_of(comms, by_comm)) &&
-         (cgroups.empty() || std::ranges::any_of(cgroups, by_cgroup));
+         has_cgroup(task.cgroup, task.owner ? *task.owner : Owner{});
+}
+
+bool Scope::has_cgroup(const std::string& path, const Owner& owner) const {
+  for (const NameKind& kind : name_kinds) {
+    const auto by_name = [&](const std::string& typed) { return !kind.match(typed, path, owner).empty(); };
+    if (!(this->*kind.list).empty() && std::ranges::none_of(this->*kind.list, by_name)) return false;
+  }
+  return cgroups.empty() || std::ranges::any_of(cgroups, [&](const std::string& top) { return in_subtree(top, path); });
 }
 
 bool Scope::has_cpu(std::uint32_t cpu) const { return selects(cpus, cpu); }
@@ -53,13 +61,14 @@ Scope Scope::narrowed_by(const Scope& narrower) const {
   const auto take = [&](auto... lists) {
     ((scope.*lists = ((narrower.*lists).empty() ? scope : narrower).*lists), ...);
   };
-  take(&Scope::pids, &Scope::tids, &Scope::comms, &Scope::cgroups, &Scope::cpus, &Scope::syscalls);
+  take(&Scope::pids, &Scope::tids, &Scope::comms, &Scope::cgroups, &Scope::pods, &Scope::containers, &Scope::units,
+       &Scope::cpus, &Scope::syscalls);
   if (!narrower.pids.empty()) scope.children = narrower.children;
   return scope;
 }
 
 bool Scope::names_tasks() const {
-  return !pids.empty() || !tids.empty() || !comms.empty() || !cgroups.empty() || (!command.empty() && !all);
+  return !pids.empty() || !tids.empty() || !comms.empty() || names_cgroups() || (!command.empty() && !all);
 }
 
 }  // namespace waitscope

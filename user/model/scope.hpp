@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "abi/syscall.hpp"
+#include "model/owner.hpp"
 #include "model/task.hpp"
 
 namespace waitscope {
@@ -15,6 +16,9 @@ struct Scope {
   std::vector<std::int32_t> tids;
   std::vector<std::string> comms;    // as typed: a name, cut to 15 bytes when it is matched, or a prefix with `*`
   std::vector<std::string> cgroups;  // subtrees, as paths from the top of the hierarchy: "/a/b"
+  std::vector<std::string> pods;     // these three are as scope_names.hpp matches them
+  std::vector<std::string> containers;
+  std::vector<std::string> units;
   std::vector<std::uint32_t> cpus;
   std::vector<Syscall> syscalls;
   std::vector<std::string> command;  // CMD, if there is one
@@ -24,10 +28,14 @@ struct Scope {
 
   /// By the task alone. Who descends from CMD, or with `children` from `pids`, takes other tasks to tell, so any may.
   bool has_task(const Task& task) const;
+  bool has_cgroup(const std::string& path, const Owner& owner) const;
   bool has_cpu(std::uint32_t cpu) const;
   bool has_syscall(Syscall call) const;
   /// Whether it picks some tasks out of the machine.
   bool names_tasks() const;
+  /// Whether it picks tasks by their cgroups' paths or names.
+  bool names_cgroups() const { return !cgroups.empty() || !units.empty() || needs_owners(); }
+  bool needs_owners() const { return !pods.empty() || !containers.empty(); }
   /// With each list that `narrower` gives in place of its own.
   Scope narrowed_by(const Scope& narrower) const;
 

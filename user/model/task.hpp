@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "bpf/rules/standing.h"
+#include "model/owner.hpp"
 
 namespace waitscope {
 
@@ -34,6 +36,7 @@ struct Task {
   std::string cgroup;        // a path in the CPU controller's hierarchy; empty if unknown
   bool in_scope = true;
   struct standing standing{};
+  std::shared_ptr<const Owner> owner;  // only behind an OwnerJoin; to show a name, ask an OwnerTable
 
   bool operator==(const Task&) const = default;
 };

@@ -37,6 +37,11 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
   for (const std::int32_t tid : scope.tids) unseen_.push_back({fmt::format("thread {}", tid), {.tids = {tid}}});
   for (const std::string& comm : scope.comms) unseen_.push_back({"thread named '" + comm + "'", {.comms = {comm}}});
   for (const std::string& path : scope.cgroups) unseen_.push_back({"cgroup '" + path + "'", {.cgroups = {path}}});
+  for (const NameKind& kind : name_kinds) {
+    for (const std::string& typed : scope.*kind.list) {
+      unseen_.emplace_back(fmt::format("{} '{}'", kind.flag, typed)).alone.*kind.list = {typed};
+    }
+  }
   for (const Syscall call : scope.syscalls) {
     const std::string_view call_name = unnumbered_name(call);
     if (!call_name.empty() && std::ranges::count(known_unnumbered_names(), call_name) == 0)
@@ -71,7 +76,7 @@ void RecordingCheck::check_facts(const Facts& facts) const {
   if (!scope_.pids.empty() && !facts.pids) {
     throw Error(name_ + " does not tell which process a thread belongs to", "pick threads with -t or --comm");
   }
-  if (!scope_.cgroups.empty() && !facts.cgroups) {
+  if (scope_.names_cgroups() && !facts.cgroups) {
     throw Error(name_ + " does not tell which cgroup a thread is in", "pick threads with -t or --comm");
   }
 }
@@ -119,9 +124,11 @@ void RecordingCheck::note_task(const Task& task) {
   const auto is_met = [&](const Wanted& wanted) { return wanted.alone.has_task(task); };
   std::erase_if(unseen_, is_met);
   if (task.in_scope) std::erase_if(unrecorded_, is_met);
+  if (scope_.names_cgroups() && (cgroups_.size() < most_names_kept || cgroups_.contains(task.cgroup))) {
+    cgroups_[task.cgroup] = task.owner ? *task.owner : Owner{};
+  }
   if (unseen_.empty()) return;
   if (comms_.size() < most_names_kept) comms_.insert(task.comm);
-  if (cgroups_.size() < most_names_kept) cgroups_.insert(task.cgroup);
 }
 
 void RecordingCheck::note_call(Syscall call) {
@@ -152,12 +159,17 @@ std::string RecordingCheck::hint_for(const Wanted& wanted) const {
   };
   const Scope& alone = wanted.alone;
   if (!alone.comms.empty()) return suggest(alone.comms[0], {comms_.begin(), comms_.end()}, list_them("comm"));
+  for (const NameKind& kind : name_kinds) {
+    if (!(alone.*kind.list).empty()) return hint_for_name(kind, (alone.*kind.list)[0], cgroups_, list_them("cgroup"));
+  }
   if (alone.cgroups.empty()) return list_them(alone.pids.empty() ? "thread" : "process");
   // People give a unit's name without the slices above it.
-  for (const std::string& path : cgroups_) {
+  std::vector<std::string> paths;
+  for (const auto& [path, owner] : cgroups_) {
+    paths.push_back(path);
     if (path.find(alone.cgroups[0]) != std::string::npos) return "did you mean " + path + "?";
   }
-  return suggest(alone.cgroups[0], {cgroups_.begin(), cgroups_.end()}, list_them("cgroup"));
+  return suggest(alone.cgroups[0], paths, list_them("cgroup"));
 }
 
 void RecordingCheck::end(std::uint64_t end_ns) {
@@ -169,6 +181,9 @@ void RecordingCheck::end(std::uint64_t end_ns) {
   if (scope_.names_tasks() && needs_.recorded_scope && !has_match_in_scope_) {
     throw Error(name_ + " was recorded with a scope that leaves these threads out",
                 "record again with a wider scope; waitscope replay still shows their scheduler events");
+  }
+  for (const NameKind& kind : name_kinds) {
+    for (const std::string& typed : scope_.*kind.list) meanings_of(kind, typed, scope_, cgroups_);
   }
   sink_.end(end_ns);
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/scope_names.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
@@ -67,7 +68,7 @@ class RecordingCheck : public EventSink {
   bool has_match_ = false;
   bool has_match_in_scope_ = false;
   std::set<std::string> comms_;  // some of the recording's, for suggestions
-  std::set<std::string> cgroups_;
+  SeenCgroups cgroups_;
 };
 
 }  // namespace waitscope

@@ -63,6 +63,7 @@ class ReasonSource : public DataSource {
   }
 
   void attach(probes_bpf& object) override {
+    books_.sleeps.find_cgroups();
     for (const Fd& clock : clocks_) {
       Fd link(bpf_link_create(bpf_program__fd(object.progs.on_sample), clock.get(), BPF_PERF_EVENT, nullptr));
       check_bpf(link.get(), "cannot sample running code");

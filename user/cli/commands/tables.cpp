@@ -27,7 +27,7 @@ void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& s
   LiveRun live(options, supervisor);
   EventLoop& loop = live.loop();
   outputs.begin(
-      {.kind = kind, .by = tables.by, .scope = options.capture.scope, .facts = live.capture().header().facts});
+      {.kind = kind, .by = tables.by, .scope = live.capture().header().scope, .facts = live.capture().header().facts});
   for (const int fd : outputs.stream_fds()) loop.on_closed(fd, [&] { loop.stop(); });
   if (tables.interval) {
     loop.every(*tables.interval, [&] {

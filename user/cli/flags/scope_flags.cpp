@@ -11,6 +11,7 @@
 #include "cli/run/diagnostics.hpp"
 #include "host/cgroup_spelling.hpp"
 #include "host/cgroups.hpp"
+#include "model/cgroup_name.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
@@ -40,11 +41,44 @@ std::vector<std::string> read_cgroups(const Arguments& arguments, ScopeSource so
   std::vector<std::string> paths;
   for (const std::string& list : arguments.all("cgroup")) {
     for (const std::string& typed : split_cgroup_list(list)) {
-      paths.push_back(hierarchy ? hierarchy->resolve(typed) : recorded_cgroup(typed));
+      // Otherwise only the probes can tell what is missing.
+      if (hierarchy && hierarchy->is_all_mounted()) hierarchy->resolve(typed);
+      paths.push_back(hierarchy ? typed : recorded_cgroup(typed));
     }
   }
   sort_unique(paths);
   return paths;
+}
+
+std::vector<std::string> read_names(const Arguments& arguments, std::string_view flag, std::string_view form) {
+  std::vector<std::string> names = list_items(arguments, flag);
+  for (const std::string& name : names) {
+    if (std::ranges::count(name, '/') > std::ranges::count(form, '/') || name.ends_with('/')) {
+      throw UsageError(fmt::format("--{} takes {}, not '{}'", flag, form, name), "for a cgroup's path, use --cgroup");
+    }
+    for (const std::string_view part : split(name, "/")) {
+      if (part.find('*') >= part.size() - 1) continue;
+      throw UsageError(fmt::format("--{}: '{}' has a * within a name", flag, name), "it can end one, as in 'web-*'");
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> read_containers(const Arguments& arguments) {
+  std::vector<std::string> names = read_names(arguments, "container", "[[NAMESPACE/]POD/]NAME");
+  // kubectl shows an id as containerd://ID, and a table as docker:ID.
+  for (std::string& name : names) {
+    if (const std::size_t colon = name.find(':'); colon < name.size() - 1) name.erase(0, name.find_last_of(":/") + 1);
+  }
+  return names;
+}
+
+std::vector<std::string> read_units(const Arguments& arguments) {
+  std::vector<std::string> names = read_names(arguments, "unit", "NAME");
+  for (std::string& name : names) {
+    if (!has_unit_suffix(name) && !name.ends_with('*')) name += ".service";
+  }
+  return names;
 }
 
 std::vector<std::string> syscall_choices() {
@@ -69,6 +103,9 @@ FlagGroup scope_flags(bool with_syscalls, ScopeSource source) {
        {'t', "tid", "LIST", "these threads"},
        {0, "comm", "LIST", "threads with these names; 'java*' matches a prefix"},
        {0, "cgroup", "LIST", "these cgroups and all below them, with or without the mount point"},
+       {0, "pod", "LIST", "these pods, each as [NAMESPACE/]NAME; 'web-*' matches a prefix"},
+       {0, "container", "LIST", "these containers of Docker, Podman or a pod, by name or id"},
+       {0, "unit", "LIST", "these systemd units; .service may be left out"},
        {'C', "cpu", "LIST", "these CPUs, such as 0-3,7"}}};
   if (with_syscalls)
     group.flags.push_back({0, "syscall", "LIST", "these syscalls or classes, such as fsync,%net", syscall_choices()});
@@ -80,6 +117,9 @@ Scope read_scope(const Arguments& arguments, ScopeSource source) {
               .tids = read_numbers<std::int32_t>(arguments, "tid", first_outside_tid - 1),
               .comms = list_items(arguments, "comm"),
               .cgroups = read_cgroups(arguments, source),
+              .pods = read_names(arguments, "pod", "[NAMESPACE/]NAME"),
+              .containers = read_containers(arguments),
+              .units = read_units(arguments),
               .cpus = read_numbers<std::uint32_t>(arguments, "cpu", max_cpus - 1),
               .command = arguments.command,
               .children = arguments.has("children"),

@@ -12,7 +12,7 @@ enum class ScopeSource : std::uint8_t { this_machine, recording };
 
 FlagGroup scope_flags(bool with_syscalls, ScopeSource source = ScopeSource::this_machine);
 
-/// This machine's cgroups are looked up; a recording's are taken as typed. Throws for a bad value.
+/// This machine's cgroups stay as typed, for the capture to resolve. Throws for a bad value.
 Scope read_scope(const Arguments& arguments, ScopeSource source = ScopeSource::this_machine);
 
 /// For a command that has no verdict to say it in.

@@ -12,6 +12,7 @@
 #include "cli/run/diagnostics.hpp"
 #include "cli/run/status_line.hpp"
 #include "formats/import/kernel_terms.hpp"
+#include "timeline/owner_join.hpp"
 
 namespace waitscope {
 namespace {
@@ -110,8 +111,10 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   };
   const std::string name = input.path == "-" ? "stdin" : input.path;
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
+  OwnerJoin join(check);
+  EventSink& first = input.scope.needs_owners() ? static_cast<EventSink&>(join) : check;
   ReadSummary summary =
-      read_recording(input.path, check, {input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons});
+      read_recording(input.path, first, {input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons});
   supervisor.throw_if_interrupted();
   status.clear();
   if (needs.shows_calls())

@@ -41,6 +41,9 @@ void encode_scope(protozero::pbf_writer message, const Scope& scope) {
   message.add_bool(8, scope.all);
   if (scope.may_be_part) message.add_bool(9, true);
   if (scope.children) message.add_bool(10, true);
+  for (const std::string& pod : scope.pods) message.add_string(11, pod);
+  for (const std::string& container : scope.containers) message.add_string(12, container);
+  for (const std::string& unit : scope.units) message.add_string(13, unit);
 }
 
 std::uint32_t cpu_number(Fields& field) {
@@ -87,6 +90,9 @@ Scope decode_scope(std::string_view bytes) {
     if (field.is(8)) scope.all = field.flag();
     if (field.is(9)) scope.may_be_part = field.flag();
     if (field.is(10)) scope.children = field.flag();
+    if (field.is(11)) scope.pods.emplace_back(field.bytes());
+    if (field.is(12)) scope.containers.emplace_back(field.bytes());
+    if (field.is(13)) scope.units.emplace_back(field.bytes());
   }
   return scope;
 }

@@ -14,6 +14,8 @@ namespace waitscope {
 class SleepReader {
  public:
   explicit SleepReader(Session& session) : session_(session) {}
+  /// Once the probes have told where our cgroup namespace is.
+  void find_cgroups() { pressures_.set_namespace_top(session_.cgroups.namespace_top()); }
 
   /// All but its times. `earlier` is what a visit made of the same sleep, which it saw while that was under way.
   ReasonSpan read(const Account& account, const ReasonSpan* earlier);
