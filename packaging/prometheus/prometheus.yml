@@ -8,6 +8,8 @@ rule_files:
 
 scrape_configs:
   - job_name: waitscope
+    # Where discovery labels targets with namespace, pod and container, this keeps those of cgroup_info.
+    honor_labels: true
     # From Prometheus 3.9 this replaces --enable-feature=native-histograms. Those before 3.8 refuse it.
     # scrape_native_histograms: true
     static_configs:
