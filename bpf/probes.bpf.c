@@ -6,6 +6,7 @@
 #include "bpf/preemptible_calls.bpf.h"
 #include "bpf/samples.bpf.h"
 #include "bpf/sched.bpf.h"
+#include "bpf/symbols.bpf.h"
 #include "bpf/tracepoints.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include <filesystem>
-#include <fstream>
 
 #include "support/child.hpp"
 #include "support/kernel.hpp"
@@ -92,7 +91,6 @@ TEST_F(LiveSymbols, AForkHasItsParentsNamesUntilItRunsAnotherProgram) {
   finish(child);
   EXPECT_EQ(frame(executed).name, method);
   EXPECT_EQ(frame(forked).name, "waitscope::test::now_ns");
-  EXPECT_NE(symbols_.version(forked.pid, forked.time_ns), symbols_.version(executed.pid, executed.time_ns));
 }
 
 TEST_F(LiveSymbols, NamesAProgramAndItsJitInAContainer) {
@@ -119,15 +117,6 @@ TEST_F(LiveSymbols, NamesAProgramAndItsJitInAContainer) {
   EXPECT_EQ(frame(compiled), (Frame{"compiled at run time", "[jit]"}));
   finish(child);
   EXPECT_EQ(frame(native), (Frame{method, "/specimen"}));
-}
-
-TEST_F(LiveSymbols, NamesTheKernel) {
-  std::ifstream kallsyms("/proc/kallsyms");
-  std::string line;
-  while (std::getline(kallsyms, line) && !line.ends_with(" schedule")) continue;
-  const std::uint64_t start = std::stoull(line, nullptr, 16);
-  EXPECT_EQ(symbols_.kernel_frame({start + 1, true}), (Frame{"schedule", "[kernel]", 0, true}));
-  EXPECT_NE(symbols_.kernel_frame({start, true}).name, "schedule");
 }
 
 }  // namespace

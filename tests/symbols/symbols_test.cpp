@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/auxv.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 #include <csignal>
@@ -13,6 +14,7 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "base/file_io.hpp"
@@ -21,8 +23,8 @@
 #include "support/fixture_tree.hpp"
 #include "support/paths.hpp"
 #include "symbols/code_map.hpp"
+#include "symbols/confinement.hpp"
 #include "symbols/jit_names.hpp"
-#include "symbols/kernel_names.hpp"
 #include "symbols/module.hpp"
 
 namespace waitscope::test {
@@ -117,13 +119,10 @@ class OwnStack : public testing::Test {
 
 TEST_F(OwnStack, UnwindsALibraryLoadedLaterAsTheCompilersUnwinderDoes) {
   symbols_.watch(getpid());
-  const std::uint64_t version = symbols_.version(getpid(), from_now_on());
   sample_under(specimen_path("plain.so"));
   expect_as_judged();
   EXPECT_THAT(specimen_names(), testing::ElementsAreArray(whole));
   EXPECT_THAT(names(), Contains("main"));
-  EXPECT_NE(symbols_.version(getpid(), from_now_on()), version);
-  EXPECT_EQ(symbols_.version(getpid(), from_now_on()), symbols_.version(getpid(), from_now_on()));
 }
 
 TEST_F(OwnStack, NamesTheVariableThatHoldsAnAddress) {
@@ -278,6 +277,59 @@ TEST_F(OwnStack, NamesTheCLibraryAndTheVdso) {
   EXPECT_EQ(frame({0x10}), (Frame{.offset = 0x10}));
 }
 
+class AskedStack : public OwnStack {
+ protected:
+  std::vector<std::string> asked_names(std::uint64_t space) {
+    const std::uint64_t time_ns = from_now_on();
+    asked_.note_space(getpid(), time_ns, space);
+    std::vector<std::string> names;
+    for (const CodeAddress& address : asked_.unwind(getpid(), time_ns, sample_.registers, sample_.stack).addresses) {
+      names.push_back(asked_.user_frame(getpid(), time_ns, address).name);
+    }
+    asked_.close_files();
+    return names;
+  }
+  static std::ptrdiff_t open_descriptors() {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  }
+
+  std::uint64_t executed_ns_ = 0;
+  Symbols asked_{[this](pid_t /*pid*/) { return executed_ns_; }};
+};
+
+TEST_F(AskedStack, HasTheNamesOfAFollowedOneAndLeavesNothingOpen) {
+  std::uint64_t space = 0;
+  for (const char* library : {"plain.so", "stripped.so", "frame_pointers.so"}) {
+    sample_ = {};
+    sample_under(specimen_path(library));
+    const std::vector<std::string> followed = names();
+    const std::ptrdiff_t before = open_descriptors();
+    EXPECT_THAT(followed, AllOf(Contains("inner"), Contains("main")));
+    EXPECT_EQ(asked_names(++space), followed) << library;
+    EXPECT_EQ(open_descriptors(), before);
+  }
+  EXPECT_EQ(asked_.data_name(getpid(), from_now_on(), as_address(stdout)), "_IO_2_1_stdout_");
+}
+
+TEST_F(AskedStack, HasNoNamesIfAnotherProgramHasBegunSince) {
+  sample_under(specimen_path("plain.so"));
+  EXPECT_TRUE(asked_.is_settled(getpid(), from_now_on()));
+  executed_ns_ = UINT64_MAX;
+  EXPECT_THAT(asked_names(1), ElementsAre(""));
+  EXPECT_FALSE(asked_.is_settled(getpid(), from_now_on()));
+}
+
+TEST(ConfinedProcess, CanNeitherOpenNorSignal) {
+  const auto pid = static_cast<pid_t>(checked(fork(), "fork"));
+  if (pid == 0) {
+    const pid_t own = getpid();
+    _exit(confine_process(STDERR_FILENO) && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0 && kill(own, 0) < 0 ? 0 : 1);
+  }
+  int status = 0;
+  checked(waitpid(pid, &status, 0), "waitpid");
+  EXPECT_EQ(status, 0);
+}
+
 /// Files that are never loaded, so that they can be anything.
 class ElfOnDisk : public testing::Test {
  protected:
@@ -285,8 +337,8 @@ class ElfOnDisk : public testing::Test {
     path_ = "/file" + std::to_string(++files_);
     tree_.add_file(path_.substr(1), bytes);
     auto root = std::make_shared<const Fd>(open(tree_.at("").c_str(), O_PATH | O_CLOEXEC));
-    auto module = std::make_unique<Module>(reader_, cached_, path_, stamp_of(open_regular_in(*root, path_)).inode);
-    module->hold({"", root});
+    auto module = std::make_unique<Module>(shared_, path_, stamp_of(open_regular_in(*root, path_)).inode);
+    module->hold({.root = {.held = root}});
     return module;
   }
   std::uint64_t offset_of(std::string_view name, const std::string& bytes = specimen_bytes("plain.so")) {
@@ -305,8 +357,8 @@ class ElfOnDisk : public testing::Test {
   }
 
   FixtureTree tree_;
-  ElfReader reader_;
-  std::size_t cached_ = 0;
+  Module::Shared shared_{ElfReader(Appetite::large)};
+  ElfReader& reader_ = shared_.reader;
   int files_ = 0;
   std::string path_;
 };
@@ -319,6 +371,18 @@ TEST_F(ElfOnDisk, FindsADebugFileByBuildIdInTheProcesssRoot) {
   tree_.add_file("usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug",
                  specimen_bytes("stripped.debug"));
   EXPECT_EQ(module_of(specimen_bytes("stripped.so"))->name_at(inner), "inner");
+}
+
+TEST_F(ElfOnDisk, NamesAreTheSameWithoutAnIndex) {
+  ElfReader frugal(Appetite::small);
+  ElfHandle indexed{open_regular(specimen_path("plain.so"))};
+  ElfHandle searched{open_regular(specimen_path("plain.so"))};
+  const ElfSummary::Segment code = reader_.summary(indexed).value().code[0];
+  std::set<std::string> names;
+  for (std::uint64_t address = code.address; address < code.address + code.size; address += 4) {
+    ASSERT_EQ(frugal.name_at(searched, address), *names.insert(reader_.name_at(indexed, address)).first) << address;
+  }
+  EXPECT_THAT(names, Contains("inner"));
 }
 
 TEST_F(ElfOnDisk, Demangles) {
@@ -407,7 +471,7 @@ TEST_F(ElfOnDisk, DamageCostsOnlyTheFile) {
 
 class JitMap : public testing::Test {
  protected:
-  JitNames names() { return {root_, "/perf.map", getuid()}; }
+  JitNames names() { return {{.held = root_}, "/perf.map", getuid()}; }
 
   static constexpr std::size_t room = 1 << 20;
   FixtureTree tree_;
@@ -459,7 +523,7 @@ TEST_F(JitMap, ReadsNoLinkOrFifo) {
   const FixtureTree outside;
   outside.add_file("perf.map", "1000 20 secret\n");
   std::filesystem::create_symlink(outside.at(""), tree_.at("tmp"));
-  EXPECT_FALSE(JitNames(root_, "/tmp/perf.map", getuid()).refresh(room));
+  EXPECT_FALSE(JitNames({.held = root_}, "/tmp/perf.map", getuid()).refresh(room));
 }
 
 TEST_F(JitMap, DamageStaysWithinItsRoom) {
@@ -479,10 +543,9 @@ TEST_F(JitMap, DamageStaysWithinItsRoom) {
 }
 
 TEST(CodeMapOverTime, AnswersAsOfTheTimeAsked) {
-  ElfReader reader;
-  std::size_t cached = 0;
-  const auto first = std::make_shared<Module>(reader, cached, "first", 1);
-  const auto second = std::make_shared<Module>(reader, cached, "second", 2);
+  Module::Shared shared{ElfReader(Appetite::large)};
+  const auto first = std::make_shared<Module>(shared, "first", 1);
+  const auto second = std::make_shared<Module>(shared, "second", 2);
   CodeMap code;
   EXPECT_TRUE(code.add({0x1000, 0x5000, 0x1000, first}, 10));
   EXPECT_FALSE(code.add({0x2000, 0x3000, 0x1000, first}, 15));
@@ -494,28 +557,6 @@ TEST(CodeMapOverTime, AnswersAsOfTheTimeAsked) {
   EXPECT_EQ(code.find(0x5000, 20), nullptr);
   code.forget_before(21);
   EXPECT_EQ(code.size(), 3U);
-}
-
-TEST(Kallsyms, NamesFunctionsAndTheirModules) {
-  const FixtureTree tree;
-  tree.add_file("kallsyms",
-                "ffffffff81000000 T _stext\nffffffff81001000 T __sched_text_start\nffffffff81001000 t __schedule\n"
-                "ffffffff81002000 T schedule\nffffffff81002800 D data\nffffffff81003000 T _etext\n"
-                "ffffffffc0002000 t bpf_prog_12_f\t[bpf]\nffffffffc0001000 t ext4_sync_file\t[ext4]\n");
-  KernelNames names(tree.at("kallsyms"));
-  EXPECT_EQ(names.frame_at(0xffffffff81001fff), (Frame{"__schedule", "[kernel]", 0, true}));
-  EXPECT_EQ(names.frame_at(0xffffffff81002900).name, "schedule");
-  EXPECT_EQ(names.frame_at(0xffffffffc0001010), (Frame{"ext4_sync_file", "[ext4]", 0, true}));
-  EXPECT_EQ(names.frame_at(0xffffffffc0002010).module, "[bpf]");
-  for (const std::uint64_t outside : {0x1000UL, 0xffffffff81003010, 0xffffffffd0000000}) {
-    EXPECT_EQ(names.frame_at(outside).name, "");
-  }
-  EXPECT_FALSE(names.hidden());
-
-  tree.add_file("hidden", "0000000000000000 T schedule\n");
-  KernelNames hidden(tree.at("hidden"));
-  EXPECT_EQ(hidden.frame_at(0x10).name, "");
-  EXPECT_TRUE(hidden.hidden());
 }
 
 }  // namespace

@@ -11,12 +11,14 @@
 
 #include "base/error.hpp"
 #include "base/shortage.hpp"
+#include "capture/probes.hpp"
 #include "capture/ring.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr std::size_t max_new_stack_ids = 16384;
+constexpr std::size_t max_new_endless_stack_bytes = 2 << 20;
 constexpr std::size_t least_symbol_descriptors = 32;
 constexpr std::uint64_t max_live_stack_bytes = 256 << 10;
 /// The probe, and the tracepoint's code that calls it, are among this many innermost frames.
@@ -25,11 +27,21 @@ constexpr std::size_t max_tracer_frames = 6;
 static_assert(sizeof(stack_record) + sizeof(__u64) * (MAX_USER_FRAMES + MAX_COPY_WORDS) <= Ring::max_record_bytes);
 static_assert(WALK_UNREADABLE == static_cast<int>(StackCut::unreadable) && WALK_HANDED_OVER == stack_cut_names.size());
 
-Symbols::Follow processes_to_follow(const CaptureOptions& options) {
+Symbols make_symbols(const CaptureOptions& options, const std::optional<Mapping>& exec_notes) {
+  if (options.endless) {
+    return Symbols([&exec_notes](pid_t pid) -> std::uint64_t {
+      const exec_note& note = exec_notes->as<exec_note>()[static_cast<std::size_t>(pid) % EXEC_NOTES];
+      return __atomic_load_n(&note.pid, __ATOMIC_RELAXED) == pid ? __atomic_load_n(&note.time_ns, __ATOMIC_RELAXED) : 0;
+    });
+  }
   const Scope& scope = options.scope;
   const bool are_known = (options.command_pid && !scope.all) || !scope.pids.empty() || !scope.tids.empty();
-  return are_known ? Symbols::Follow::watched_and_descendants : Symbols::Follow::all_processes;
+  return Symbols(are_known ? Symbols::Follow::watched_and_descendants : Symbols::Follow::all_processes);
 }
+
+bool is_outside_pid(pid_t pid) { return pid >= FIRST_OUTSIDE_TID; }
+/// 0, which has no mappings, for a process that /proc does not show.
+pid_t pid_in_proc(pid_t pid) { return is_outside_pid(pid) ? 0 : pid; }
 
 Registers registers_of(const stack_record& record) {
   Registers registers{.pc = record.registers[USER_PC]};
@@ -79,13 +91,18 @@ bool is_generated_code(const Frame& frame) { return frame.module == "[jit]" || f
 
 }  // namespace
 
-StackResolver::StackResolver(const CaptureOptions& options, int rules_fd)
-    : before_naming_(options.before_naming), symbols_(processes_to_follow(options)) {
+StackResolver::StackResolver(const CaptureOptions& options, probes_bpf& object)
+    : before_naming_(options.before_naming),
+      symbols_(make_symbols(options, exec_notes_)),
+      kernel_names_(bpf_program__fd(object.progs.name_kernel_code), object.bss->kernel_name),
+      most_new_bytes_(options.endless ? max_new_endless_stack_bytes : SIZE_MAX / 2) {
   // A file that cannot be opened would look like one without names or unwind tables.
   if (spare_descriptors(least_symbol_descriptors) < least_symbol_descriptors) {
     throw errno_error("cannot read programs for their stacks", EMFILE, "");
   }
-  if (options.unwind != Unwind::dwarf) rules_.emplace(rules_fd);
+  if (options.unwind != Unwind::dwarf) rules_.emplace(bpf_map__fd(object.maps.frame_rules));
+  if (options.endless)
+    exec_notes_.emplace(bpf_map__fd(object.maps.exec_notes), 0, sizeof(exec_note) * EXEC_NOTES, false);
   if (options.command_pid) symbols_.watch(*options.command_pid);
   for (const pid_t pid : options.scope.pids) symbols_.watch(pid);
 }
@@ -124,8 +141,25 @@ const Stack* StackResolver::find(std::uint64_t id) const {
   return nullptr;
 }
 
+std::string StackResolver::data_name(pid_t pid, std::uint64_t time_ns, std::uint64_t address) {
+  std::string name = symbols_.data_name(pid_in_proc(pid), time_ns, address);
+  symbols_.close_files();
+  return name;
+}
+
+std::vector<std::string> StackResolver::warnings() const {
+  std::vector<std::string> all = symbols_.warnings();
+  if (has_met_outsider_) {
+    all.emplace_back(
+        "some processes' frames have no names, as they are outside this pid namespace: run in the host's, "
+        "as with hostPID: true or --pid=host");
+  }
+  return all;
+}
+
 bool StackResolver::needs_new_ids() const {
-  return stacks_.size() > kept_ + max_new_stack_ids || symbols_.renamings() != renamings_;
+  return stacks_.size() > kept_ + max_new_stack_ids || table_.bytes() > kept_bytes_ + most_new_bytes_ ||
+         symbols_.renamings() != renamings_;
 }
 
 void StackResolver::retire_all() {
@@ -138,12 +172,29 @@ void StackResolver::keep(std::uint64_t id) {
   if (stacks_.insert(retired_.extract(id)).inserted) ++kept_;
 }
 
+void StackResolver::drop_retired() {
+  retired_ = {};
+  kept_bytes_ = table_.bytes();
+}
+
+/// Otherwise the probes would copy the stack each time that they come to this address, which leads nowhere.
+void StackResolver::teach_dead_end(const stack_record& record) {
+  const CodeAddress address{record.registers[USER_PC], record.user_frames > 0};
+  if (!rules_ || rules_->has(record.space, address)) return;
+  if (is_outside_pid(record.pid) || symbols_.is_settled(record.pid, record.header.time_ns)) {
+    rules_->add(record.space, address, {SimpleRule::Kind::outermost});
+  }
+}
+
 Unwound StackResolver::finish_walk(const stack_record& record, std::span<const std::byte> copy) {
   const std::uint64_t time_ns = record.header.time_ns;
   const Registers registers = registers_of(record);
   const bool goes_on = record.user_frames > 0;
-  // A frame pointer that was only guessed at can lead anywhere.
-  if (goes_on && !symbols_.is_code(record.pid, time_ns, registers.pc)) return {.cut = StackCut::no_unwind_table};
+  if (!symbols_.is_code(pid_in_proc(record.pid), time_ns, registers.pc)) {
+    teach_dead_end(record);
+    // A frame pointer that was only guessed at can lead anywhere.
+    return goes_on ? Unwound{.cut = StackCut::no_unwind_table} : Unwound{{{registers.pc}}, StackCut::unreadable};
+  }
   Unwound unwound = symbols_.unwind(record.pid, time_ns, registers, copy);
   // If the thread is still there, the rest can be read. That stands only for the first time, since the id does not
   // cover it, so it needs the rules to take over.
@@ -183,7 +234,7 @@ void StackResolver::teach_rules(const stack_record& record, std::span<const std:
 
 void StackResolver::add_kernel_frames(const stack_record& record, std::vector<Frame>& frames) {
   for (std::size_t depth = record.kernel_frames; depth-- > 0;) {
-    Frame frame = symbols_.kernel_frame({record.kernel[depth], true});
+    Frame frame = kernel_names_.frame_at({record.kernel[depth], true}, record.header.time_ns);
     if (depth < max_tracer_frames && is_tracer_frame(frame)) return;
     frames.push_back(std::move(frame));
   }
@@ -191,11 +242,24 @@ void StackResolver::add_kernel_frames(const stack_record& record, std::vector<Fr
 
 void StackResolver::resolve(const stack_record& record, std::span<const __u64> user_frames,
                             std::span<const std::byte> copy) {
+  const pid_t pid = pid_in_proc(record.pid);
+  const std::uint64_t time_ns = record.header.time_ns;
+  if (record.space != 0) {
+    has_met_outsider_ |= is_outside_pid(record.pid);
+    symbols_.note_space(pid, time_ns, record.space);
+  }
   Unwound user;
   if (record.end == WALK_HANDED_OVER) {
     user = finish_walk(record, copy);
   } else {
     user.cut = static_cast<StackCut>(record.end);
+  }
+  // The probes take a dead end for the outermost frame.
+  if (record.end == WALK_WHOLE && !user_frames.empty() &&
+      !symbols_.is_code(pid, time_ns, user_frames.back() - (user_frames.size() > 1 ? 1 : 0))) {
+    const bool has_strayed = symbols_.is_code(pid, time_ns, user_frames.front());
+    user.cut = has_strayed ? StackCut::no_unwind_table : StackCut::unreadable;
+    if (has_strayed) user_frames = user_frames.first(user_frames.size() - 1);
   }
   if (user_frames.size() + user.addresses.size() > MAX_USER_FRAMES) {
     user.addresses.resize(MAX_USER_FRAMES - std::min<std::size_t>(user_frames.size(), MAX_USER_FRAMES));
@@ -203,14 +267,13 @@ void StackResolver::resolve(const stack_record& record, std::span<const __u64> u
   }
   std::vector<Frame> frames;
   frames.reserve(user.addresses.size() + user_frames.size() + record.kernel_frames);
-  const auto add = [&](CodeAddress address) {
-    frames.push_back(symbols_.user_frame(record.pid, record.header.time_ns, address));
-  };
+  const auto add = [&](CodeAddress address) { frames.push_back(symbols_.user_frame(pid, time_ns, address)); };
   std::for_each(user.addresses.rbegin(), user.addresses.rend(), add);
   for (std::size_t depth = user_frames.size(); depth-- > 0;) add({user_frames[depth], depth > 0});
   if (user.cut == StackCut::no_unwind_table && !frames.empty() && is_generated_code(frames.front())) {
     user.cut = StackCut::no_frame_pointer;
   }
+  symbols_.close_files();
   add_kernel_frames(record, frames);
   if (!frames.empty()) stacks_[record.id] = table_.intern(frames, user.cut);
 }

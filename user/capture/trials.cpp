@@ -149,14 +149,22 @@ Check try_tracepoints(const Check& check, const Subject& subject) {
   return judged(check, seen.tracepoints, "received its signal:signal_generate");
 }
 
-Check try_stacks(const Check& check, const Subject& subject) {
+Check try_stacks(const Check& check, const Subject& subject, bool& names_kernel) {
   Capture capture({.scope = subject.scope(), .stacks = StackFilter{}});
   subject.perform_for(capture);
-  const bool found = std::ranges::any_of(capture.stack_profile().rows, [](const StackRow& row) {
+  const bool found = std::ranges::any_of(capture.stack_profile().rows, [&](const StackRow& row) {
     const StackRef& stack = row.stack;
+    names_kernel = stack && std::ranges::any_of(stack->frames, [](const Frame& frame) {
+                     return frame.in_kernel && !frame.name.empty();
+                   });
     return stack && !stack->frames.front().in_kernel && stack->frames.back().in_kernel;
   });
   return judged(check, found, "took its user and kernel stacks");
+}
+
+Check judge_kernel_names(const Check& check, bool names_kernel) {
+  if (names_kernel) return check.ok("the kernel names its own frames");
+  return check.lacking("kernel frames have no names", "use a kernel built with CONFIG_KALLSYMS=y");
 }
 
 /// What `why` has to work with.
@@ -252,7 +260,10 @@ Checkup examine_machine() {
   checks.push_back(feature("recording", {scheduler}, try_recording));
   checks.push_back(tracefs);
   checks.push_back(feature("tracepoints", {scheduler, tracefs}, try_tracepoints));
-  checks.push_back(feature("stacks", {scheduler}, try_stacks));
+  bool names_kernel = false;
+  const Check stacks = attempt({.name = "stacks"}, {scheduler},
+                               [&](const Check& check) { return try_stacks(check, subject, names_kernel); });
+  checks.push_back(stacks);
   ReasonSight sight;
   const Check reasons =
       attempt({.name = "reasons"}, {scheduler}, [&](const Check& check) { return try_reasons(check, subject, sight); });
@@ -262,7 +273,7 @@ Checkup examine_machine() {
         judge_steal({.name = "steal_time"}, sight.facts)}) {
     checks.push_back(attempt(check, {reasons}, std::identity()));
   }
-  checks.push_back(check_kernel_symbols());
+  checks.push_back(attempt(judge_kernel_names({.name = "kernel_symbols"}, names_kernel), {stacks}, std::identity()));
   checks.push_back(check_user_symbols());
   checks.push_back(check_mapping_events());
   return checkup;

@@ -42,6 +42,12 @@ Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link) 
   return reopen_if_regular(locate_in(root, path, last_link));
 }
 
+std::shared_ptr<const Fd> TaskRoot::open() const {
+  if (held) return held;
+  const std::string link = "/proc/" + std::to_string(tid) + "/root";
+  return std::make_shared<const Fd>(::open(link.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
 FileStamp stamp_of(const Fd& file) {
   struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) return {};

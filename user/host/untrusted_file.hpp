@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "base/fd.hpp"
@@ -21,6 +22,15 @@ enum class LastLink : std::uint8_t { follow, refuse };
 Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
 /// The same search, for any kind of file. The descriptor is an O_PATH one, so nothing has been opened.
 Fd locate_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
+
+/// The root folder of a task. Holding it lets files be found after the task's end, but keeps its mount busy.
+struct TaskRoot {
+  pid_t tid = 0;
+  std::shared_ptr<const Fd> held;  // if null, it is opened for each use
+
+  /// Never null, but without a descriptor if the task is gone or forbidden.
+  std::shared_ptr<const Fd> open() const;
+};
 
 /// Tells whether a file is still the one that was mapped. All zero if there is no file.
 struct FileStamp {

@@ -6,19 +6,9 @@
 #include "base/error.hpp"
 #include "host/checks.hpp"
 #include "host/machine.hpp"
-#include "symbols/kernel_names.hpp"
 #include "symbols/mapping_watch.hpp"
 
 namespace waitscope {
-
-Check check_kernel_symbols(const std::string& kallsyms) {
-  const Check check{.name = "kernel_symbols"};
-  KernelNames names(kallsyms);
-  names.frame_at(0);
-  if (!names.hidden()) return check.ok(kallsyms + " names the kernel's frames");
-  return check.lacking(kallsyms + " gives no addresses, so kernel frames have no names",
-                       std::string(KernelNames::remedy));
-}
 
 Check check_user_symbols() {
   const Check check{.name = "user_symbols"};

@@ -6,7 +6,6 @@
 
 namespace waitscope {
 
-Check check_kernel_symbols(const std::string& kallsyms = "/proc/kallsyms");
 Check check_user_symbols();
 Check check_mapping_events();
 

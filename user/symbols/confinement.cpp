@@ -1,7 +1,10 @@
 #include "symbols/confinement.hpp"
 
 #include <grp.h>
+#include <linux/audit.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -10,8 +13,10 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 #include "base/file_io.hpp"
 
@@ -44,6 +49,29 @@ bool give_up_privileges() {
          prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
+/// A root that may not become `nobody`, as in a container or after `serve` has dropped its capabilities, still owns
+/// most files and processes.
+void bar_other_calls() {
+#if defined(__aarch64__)
+  constexpr unsigned own_calls = AUDIT_ARCH_AARCH64;
+#else
+  constexpr unsigned own_calls = AUDIT_ARCH_X86_64;
+#endif
+  constexpr sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
+  std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+                                  BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_calls, 1, 0), refuse,
+                                  BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  for (const int call :
+       {SYS_recvmsg, SYS_sendto, SYS_close, SYS_fstat, SYS_newfstatat, SYS_pread64, SYS_mmap, SYS_munmap, SYS_mremap,
+        SYS_mprotect, SYS_madvise, SYS_brk, SYS_setitimer, SYS_futex, SYS_exit_group}) {
+    filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(call), 0, 1));
+    filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+  filter.push_back(refuse);
+  const sock_fprog program{static_cast<unsigned short>(filter.size()), filter.data()};
+  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
 }  // namespace
 
 bool confine_process(int kept) {
@@ -59,7 +87,9 @@ bool confine_process(int kept) {
   const auto number = static_cast<unsigned>(kept);
   if ((number > 0 && close_range(0, number - 1, 0) != 0) || close_range(number + 1, ~0U, 0) != 0) return false;
   limit_growth();
-  return chdir("/") == 0 && give_up_privileges();
+  if (chdir("/") != 0 || !give_up_privileges()) return false;
+  bar_other_calls();
+  return true;
 }
 
 void renew_cpu_allowance() {

@@ -3,7 +3,8 @@
 namespace waitscope {
 
 /// For a forked child that reads untrusted input: closes every descriptor but `kept`, gives up root and all
-/// capabilities, and limits how far its memory may grow. False if it still has privileges.
+/// capabilities, limits how far its memory may grow, and bars the calls that a reader has no use for.
+/// False if it still has privileges.
 bool confine_process(int kept);
 
 /// Kills a confined process that spends more than a few seconds of CPU time before the next call.

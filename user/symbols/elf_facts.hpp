@@ -7,6 +7,10 @@
 
 namespace waitscope {
 
+/// How much memory may go into reading files. With a small one, a file's symbols are searched anew for each name, and
+/// its .debug_frame is left alone: for a large Go program, either index would take tens of megabytes.
+enum class Appetite : std::uint8_t { large, small };
+
 struct ElfSummary {
   struct Segment {
     std::uint64_t offset = 0;

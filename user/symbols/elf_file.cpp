@@ -20,6 +20,8 @@ namespace {
 
 /// How far back to look for a function that has other symbols inside it.
 constexpr int max_nested_symbols = 64;
+/// How far a function without a size is sought, where symbols have no index.
+constexpr std::uint64_t max_unsized_symbol_bytes = 16 << 10;
 
 std::string_view without_version(const char* name) {
   const std::string_view text(name, strnlen(name, max_frame_text_bytes));
@@ -62,7 +64,7 @@ std::vector<std::pair<Elf_Scn*, GElf_Shdr>> symbol_tables_of(Elf* elf) {
 
 }  // namespace
 
-ElfFile::ElfFile(Fd file) : file_(std::move(file)) {
+ElfFile::ElfFile(Fd file, Appetite appetite) : file_(std::move(file)), appetite_(appetite) {
   elf_version(EV_CURRENT);
   elf_ = elf_begin(file_.get(), ELF_C_READ_MMAP, nullptr);
 }
@@ -104,12 +106,13 @@ std::uint32_t ElfFile::crc() const {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
 }
 
-void ElfFile::read_symbols() {
+void ElfFile::read_symbols(std::optional<std::uint64_t> near) {
   auto& symbols = symbols_.emplace();
   for (const auto& [section, table] : symbol_tables_of(elf_)) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      if (near && *near - symbol.st_value >= std::max(symbol.st_size, max_unsized_symbol_bytes)) continue;
       const int type = GELF_ST_TYPE(symbol.st_info);
       if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
       // Among the exported symbols alone, the next one says nothing about where this one ends.
@@ -127,7 +130,8 @@ void ElfFile::read_symbols() {
 }
 
 std::string ElfFile::name_at(std::uint64_t address) {
-  if (!symbols_) read_symbols();
+  if (appetite_ == Appetite::small) read_symbols(address);
+  if (!symbols_) read_symbols(std::nullopt);
   // Of a function's aliases, the least is the one that its callers wrote.
   const auto rank = [](const Symbol& symbol) {
     const std::string_view name = without_version(symbol.name);
@@ -161,7 +165,7 @@ std::string ElfFile::variable_at(std::uint64_t address) const {
 }
 
 std::optional<TableRow> ElfFile::row_at(std::uint64_t address) {
-  if (!tables_) tables_ = std::make_unique<UnwindTables>(elf_);
+  if (!tables_) tables_ = std::make_unique<UnwindTables>(elf_, appetite_);
   return tables_->row_at(address);
 }
 

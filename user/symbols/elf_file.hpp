@@ -19,7 +19,7 @@ class UnwindTables;
 /// Addresses are those that the file was linked for.
 class ElfFile {
  public:
-  explicit ElfFile(Fd file);
+  ElfFile(Fd file, Appetite appetite);
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
   ~ElfFile();
@@ -41,9 +41,11 @@ class ElfFile {
     bool sized;  // or else it ends at the next symbol
     bool local;
   };
-  void read_symbols();
+  /// All of them, or only those that may decide the name of an address.
+  void read_symbols(std::optional<std::uint64_t> near);
 
   Fd file_;
+  Appetite appetite_;
   Elf* elf_ = nullptr;
   std::optional<std::vector<Symbol>> symbols_;  // by start
   std::unique_ptr<UnwindTables> tables_;

@@ -1,5 +1,6 @@
 #include "symbols/elf_reader.hpp"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,7 +21,6 @@
 namespace waitscope {
 namespace {
 
-constexpr std::size_t max_parsed_files = 256;
 constexpr std::size_t max_answer_bytes = std::max({max_frame_text_bytes, sizeof(TableRow), sizeof(ElfSummary)});
 /// For a file system that does not answer. Work that does not end meets the limit on CPU time first.
 constexpr int answer_timeout_ms = 20'000;
@@ -62,9 +62,12 @@ struct ElfReader::Request {
   Question question = Question::close;
 };
 
-void ElfReader::serve(int socket) noexcept {
+void ElfReader::serve(int socket) const noexcept {
   prctl(PR_SET_NAME, "waitscope-elf");
   if (!confine_process(socket)) _exit(1);
+  // What it shares with its parent and has no use for would stay here after the parent has freed it.
+  malloc_trim(0);
+  const std::size_t max_parsed_files = appetite_ == Appetite::small ? 4 : 256;
   std::unordered_map<std::uint64_t, ElfFile> files;
   for (;;) {
     Request request;
@@ -78,7 +81,7 @@ void ElfReader::serve(int socket) noexcept {
       continue;
     }
     if (files.size() >= max_parsed_files && !files.contains(request.key)) files.erase(files.begin());
-    ElfFile& file = files.try_emplace(request.key, Fd(fd)).first->second;
+    ElfFile& file = files.try_emplace(request.key, Fd(fd), appetite_).first->second;
 
     std::string answer = "=";  // an empty message would read as the end of the stream
     if (request.question == Question::summary) answer += fact_bytes(file.summary());
@@ -91,7 +94,7 @@ void ElfReader::serve(int socket) noexcept {
 }
 
 // Forked at once, while there is little memory to share.
-ElfReader::ElfReader() { start(); }
+ElfReader::ElfReader(Appetite appetite) : appetite_(appetite) { start(); }
 
 ElfReader::~ElfReader() { stop(); }
 

@@ -20,7 +20,7 @@ struct ElfHandle {
 /// the child or passes a limit gives no more answers of that kind, and the next question starts a new child.
 class ElfReader {
  public:
-  ElfReader();
+  explicit ElfReader(Appetite appetite);
   ~ElfReader();
 
   std::optional<ElfSummary> summary(ElfHandle& file);
@@ -37,13 +37,14 @@ class ElfReader {
  private:
   enum class Question : std::uint8_t { summary, crc, name, variable, row, close };
   struct Request;
-  [[noreturn]] static void serve(int socket) noexcept;
+  [[noreturn]] void serve(int socket) const noexcept;
   bool start();
   /// Whether the child had run out of CPU time.
   bool stop();
   std::optional<std::string> exchange(const Request& request, int fd);
   std::string ask(Question question, ElfHandle& file, std::uint64_t address);
 
+  Appetite appetite_;
   Fd socket_;
   pid_t child_pid_ = 0;
   Fd child_;  // a pidfd

@@ -11,7 +11,7 @@
 namespace waitscope {
 namespace {
 
-constexpr std::uint64_t max_jit_file_bytes = 256 << 20;
+constexpr std::uint64_t jit_file_bytes_per_kept = 8;
 constexpr std::size_t jit_function_bytes = 96;
 /// A map that keeps growing is compared with what was read of it at 20 MB a second, at most.
 constexpr std::chrono::nanoseconds jit_comparison_rest_per_byte{50};
@@ -34,11 +34,11 @@ std::vector<std::string_view> status_values(std::string_view status, std::string
 
 }  // namespace
 
-JitNames::JitNames(std::shared_ptr<const Fd> root, std::string path, uid_t owner)
+JitNames::JitNames(TaskRoot root, std::string path, uid_t owner)
     : root_(std::move(root)), path_(std::move(path)), owner_(owner) {}
 
-std::shared_ptr<JitNames> JitNames::of_process(pid_t tid, std::shared_ptr<const Fd> root) {
-  const std::string status = read_small_file("/proc/" + std::to_string(tid) + "/status").value_or("");
+std::shared_ptr<JitNames> JitNames::of_process(const TaskRoot& root) {
+  const std::string status = read_small_file("/proc/" + std::to_string(root.tid) + "/status").value_or("");
   // The last is its pid in its own namespace.
   auto pids = status_values(status, "\nNStgid:");
   if (pids.empty()) pids = status_values(status, "\nTgid:");
@@ -46,11 +46,11 @@ std::shared_ptr<JitNames> JitNames::of_process(pid_t tid, std::shared_ptr<const 
   if (pids.empty() || users.empty()) return nullptr;
   uid_t owner = 0;
   std::from_chars(users.back().begin(), users.back().end(), owner);
-  return std::make_shared<JitNames>(std::move(root), "/tmp/perf-" + std::string(pids.back()) + ".map", owner);
+  return std::make_shared<JitNames>(root, "/tmp/perf-" + std::string(pids.back()) + ".map", owner);
 }
 
 bool JitNames::refresh(std::size_t max_bytes) {
-  const Fd file = open_regular_in(*root_, path_, LastLink::refuse);
+  const Fd file = open_regular_in(*root_.open(), path_, LastLink::refuse);
   struct stat status{};
   // Anybody may write to /tmp.
   if (!file || fstat(file.get(), &status) != 0 || (status.st_uid != owner_ && status.st_uid != 0)) return false;
@@ -58,7 +58,8 @@ bool JitNames::refresh(std::size_t max_bytes) {
   if (std::exchange(inode_, status.st_ino) != status.st_ino || size < lines_.offset() || was_rewritten(file))
     lines_ = {};
   const std::uint64_t before = lines_.offset();
-  lines_.read(file, std::min(size, max_jit_file_bytes), [&](std::string_view line) { add_line(line, max_bytes); });
+  lines_.read(file, std::min(size, max_bytes * jit_file_bytes_per_kept),
+              [&](std::string_view line) { add_line(line, max_bytes); });
   return lines_.offset() != before;
 }
 

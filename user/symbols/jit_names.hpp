@@ -20,12 +20,12 @@ namespace waitscope {
 class JitNames {
  public:
   /// `path` is inside `root`. The file counts only if it belongs to `owner` or to root.
-  JitNames(std::shared_ptr<const Fd> root, std::string path, uid_t owner);
+  JitNames(TaskRoot root, std::string path, uid_t owner);
   /// Null if the process is gone.
-  static std::shared_ptr<JitNames> of_process(pid_t tid, std::shared_ptr<const Fd> root);
+  static std::shared_ptr<JitNames> of_process(const TaskRoot& root);
 
   /// Reads what has been added or written anew, and tells whether there was anything. The names take at most
-  /// `max_bytes`.
+  /// `max_bytes`, and only eight times as much of the file is read.
   bool refresh(std::size_t max_bytes);
   /// The latest for the address, or empty.
   std::string_view name_at(std::uint64_t address);
@@ -43,7 +43,7 @@ class JitNames {
   bool was_rewritten(const Fd& file);
   void add_line(std::string_view line, std::size_t max_bytes);
 
-  std::shared_ptr<const Fd> root_;
+  TaskRoot root_;
   std::string path_;
   uid_t owner_;
   std::uint64_t inode_ = 0;

@@ -1,8 +1,10 @@
 #include "symbols/module.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <string_view>
 #include <vector>
@@ -11,6 +13,8 @@ namespace waitscope {
 namespace {
 
 constexpr std::size_t cached_answer_bytes = 96;
+/// An overlay of several file systems tells their files apart in the highest bits of what `stat` gives.
+constexpr unsigned overlay_inode_bits = 16;
 
 /// The dynamic loader's and musl's entry points have no tables, and make their calls within this many bytes.
 constexpr std::uint64_t entry_code_bytes = 64;
@@ -45,24 +49,30 @@ std::vector<std::string> debug_file_paths(const std::string& path, const ElfSumm
 
 }  // namespace
 
-Module::Module(ElfReader& reader, std::size_t& cached_bytes, std::string path, std::uint64_t inode)
-    : reader_(reader), cached_bytes_(cached_bytes), path_(std::move(path)), inode_(inode) {}
+Module::Module(Shared& shared, std::string path, std::uint64_t inode)
+    : shared_(shared), path_(std::move(path)), inode_(inode) {}
 
 // The process may have mapped something else there by now, and the path may lead to a newer file. Devices are not
 // compared, since btrfs and overlayfs give a mapping another one than they give `stat`.
 Fd Module::find_file() const {
-  if (!place_.root) return {};
-  // An overlay may renumber inodes as well.
-  if (Fd file = open_regular(place_.link); file && (stamp_of(file).inode == inode_ || link_names(place_.link, path_))) {
-    return file;
-  }
-  if (Fd file = open_regular_in(*place_.root, path_); file && stamp_of(file).inode == inode_) return file;
-  if (Fd file = open_regular_in(open_own_root(), path_); file && stamp_of(file).inode == inode_) return file;
+  if (!place_) return {};
+  const auto is_it = [&](const Fd& file) { return file && (stamp_of(file).inode ^ inode_) << overlay_inode_bits == 0; };
+  const std::string link = fmt::format("/proc/{}/map_files/{:x}-{:x}", place_->root.tid, place_->start, place_->end);
+  // An overlay may renumber inodes altogether.
+  if (Fd file = open_regular(link); is_it(file) || (file && link_names(link, path_))) return file;
+  // That link takes CAP_CHECKPOINT_RESTORE. Without it, only a program's own file is found once it is deleted.
+  const std::string program = fmt::format("/proc/{}/exe", place_->root.tid);
+  if (Fd file = link_names(program, path_) ? open_regular(program) : Fd(); is_it(file)) return file;
+  bool is_forbidden = errno == EACCES;
+  if (Fd file = open_regular_in(*place_->root.open(), path_); is_it(file)) return file;
+  is_forbidden |= errno == EACCES;
+  if (Fd file = open_regular_in(open_own_root(), path_); is_it(file)) return file;
+  shared_.was_forbidden |= is_forbidden;
   return {};
 }
 
 bool Module::hold(Place place) {
-  if (!place_.root || *place.root) place_ = std::move(place);
+  if (!place_ || !place.root.held || *place.root.held) place_ = std::move(place);
   if (!is_open()) file_.fd = find_file();
   if (!is_open()) return stamp_ == FileStamp();
   if (stamp_ == FileStamp()) {
@@ -113,6 +123,7 @@ std::optional<std::uint64_t> Module::linked_address(std::uint64_t offset) {
 std::uint64_t Module::address_of(std::uint64_t offset) { return linked_address(offset).value_or(offset); }
 
 bool Module::try_debug_file(Fd candidate) {
+  if (!candidate) return false;
   ElfHandle file{std::move(candidate)};
   const auto found = reader_.summary(file);
   const bool by_id = summary_->build_id[0] != '\0';
@@ -128,8 +139,9 @@ bool Module::try_debug_file(Fd candidate) {
 ElfHandle& Module::debug_file() {
   if (std::exchange(debug_sought_, true)) return debug_;
   const Fd own_root = open_own_root();
+  const auto root = place_ ? place_->root.open() : nullptr;
   for (const std::string& path : debug_file_paths(path_, *summary_)) {
-    if (place_.root && try_debug_file(open_regular_in(*place_.root, path))) break;
+    if (root && try_debug_file(open_regular_in(*root, path))) break;
     if (try_debug_file(open_regular_in(own_root, path))) break;
   }
   return debug_;
@@ -143,7 +155,7 @@ const std::string& Module::name_at(std::uint64_t offset) {
     name = reader_.name_at(file_, *address);
     if (name.empty()) name = reader_.name_at(debug_file(), *address);
   }
-  cached_bytes_ += cached_answer_bytes + name.size();
+  shared_.cached_bytes += cached_answer_bytes + name.size();
   return name;
 }
 
@@ -163,7 +175,7 @@ std::string Module::variable_after(std::uint64_t end_offset, std::uint64_t dista
     name = reader_.variable_at(file_, address);
     if (name.empty()) name = reader_.variable_at(debug_file(), address);
   }
-  cached_bytes_ += cached_answer_bytes + name.size();
+  shared_.cached_bytes += cached_answer_bytes + name.size();
   return name;
 }
 
@@ -191,7 +203,7 @@ const FrameRule& Module::rule_at(std::uint64_t offset, bool is_return) {
   const auto [entry, is_new] = rules_.try_emplace(offset * 2 + (is_return ? 1 : 0));
   if (is_new) {
     entry->second = read_rule(offset, is_return);
-    cached_bytes_ += cached_answer_bytes + entry->second.step_count() * sizeof(RuleStep);
+    shared_.cached_bytes += cached_answer_bytes + entry->second.step_count() * sizeof(RuleStep);
   }
   return entry->second;
 }

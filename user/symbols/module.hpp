@@ -17,20 +17,28 @@ namespace waitscope {
 /// A file that processes have mapped as code, with the answers found in it so far. Offsets are in the file.
 class Module {
  public:
+  /// What all modules have in common.
+  struct Shared {
+    ElfReader reader;
+    std::size_t cached_bytes = 0;  // that their answers take
+    bool was_forbidden = false;    // a file was not found for want of a privilege
+  };
   /// Where the file was last seen.
   struct Place {
-    std::string link;                // in /proc/PID/map_files
-    std::shared_ptr<const Fd> root;  // of that process; never null
+    TaskRoot root;
+    std::uint64_t start = 0;  // of its mapping
+    std::uint64_t end = 0;
   };
 
-  /// Adds what its caches take to `cached_bytes`.
-  Module(ElfReader& reader, std::size_t& cached_bytes, std::string path, std::uint64_t inode);
+  Module(Shared& shared, std::string path, std::uint64_t inode);
   ~Module() { close(); }
 
   const std::string& path() const { return path_; }
 
   /// Opens the file unless it is open. False if it has been rewritten since: it is then another module.
   bool hold(Place place);
+  /// Where to look if it has to be opened again.
+  void move_to(Place place) { place_ = std::move(place); }
   /// For code that has no file of its own.
   void hold(Fd image);
   bool is_open() const { return static_cast<bool>(file_.fd); }
@@ -54,11 +62,11 @@ class Module {
   bool try_debug_file(Fd candidate);
   FrameRule read_rule(std::uint64_t offset, bool is_return);
 
-  ElfReader& reader_;
-  std::size_t& cached_bytes_;
+  Shared& shared_;
+  ElfReader& reader_ = shared_.reader;
   std::string path_;
   std::uint64_t inode_;
-  Place place_;
+  std::optional<Place> place_;
   FileStamp stamp_;
   ElfHandle file_;
   std::optional<ElfSummary> summary_;

@@ -15,16 +15,14 @@
 namespace waitscope {
 namespace {
 
-constexpr std::size_t max_cached_answer_bytes = 16 << 20;
-constexpr std::size_t max_open_modules = 2048;
 /// A program that is run again and again is parsed once.
 constexpr std::uint64_t unused_module_ns = 10'000'000'000;
 
 /// A module has up to two descriptors. With the roots, and the slack between counts, they take under 3/4 of all.
-std::size_t open_module_limit() {
+std::size_t open_module_limit(std::size_t most) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<std::size_t>(limit.rlim_cur / 5, 8, max_open_modules);
+  return std::clamp<std::size_t>(limit.rlim_cur / 5, 8, most);
 }
 
 /// The kernel gives every 64-bit process the same one.
@@ -36,23 +34,20 @@ Fd copy_own_vdso() {
   return write_all(copy.get(), {reinterpret_cast<const char*>(header), size}) == 0 ? std::move(copy) : Fd();
 }
 
-std::string map_files_link(pid_t tid, const CodeRegion& region) {
-  char link[80];
-  std::snprintf(link, sizeof link, "/proc/%d/map_files/%lx-%lx", tid, region.start, region.end);
-  return link;
-}
-
 }  // namespace
 
-Modules::Modules()
-    : max_open_(open_module_limit()), vdso_(std::make_shared<Module>(reader_, cached_bytes_, "[vdso]", 0)) {
+Modules::Modules(Appetite appetite)
+    : shared_{ElfReader(appetite)},
+      max_cached_bytes_(appetite == Appetite::small ? 3 << 20 : 16 << 20),
+      max_open_(open_module_limit(appetite == Appetite::small ? 512 : 2048)),
+      vdso_(std::make_shared<Module>(shared_, "[vdso]", 0)) {
   vdso_->hold(copy_own_vdso());
 }
 
 std::shared_ptr<const Fd> Modules::root_of(pid_t tid) {
-  Fd root(open(("/proc/" + std::to_string(tid) + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  auto root = TaskRoot{tid}.open();
   struct statx status{};
-  if (!root || statx(root.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) != 0) {
+  if (!*root || statx(root->get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) != 0) {
     return std::make_shared<const Fd>();
   }
   const std::pair key(status.stx_mnt_id, status.stx_ino);
@@ -61,13 +56,11 @@ std::shared_ptr<const Fd> Modules::root_of(pid_t tid) {
   }
   std::erase_if(roots_, [](const auto& entry) { return entry.second.expired(); });
   if (roots_.size() >= max_open_) return std::make_shared<const Fd>();
-  auto shared = std::make_shared<const Fd>(std::move(root));
-  roots_[key] = shared;
-  return shared;
+  roots_[key] = root;
+  return root;
 }
 
-std::shared_ptr<Module> Modules::hold(const CodeRegion& region, pid_t tid, const std::shared_ptr<const Fd>& root,
-                                      std::uint64_t time_ns) {
+std::shared_ptr<Module> Modules::hold(const CodeRegion& region, const TaskRoot& root, std::uint64_t time_ns) {
   std::string_view path = region.path;
   if (path == "[vdso]") return region.start >> 32 != 0 ? vdso_ : nullptr;
   if (path.ends_with(" (deleted)")) path.remove_suffix(10);
@@ -77,11 +70,11 @@ std::shared_ptr<Module> Modules::hold(const CodeRegion& region, pid_t tid, const
   make_room();
   Held& held = held_[{region.device, region.inode}];
   held.mapped_ns = time_ns;
-  const Module::Place place{map_files_link(tid, region), root};
+  const Module::Place place{root, region.start, region.end};
   if (!held.module || !held.module->is_open()) ++opened_;
   if (held.module && held.module->hold(place)) return held.module;
   if (held.module) held.module->close();
-  held.module = std::make_shared<Module>(reader_, cached_bytes_, std::string(path), region.inode);
+  held.module = std::make_shared<Module>(shared_, std::string(path), region.inode);
   held.module->hold(place);
   return held.module;
 }
@@ -109,8 +102,8 @@ void Modules::release_unused(std::uint64_t time_ns) {
 }
 
 void Modules::trim_caches() {
-  if (cached_bytes_ < max_cached_answer_bytes) return;
-  cached_bytes_ = 0;
+  if (shared_.cached_bytes < max_cached_bytes_) return;
+  shared_.cached_bytes = 0;
   vdso_->forget_answers();
   for (const auto& [key, held] : held_) held.module->forget_answers();
 }

@@ -14,15 +14,15 @@ namespace waitscope {
 /// Gives each mapped file one Module, however many processes map it, and bounds their descriptors and caches.
 class Modules {
  public:
-  Modules();
+  explicit Modules(Appetite appetite);
 
-  const ElfReader& reader() const { return reader_; }
+  const ElfReader& reader() const { return shared_.reader; }
+  bool was_forbidden() const { return shared_.was_forbidden; }
 
   /// The root folder of a task; without a descriptor if it is gone or forbidden.
   std::shared_ptr<const Fd> root_of(pid_t tid);
   /// Null for memory that no ELF file is behind.
-  std::shared_ptr<Module> hold(const CodeRegion& region, pid_t tid, const std::shared_ptr<const Fd>& root,
-                               std::uint64_t time_ns);
+  std::shared_ptr<Module> hold(const CodeRegion& region, const TaskRoot& root, std::uint64_t time_ns);
   /// Closes files that nobody has mapped for a while, so that they can be deleted or unmounted.
   void release_unused(std::uint64_t time_ns);
   /// Ends the life of the names and rules that modules have returned.
@@ -35,8 +35,8 @@ class Modules {
   };
   void make_room();
 
-  ElfReader reader_;
-  std::size_t cached_bytes_ = 0;
+  Module::Shared shared_;
+  std::size_t max_cached_bytes_;
   std::size_t max_open_;
   std::size_t opened_ = 0;  // since they were last counted
   std::shared_ptr<Module> vdso_;

@@ -13,11 +13,11 @@
 namespace waitscope {
 namespace {
 
-ProcessCode read_thread_code(pid_t tid) {
+ProcessCode read_thread_code(pid_t tid, std::size_t max_bytes) {
   ProcessCode code{.tid = tid};
   const int error = for_each_line("/proc/" + std::to_string(tid) + "/maps", [&](std::string_view text) {
     const std::size_t rights = text.find(' ') + 1;
-    if (rights + 2 >= text.size() || text[rights + 2] != 'x') return;
+    if (rights + 2 >= text.size() || text[rights + 2] != 'x' || code.bytes >= max_bytes) return;
     const std::string line(text);
     CodeRegion region;
     unsigned major = 0;
@@ -29,6 +29,7 @@ ProcessCode read_thread_code(pid_t tid) {
     }
     region.device = makedev(major, minor);
     region.path = line.substr(static_cast<std::size_t>(path));
+    code.bytes += sizeof(region) + region.path.capacity();
     code.regions.push_back(std::move(region));
   });
   code.forbidden = error == EACCES || error == EPERM;
@@ -37,14 +38,14 @@ ProcessCode read_thread_code(pid_t tid) {
 
 }  // namespace
 
-ProcessCode read_process_code(pid_t pid) {
-  ProcessCode code = read_thread_code(pid);
+ProcessCode read_process_code(pid_t pid, std::size_t max_bytes) {
+  ProcessCode code = read_thread_code(pid, max_bytes);
   if (!code.regions.empty() || code.forbidden) return code;
   // A main thread that has exited has no memory, though the others go on.
   const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(("/proc/" + std::to_string(pid) + "/task").c_str()),
                                                   closedir);
   for (const dirent* task = nullptr; tasks && code.regions.empty() && (task = readdir(tasks.get())) != nullptr;) {
-    if (const pid_t tid = std::atoi(task->d_name); tid > 0 && tid != pid) code = read_thread_code(tid);
+    if (const pid_t tid = std::atoi(task->d_name); tid > 0 && tid != pid) code = read_thread_code(tid, max_bytes);
   }
   return code;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <vector>
 
 #include "symbols/mapping_event.hpp"
@@ -9,12 +10,14 @@
 namespace waitscope {
 
 struct ProcessCode {
-  pid_t tid = 0;  // a thread that was alive to be asked
-  std::vector<CodeRegion> regions;
+  pid_t tid = 0;                    // a thread that was alive to be asked
+  std::vector<CodeRegion> regions;  // by address
   bool forbidden = false;
+  std::size_t bytes = 0;  // that the regions take
 };
 
 /// What /proc says that a process has mapped now. No regions if it is gone, or is a kernel thread.
-ProcessCode read_process_code(pid_t pid);
+/// Those that `max_bytes` has no room for are left out.
+ProcessCode read_process_code(pid_t pid, std::size_t max_bytes);
 
 }  // namespace waitscope

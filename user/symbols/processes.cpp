@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <ctime>
 #include <ranges>
 
+#include "base/error.hpp"
 #include "host/machine.hpp"
 #include "symbols/proc_maps.hpp"
 
@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t max_kept_mappings = 1 << 18;
 constexpr std::size_t mappings_per_program = 4;  // what a program weighs by itself
 constexpr std::size_t max_unwatched_processes = 1 << 16;
+constexpr std::size_t max_listed_code_bytes = 32 << 20;
 constexpr std::size_t max_jit_name_bytes = 64 << 20;
 /// How old /proc's word may get when there are no notices.
 constexpr std::uint64_t reread_maps_ns = 50'000'000;
@@ -23,15 +24,6 @@ constexpr std::uint64_t process_sweep_interval_ns = 200'000'000;
 bool process_exists(pid_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
 
 }  // namespace
-
-Processes::Processes(Modules& modules, bool follow_all)
-    : modules_(modules), follow_all_(follow_all), clock_offset_ns_(monotonic_offset_ns()) {}
-
-std::uint64_t Processes::now_ns() const {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<std::uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec - clock_offset_ns_);
-}
 
 void Processes::poll() {
   for (int round = 0; round < 4 && (round == 0 || notices_.has_pending()); ++round) {
@@ -56,7 +48,7 @@ Program& Processes::begin_program(pid_t pid, std::uint64_t time_ns) {
   process.exited_ns = 0;
   process.gone = false;
   growth_ += mappings_per_program;
-  return process.programs.emplace_back(Program{time_ns, ++last_version_, std::make_shared<CodeMap>()});
+  return process.programs.emplace_back(Program{time_ns, std::make_shared<CodeMap>()});
 }
 
 void Processes::apply(const MappingEvent& event) {
@@ -105,8 +97,9 @@ Processes::Process& Processes::adopt(pid_t pid) {
 
 void Processes::read_from_proc(pid_t pid, Process& process) {
   Program& program = process.programs.back();
-  const ProcessCode code = read_process_code(pid);
+  const ProcessCode code = read_process_code(pid, max_listed_code_bytes);
   const std::uint64_t since_ns = std::max(std::exchange(process.read_ns, now_ns()), program.code->covered_ns());
+  process.forbidden = code.forbidden;
   was_forbidden_ |= code.forbidden;
   if (code.regions.empty() && process.exited_ns == 0) process.exited_ns = process.read_ns;
   if (auto root = modules_.root_of(code.tid); *root || !program.root) program.root = std::move(root);
@@ -114,13 +107,11 @@ void Processes::read_from_proc(pid_t pid, Process& process) {
 }
 
 void Processes::add_region(Program& program, const CodeRegion& region, pid_t tid, std::uint64_t time_ns) {
-  auto module = modules_.hold(region, tid, program.root, polled_ns_);
-  // Some JITs write their code to a memfd, and map that a second time to run it.
-  const bool may_be_jit =
-      module ? region.path.starts_with("/memfd:") : !region.path.starts_with("[v") && region.path != "[uprobes]";
-  if (may_be_jit && (!program.jit || program.code.use_count() > 1)) {
+  const TaskRoot root{tid, program.root};
+  auto module = modules_.hold(region, root, polled_ns_);
+  if (may_be_jit(region, module != nullptr) && (!program.jit || program.code.use_count() > 1)) {
     // A fork goes by its parent's names until it makes code of its own.
-    if (auto own = JitNames::of_process(tid, program.root)) program.jit = std::move(own);
+    if (auto own = JitNames::of_process(root)) program.jit = std::move(own);
     program.jit_read_ns = 0;
   }
   if (program.code.use_count() > 1) {
@@ -128,9 +119,7 @@ void Processes::add_region(Program& program, const CodeRegion& region, pid_t tid
     growth_ += program.code->size();
   }
   const CodeMapping mapping{region.start, region.end, region.start - region.offset, std::move(module)};
-  if (!program.code->add(mapping, std::max(time_ns, program.code->covered_ns()))) return;
-  program.version = ++last_version_;
-  ++growth_;
+  if (program.code->add(mapping, std::max(time_ns, program.code->covered_ns()))) ++growth_;
 }
 
 void Processes::refresh_jit(Program& program) {
@@ -138,9 +127,7 @@ void Processes::refresh_jit(Program& program) {
   std::erase_if(jits_, [&](const auto& jit) { return jit.expired() || jit.lock() == program.jit; });
   std::size_t others = 0;
   for (const auto& jit : jits_) others += jit.lock()->bytes();
-  // Half of what is left, so that one process cannot take the room for all the others' names.
-  const std::size_t room = (max_jit_name_bytes - std::min(others, max_jit_name_bytes)) / 2;
-  if (program.jit->refresh(room)) program.version = ++last_version_;
+  program.jit->refresh(jit_room(max_jit_name_bytes, others));
   if (program.jit->take_outdated()) ++renamings_;
   if (program.jit->bytes() != 0) jits_.push_back(program.jit);
 }
@@ -168,10 +155,11 @@ const Program* Processes::program(pid_t pid, std::uint64_t time_ns) {
   return nullptr;
 }
 
-std::uint64_t Processes::version(pid_t pid, std::uint64_t time_ns) {
-  const Program* found = program(pid, time_ns);
-  if (found == nullptr) return 0;
-  return time_ns < found->code->covered_ns() ? ++last_version_ : found->version;
+bool Processes::is_settled(pid_t pid, std::uint64_t time_ns) {
+  const bool is_known = program(pid, time_ns) != nullptr;
+  const auto found = processes_.find(pid);
+  if (found == processes_.end()) return false;
+  return found->second.forbidden || (is_known && (notices_.fd() >= 0 || time_ns < found->second.read_ns));
 }
 
 void Processes::forget_before(std::uint64_t time_ns) {
@@ -201,6 +189,20 @@ void Processes::forget_before(std::uint64_t time_ns) {
     ++at;
   }
   modules_.release_unused(time_ns);
+}
+
+std::vector<std::string> Processes::warnings() const {
+  std::vector<std::string> warnings;
+  if (const int error = notices_.error()) {
+    warnings.push_back(std::string("short-lived programs may have no names, as perf events cannot be opened (") +
+                       errno_text(error) + "): " + perf_event_remedy(error));
+  }
+  if (lost_notices_) {
+    warnings.emplace_back(
+        "some short-lived programs may have no names, as programs started faster than their mappings were read: "
+        "narrow the scope");
+  }
+  return warnings;
 }
 
 void Processes::enforce_limit() {

@@ -76,12 +76,12 @@ std::optional<TableRow> row_in(Dwarf_CFI* table, std::uint64_t address) {
 
 }  // namespace
 
-UnwindTables::UnwindTables(Elf* elf) : elf_(elf) {
+UnwindTables::UnwindTables(Elf* elf, Appetite appetite) : elf_(elf) {
   GElf_Ehdr header;
   if (gelf_getehdr(elf, &header) == nullptr) return;
   if (header.e_machine != own_elf_machine || gelf_getclass(elf) != ELFCLASS64) return;
   eh_frame_ = dwarf_getcfi_elf(elf);
-  debug_frame_unread_ = has_debug_frame(elf);
+  debug_frame_unread_ = appetite == Appetite::large && has_debug_frame(elf);
 }
 
 UnwindTables::~UnwindTables() {

@@ -12,7 +12,7 @@ namespace waitscope {
 /// A file's .eh_frame and .debug_frame, if it is for this machine's architecture.
 class UnwindTables {
  public:
-  explicit UnwindTables(Elf* elf);
+  UnwindTables(Elf* elf, Appetite appetite);
   UnwindTables(const UnwindTables&) = delete;
   UnwindTables& operator=(const UnwindTables&) = delete;
   ~UnwindTables();

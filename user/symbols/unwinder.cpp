@@ -63,6 +63,7 @@ Unwound unwind_stack(Registers registers, std::span<const std::byte> bytes, cons
 
     stack.overrun = false;
     const bool has_table = rule->simple().kind != SimpleRule::Kind::none;
+    const bool interrupted = rule->is_signal_frame();
     const auto caller = has_table ? rule->caller(registers, stack)
                                   : caller_without_table(registers, !address.is_return, stack, find_rule);
     if (!caller && bytes.empty()) return ended(StackCut::unreadable);
@@ -71,7 +72,6 @@ Unwound unwind_stack(Registers registers, std::span<const std::byte> bytes, cons
     if (caller->pc == 0 && has_table) return ended(StackCut::none);
 
     // Only a signal changes stacks, and only a function that has called nothing can be without a frame.
-    const bool interrupted = rule->is_signal_frame();
     const std::uint64_t least_sp = registers.values[Registers::sp] + (address.is_return ? 1 : 0);
     if (!interrupted && caller->values[Registers::sp] < least_sp) return ended(StackCut::no_unwind_table);
 

@@ -9,7 +9,7 @@
 
 namespace waitscope {
 
-/// The rule for an address, or null if there is no code at it. A rule must last until the unwind ends.
+/// The rule for an address, or null if there is no code at it. A rule must last until the next is sought.
 using RuleFinder = std::function<const FrameRule*(CodeAddress)>;
 
 /// Follows the tables, and frame pointers through code that has none.

@@ -19,6 +19,11 @@ class StackSource : public DataSource {
   void configure(probes_bpf& object) override {
     header_.facts.stacks = options_.stacks || options_.record_stacks;
     if (header_.facts.stacks) load_programs({object.progs.on_switch_with_stacks, object.progs.visit_stack});
+    load_programs({object.progs.name_kernel_code});
+    if (options_.endless) {
+      load_programs({object.progs.on_new_program});
+      bpf_map__set_max_entries(object.maps.exec_notes, EXEC_NOTES);
+    }
     probes_.follow_threads();
     probes_.use_rings();
     settings& values = object.rodata->settings;
@@ -43,7 +48,7 @@ class StackSource : public DataSource {
   }
 
   void attach(probes_bpf& object) override {
-    stream_.use_stacks(stacks_.emplace(options_, bpf_map__fd(object.maps.frame_rules)));
+    stream_.use_stacks(stacks_.emplace(options_, object));
     session_.stacks = &*stacks_;
     stream_.on_bytes(RECORD_STACK, [this](auto record) { return stacks_->define(record); });
     if (stacks_->symbols().fd() >= 0) session_.watch(stacks_->symbols().fd());
@@ -55,7 +60,6 @@ class StackSource : public DataSource {
 
   /// Gives a stack to every thread that will be off the CPU at the start, however long that takes.
   void start() override {
-    stacks_->symbols().read_kernel_names();
     if (!header_.facts.stacks) return;
     std::atomic_ref(probes_.object().bss->control.takes_early_stacks).store(true);
     probes_.wait_for_running_probes();
@@ -117,7 +121,7 @@ class StackSource : public DataSource {
     profile_.lost += session_.lost;
   }
 
-  std::vector<std::string> warnings() override { return stacks_->symbols().warnings(); }
+  std::vector<std::string> warnings() override { return stacks_->warnings(); }
 
  private:
   void add(const Task* task, std::uint32_t state, std::uint64_t stack_id, std::uint64_t ns, std::uint64_t count) {

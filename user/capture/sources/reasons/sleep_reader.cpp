@@ -81,8 +81,7 @@ void SleepReader::name_lock(const Account& account, const KnownWait* frames, Rea
     span.object = account.inode;
   } else if (source == HolderSource::mutex_word || (seen.futex != 0 && frames != nullptr)) {
     const auto [name, is_new] = with_room(lock_names_).try_emplace(seen.object);
-    if (is_new)
-      name->second = session_.stacks->symbols().data_name(record.identity.pid, record.header.time_ns, seen.futex);
+    if (is_new) name->second = session_.stacks->data_name(record.identity.pid, record.header.time_ns, seen.futex);
     // Other locks have several futexes, or give each waiter its own.
     const bool is_one_word = source == HolderSource::mutex_word;
     span.on.name = short_symbol(is_one_word ? name->second : name->second.substr(0, name->second.rfind("+0x")));
