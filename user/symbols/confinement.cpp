@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -14,11 +15,13 @@
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
 #include "base/file_io.hpp"
+#include "symbols/line_follower.hpp"
 
 namespace waitscope {
 namespace {
@@ -33,6 +36,18 @@ void limit_growth() {
   const rlim_t used = field == std::string::npos ? 0 : std::strtoull(&status[field + 7], nullptr, 10) * 1024;
   const rlimit limit{used + confined_growth_bytes, used + confined_growth_bytes};
   setrlimit(RLIMIT_DATA, &limit);
+}
+
+/// The parent has mapped the probes' rings and tables, some of them for writing.
+void unmap_shared_memory() {
+  for_each_line("/proc/self/maps", [](std::string_view line) {
+    void* start = nullptr;
+    void* end = nullptr;
+    char sharing = 0;
+    if (std::sscanf(std::string(line).c_str(), "%p-%p %*3c%c", &start, &end, &sharing) == 3 && sharing == 's') {
+      munmap(start, static_cast<std::size_t>(static_cast<char*>(end) - static_cast<char*>(start)));
+    }
+  });
 }
 
 bool give_up_privileges() {
@@ -86,6 +101,7 @@ bool confine_process(int kept) {
 
   const auto number = static_cast<unsigned>(kept);
   if ((number > 0 && close_range(0, number - 1, 0) != 0) || close_range(number + 1, ~0U, 0) != 0) return false;
+  unmap_shared_memory();
   limit_growth();
   if (chdir("/") != 0 || !give_up_privileges()) return false;
   bar_other_calls();

@@ -2,7 +2,7 @@
 
 namespace waitscope {
 
-/// For a forked child that reads untrusted input: closes every descriptor but `kept`, gives up root and all
+/// For a forked child that reads untrusted input: closes every descriptor but `kept`, drops shared memory, root and all
 /// capabilities, limits how far its memory may grow, and bars the calls that a reader has no use for.
 /// False if it still has privileges.
 bool confine_process(int kept);
