@@ -78,6 +78,7 @@ void ElfReader::serve(int socket) const noexcept {
     if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.message)) std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
     if (request.question == Question::close) {
       files.erase(request.key);
+      if (files.empty()) malloc_trim(0);
       continue;
     }
     if (files.size() >= max_parsed_files && !files.contains(request.key)) files.erase(files.begin());
