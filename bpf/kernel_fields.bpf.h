@@ -153,6 +153,12 @@ RULE struct cgroup* cgroup_in(struct css_set* set) {
   return BPF_CORE_READ(css, cgroup);
 }
 
+/// Not counting those below it. By Linux 7.3 the count has moved into the cgroup's css.
+RULE bool has_own_threads(struct cgroup* cgroup) {
+  if (bpf_core_field_exists(cgroup->nr_populated_csets)) return BPF_CORE_READ(cgroup, nr_populated_csets) != 0;
+  return !bpf_core_field_exists(cgroup->self.nr_populated_csets) || BPF_CORE_READ(cgroup, self.nr_populated_csets) != 0;
+}
+
 RULE struct cgroup* task_cgroup(struct task_struct* task) { return cgroup_in(BPF_CORE_READ(task, cgroups)); }
 
 /// For a pointer that the verifier has not followed, `direct` must be false.

@@ -54,9 +54,8 @@ CHECKED_ONCE int covers_children(__u64 address) {
   enum { MAX_CHILDREN = 32 };
   struct task_group* group = (struct task_group*)address;
   __s64 left = (__s64)quota_share(group);
-  if (!left || !bpf_core_field_exists(struct cgroup, nr_populated_csets)) return 0;
-  // On v1 it may have threads of its own.
-  if (BPF_CORE_READ(group, css.cgroup, nr_populated_csets)) return 0;
+  // On v1 a cgroup may have threads beside its children.
+  if (!left || has_own_threads(BPF_CORE_READ(group, css.cgroup))) return 0;
   struct list_head* link = BPF_CORE_READ(group, children.next);
   for (int seen = 0; seen < MAX_CHILDREN; seen++) {
     if ((__u64)link == address + bpf_core_field_offset(struct task_group, children)) return left >= 0;

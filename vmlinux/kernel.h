@@ -42,6 +42,7 @@ struct kernfs_node {
 struct cgroup_subsys_state {
   struct cgroup* cgroup;
   struct cgroup_subsys_state* parent;
+  int nr_populated_csets;
 };
 
 struct cgroup {
