@@ -55,7 +55,7 @@ Check check_cgroups(const CpuCgroups& cgroups) {
   const Check check{.name = "cgroups"};
   const std::string layout = cgroups.is_v1() ? "cgroup v1's cpu hierarchy" : "cgroup v2";
   if (const auto point = cgroups.mount_point()) return check.ok(fmt::format("{}, at {}", layout, *point));
-  return check.lacking(layout + " is not mounted, so limits of memory and I/O go unnamed",
+  return check.lacking(layout + " is not mounted, so limits cannot be named with their files",
                        cgroups.is_v1() ? "mount it under /sys/fs/cgroup, with the controllers that /proc/self/cgroup "
                                          "lists beside cpu"
                                        : "run: sudo mount -t cgroup2 cgroup2 /sys/fs/cgroup");

@@ -55,6 +55,7 @@ class ChangeWatch {
     // Files' times go by the tick, so a change just after a reading may leave them as they were.
     const bool was_fresh = std::exchange(is_fresh_, std::exchange(stamp_, stamp) != stamp);
     if (!is_fresh_ && !was_fresh) return std::nullopt;
+    next_ns_ = now_ns + 2 * look_again_ns;
     return place;
   }
 
@@ -73,28 +74,26 @@ class KubeletFolder {
   /// The parts of the entry's TEXT. Kubernetes allows no underscore within a name.
   std::vector<std::string_view> find(const NodeRoot& root, std::string_view id, std::uint64_t now_ns) {
     if (const auto place = watch_.changed(root, path_, now_ns)) list(*place);
-    for (std::string_view name : names_) {
-      // The kubelet cuts a long name short, at the cost of the id.
-      const bool may_be_cut = name.size() == NAME_MAX;
-      name.remove_suffix(suffix_.size());
-      const std::size_t at = may_be_cut ? name.rfind(separator_) : name.size() - id.size() - 1;
-      if (at >= name.size() || name[at] != separator_) continue;
-      const std::string_view digits = name.substr(at + 1);
-      if (digits.size() >= least_id_digits && id.starts_with(digits)) return split(name.substr(0, at), "_");
-    }
-    return {};
+    // The kubelet cuts a long name short, at the cost of the id.
+    const auto after = texts_.upper_bound(id);
+    if (after == texts_.begin() || !id.starts_with(std::prev(after)->first)) return {};
+    return split(std::prev(after)->second, "_");
   }
 
  private:
   static constexpr std::size_t least_id_digits = 4;
 
   void list(const Fd& place) {
-    names_.clear();
+    texts_.clear();
     const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path_to(place).c_str()), closedir);
     if (!folder) return;
     while (const dirent* entry = readdir(folder.get())) {
-      const std::string_view name = entry->d_name;
-      if (name.ends_with(suffix_) && names_.size() < max_listed_names) names_.emplace_back(name);
+      std::string_view name = entry->d_name;
+      if (!name.ends_with(suffix_) || texts_.size() >= max_listed_names) continue;
+      name.remove_suffix(suffix_.size());
+      const std::size_t at = name.rfind(separator_);
+      if (at < name.size() && name.size() - at > least_id_digits)
+        texts_.emplace(name.substr(at + 1), name.substr(0, at));
     }
   }
 
@@ -102,7 +101,7 @@ class KubeletFolder {
   char separator_;
   std::string_view suffix_;
   ChangeWatch watch_;
-  std::vector<std::string> names_;
+  std::map<std::string, std::string, std::less<>> texts_;  // by id
 };
 
 /// What Docker and Podman keep for root, or for one user without root, who can make the files as costly as they like.
