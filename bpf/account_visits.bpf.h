@@ -41,8 +41,16 @@ RULE __s32 inner_tid(struct task_struct* task) {
 
 enum visit_depth { SKIP_THREAD, TELL_THREAD, LOOK_AT_THREAD };
 
-RULE __u32 mark_of_sleep(const struct reason_draft* draft, const struct sighting* seen) {
-  return seen->switches << 8 | draft->posture.state | 1U << 31;
+RULE __u32 mark_of_sleep(const struct reason_draft* draft, const struct reason_notes* notes,
+                         const struct sighting* seen) {
+  return seen->switches << 9 | (__u32)(is_sparing() && notes->is_followed) << 8 | draft->posture.state | 1U << 31;
+}
+
+RULE bool visits_sparingly(void) { return is_sparing() && control.visit_purpose != VISIT_REPORT; }
+
+/// For a sparing visit. Those of a process that is behind a stall are always wanted.
+RULE bool owes_sums(const struct reason_notes* notes, const struct sighting* seen) {
+  return (control.visit_purpose == VISIT_SUMS || notes->is_followed) && notes->told_switches != seen->switches + 1;
 }
 
 /// Returns a visit_depth.
@@ -60,16 +68,18 @@ CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* th
   // After the stop, threads move on and their clocks do not.
   const bool is_still =
       sleeps && seen->state >= STATE_BLOCKED && (!thread->epoch || seen->switches == thread->switches);
-  if (control.visit_purpose == VISIT_STALLS && is_still && notes->visited == mark_of_sleep(draft, seen))
-    return SKIP_THREAD;
+  const __u64 now_ns = bpf_ktime_get_ns();
+  const struct span open = {elapsed_ns(clock.since_ns, now_ns), clock.state, 0};
+  const bool is_settled = is_still && notes->visited == mark_of_sleep(draft, notes, seen);
+  const bool is_old_news = control.visit_purpose != VISIT_REPORT && (is_settled || open.ns < reason_settings.long_ns);
+  if (is_old_news && !(is_sparing() && owes_sums(notes, seen))) return SKIP_THREAD;
 
   begin_account(account, thread, clock.since_ns - clock.slept_ns);
-  account->header =
-      (struct record_header){bpf_ktime_get_ns(), thread->identity.id, (__u16)seen->cpu, RECORD_ACCOUNT, 0};
+  account->header = (struct record_header){now_ns, thread->identity.id, (__u16)seen->cpu, RECORD_ACCOUNT, 0};
   account->flags |= ACCOUNT_OPEN;
   account->inner_tid = inner_tid(task);
   account->thread_pointer = thread_pointer(task);
-  const struct span open = {elapsed_ns(clock.since_ns, account->header.time_ns), clock.state, 0};
+  if (is_old_news) return TELL_THREAD;
   if (sleeps) {
     account->sleep = open;
   } else {
@@ -81,7 +91,8 @@ CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* th
   return is_still ? LOOK_AT_THREAD : TELL_THREAD;
 }
 
-RULE void look_again(struct reason_draft* draft, struct reason_notes* notes, const struct sighting* seen) {
+/// Returns whether it is worth telling, even sparingly.
+RULE bool look_again(struct reason_draft* draft, struct reason_notes* notes, const struct sighting* seen) {
   draft->inquiry.asked_within = -1;
   draft->inquiry.rounds = ITEMS_AT_ONCE;
   look_at_sleep(draft, notes);
@@ -95,8 +106,20 @@ RULE void look_again(struct reason_draft* draft, struct reason_notes* notes, con
   draft->account.look = *look;
   draft->account.flags |= ACCOUNT_HAS_LOOK;
   find_suspects(draft->posture.task, look->file, &draft->account.suspects);
-  const bool is_idle = look->reason > REASON_CHILD && !(notes->is_seen && reason_is_stall(notes->reason));
-  if (is_idle && !look->may_ask && look->kind != SLEEP_MAYBE_REPLY) notes->visited = mark_of_sleep(draft, seen);
+  const __u8 counted = notes->is_seen ? notes->reason : REASON_NO_WORK;
+  // A chain may lead to a sleep on a timer or for a child, but only in a process that is behind a stall.
+  const __u8 least_idle = !is_sparing() ? REASON_RUNNING : notes->is_followed ? REASON_NO_WORK : REASON_CHILD;
+  const bool is_stalled = look->reason < least_idle || reason_is_stall(counted) || look->kind == SLEEP_MAYBE_REPLY;
+  const bool has_changed = notes->was_stalled != is_stalled;
+  notes->was_stalled = is_stalled;
+  if (is_stalled || look->may_ask || draft->account.sleep.ns < reason_settings.long_ns)
+    return is_stalled || has_changed;
+  // Frames may yet make it a stall. Without them, the loader comes back for them and looks again.
+  if (notes->stack || look->kind != SLEEP_FUTEX || !is_sparing()) {
+    notes->visited = mark_of_sleep(draft, notes, seen);
+    draft->account.flags |= ACCOUNT_SETTLED;
+  }
+  return has_changed || !notes->is_seen || notes->may_be_stall;
 }
 
 SEC("iter/task")
@@ -111,9 +134,19 @@ int visit_account(struct bpf_iter__task* context) {
   sight(draft->posture.task, &seen);
   const int depth = fill_open_account(draft, thread, &seen);
   if (depth == SKIP_THREAD) return 0;
-  if (depth == LOOK_AT_THREAD) look_again(draft, &thread->reasons, &seen);
+  struct reason_notes* notes = &thread->reasons;
+  if (depth == LOOK_AT_THREAD && !look_again(draft, notes, &seen) && visits_sparingly()) {
+    if (!owes_sums(notes, &seen)) return 0;
+    draft->account.sleep.ns = 0;
+  }
   if (!draft->account.sleep.ns || !draft_obstacle(draft, draft->posture.task)) draft->account.look.file = 0;
-  bpf_seq_write(context->meta->seq, &draft->account, sizeof(struct visited_account));
+  // The kernel visits a task again if its record did not fit.
+  if (bpf_seq_write(context->meta->seq, &draft->account, sizeof(struct visited_account))) {
+    notes->visited = 0;
+    notes->was_stalled = true;
+  } else {
+    notes->told_switches = seen.switches + 1;
+  }
   return 0;
 }
 
@@ -124,6 +157,7 @@ int visit_sleep_stack(struct bpf_iter__task* context) {
   if (!task || task->on_cpu || !task->__state || (task->__state & TASK_DEAD)) return 0;
   struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
   if (!thread || !is_followed(thread)) return 0;
+  if (thread->epoch && elapsed_ns(thread->clock.since_ns, bpf_ktime_get_ns()) < reason_settings.long_ns) return 0;
   const __u64 id = (__u64)thread->identity.id << 32 | task_switches(task) << 1;
   return write_found_stack(context, task, thread, &thread->reasons.stack, id);
 }

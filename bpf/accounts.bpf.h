@@ -3,6 +3,9 @@
 // A look at a sleep, with its stack, takes a microsecond or two, and so does a record. So each CPU has a budget for
 // them, and so has each place where a thread sleeps. A sleep beyond those has the reason and stack of the last one
 // there. If it turns out long, it gets a look as it ends.
+//
+// An endless run has a whole machine in scope, and a hundredth of a CPU for the loader. It tells sparingly: long spans
+// that are not idle, and a few of the short stalls. A thread that it does not tell of has had no work.
 #pragma once
 
 #include "bpf/looks.bpf.h"
@@ -15,6 +18,10 @@
 #define STALE_LOOK_NS 2000000000ULL
 #define EFFORT_EVERY_NS 400000ULL
 #define EFFORTS_AT_ONCE 48
+#define SPARING_RECORD_EFFORTS 10
+#define SPARING_RUNNING_NS 32000000ULL
+#define SPARING_UNTOLD_NS 60000000000ULL
+#define YOUNG_PROCESS_NS 1000000000ULL
 
 struct sleep_site {
   __u64 key;
@@ -41,12 +48,14 @@ RULE bool is_followed(struct thread* thread) {
   return thread->identity.in_scope || notes->is_followed;
 }
 
+RULE bool is_sparing(void) { return reason_settings.long_ns != 0; }
+
 /// Takes from this CPU's budget, if there is any left.
-RULE bool can_afford(__u64 now_ns) {
+RULE bool can_afford(__u64 now_ns, __u64 efforts) {
   struct cpu_state* state = state_of_cpu(bpf_get_smp_processor_id());
   const __u64 owed_ns = state ? elapsed_ns(now_ns, state->effort_until_ns) : 0;
   if (!state || owed_ns >= EFFORTS_AT_ONCE * EFFORT_EVERY_NS) return false;
-  state->effort_until_ns = now_ns + owed_ns + EFFORT_EVERY_NS;
+  state->effort_until_ns = now_ns + owed_ns + efforts * EFFORT_EVERY_NS;
   return true;
 }
 
@@ -113,10 +122,12 @@ CHECKED_ONCE int tell_exit(struct thread* thread) {
 
 RULE void recall_reason(struct reason_notes* notes) {
   const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
-  notes->may_be_stall = (notes->stack && !taught && !notes->look.file) || notes->look.may_ask;
   if ((!taught || *taught >= REASON_COUNT) && notes->look.object) {
-    taught = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
+    const __u8* of_object = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
+    if (of_object) taught = of_object;
   }
+  const bool has_frames_to_tell = notes->stack || (is_sparing() && notes->look.kind == SLEEP_FUTEX);
+  notes->may_be_stall = (has_frames_to_tell && !taught && !notes->look.file) || notes->look.may_ask;
   notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
 }
 
@@ -152,6 +163,13 @@ RULE __u64 site_key(struct task_struct* task, struct thread* thread, __u32 prev_
   return mix(place, first_call_arg(registers) + ((__u64)call_number(registers) << 48));
 }
 
+/// Most processes live for a moment, and to read their programs would cost more than all else does.
+RULE bool deserves_frames(struct task_struct* task, struct thread* thread) {
+  if (!is_followed(thread)) return false;
+  return !is_sparing() || reason_is_stall(thread->reasons.look.reason) ||
+         thread->clock.since_ns - BPF_CORE_READ(task, group_leader, start_time) >= YOUNG_PROCESS_NS;
+}
+
 RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct thread* thread, __u32 prev_state) {
   struct reason_notes* notes = &thread->reasons;
   const __u64 now_ns = thread->clock.since_ns;
@@ -167,7 +185,7 @@ RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct 
   if (!site) return;
   const bool is_fresh = site->key == key && site->paid_until_ns + STALE_LOOK_NS > now_ns;
   const __u64 owed_ns = is_fresh ? elapsed_ns(now_ns, site->paid_until_ns) : 0;
-  notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns));
+  notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns, 1));
   notes->next_look_ns = notes->has_look ? 0 : now_ns + LOOK_EVERY_NS;
   if (LIKELY(!notes->has_look)) {
     notes->hears_unix = site->hears_unix;
@@ -186,10 +204,11 @@ RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct 
   look_at_sleep(draft, notes);
   notes->look = draft->inquiry.look;
   notes->stack = 0;
+  const bool with_frames = deserves_frames(task, thread);
   if (settings.record_stacks && thread->identity.in_scope) {
     notes->stack = thread->stack;
-  } else if (is_followed(thread) || (prev_state & SWITCH_UNINTERRUPTIBLE) || notes->look.reason == REASON_UNEXPLAINED) {
-    draft_stack(context, task, thread, stack, prev_state, is_followed(thread));
+  } else if (with_frames || (prev_state & SWITCH_UNINTERRUPTIBLE) || notes->look.reason == REASON_UNEXPLAINED) {
+    draft_stack(context, task, thread, stack, prev_state, with_frames);
     name_stack(stack, &notes->stack);
   }
   recall_reason(notes);
@@ -322,22 +341,43 @@ CHECKED_ONCE int tell_arrival(struct reason_draft* draft, struct thread* thread,
   return 0;
 }
 
+/// Only the loader can tell what such a sleep is, however short.
+RULE bool is_puzzle(const struct reason_notes* notes) {
+  return notes->reason == REASON_UNEXPLAINED && notes->may_be_stall;
+}
+
+/// The bound on running time places a busy thread's work near enough for a chain, and keeps the counts from wrapping.
+RULE bool is_worth_telling_sparingly(struct thread* thread, const struct arrival* arrival, __u64 now_ns) {
+  const struct reason_notes* notes = &thread->reasons;
+  const __u64 slept_ns = arrival->sleep.ns;
+  const __u64 waited_ns = arrival->last.ns;
+  if (UNLIKELY((notes->briefs.sums[BRIEF_RUNNING] & BRIEF_NS_MASK) >= SPARING_RUNNING_NS)) return true;
+  if (LIKELY(slept_ns + waited_ns < TOLD_STALL_NS && !is_puzzle(notes) && notes->is_seen && !notes->tells_next))
+    return false;
+  if (now_ns - notes->briefs.since_ns >= SPARING_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
+  const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
+  if (waited_ns >= reason_settings.long_ns || (!is_idle && slept_ns >= reason_settings.long_ns)) return true;
+  const bool is_held_up = slept_ns && reason_is_stall(notes->reason);
+  const bool is_wanted = is_held_up || waited_ns >= TOLD_SPAN_NS || (notes->may_be_stall && slept_ns >= TOLD_SPAN_NS);
+  return is_wanted && is_followed(thread) && can_afford(now_ns, SPARING_RECORD_EFFORTS);
+}
+
 RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival, __u64 now_ns) {
+  if (is_sparing()) return is_worth_telling_sparingly(thread, arrival, now_ns);
   const struct reason_notes* notes = &thread->reasons;
   const __u64 untold_ns = now_ns - notes->briefs.since_ns;
   const __u64 slept_ns = arrival->sleep.ns;
-  // Only the loader can tell what such a sleep is, however short.
-  const bool is_puzzle = notes->reason == REASON_UNEXPLAINED && notes->may_be_stall;
-  if (LIKELY(untold_ns < TOLD_STALL_NS && !is_puzzle && notes->is_seen && !notes->tells_next && !notes->is_newborn))
+  if (LIKELY(untold_ns < TOLD_STALL_NS && !is_puzzle(notes) && notes->is_seen && !notes->tells_next &&
+             !notes->is_newborn))
     return false;
   if (untold_ns >= LONGEST_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
   const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
   if ((is_idle ? 0 : slept_ns) + arrival->last.ns >= TOLD_AT_LATEST_NS) return true;
-  if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns);
+  if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns, 1);
   const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
   if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
   const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->may_be_stall));
-  return (is_due || (slept_ns && is_puzzle)) && can_afford(now_ns);
+  return (is_due || (slept_ns && is_puzzle(notes))) && can_afford(now_ns, 1);
 }
 
 enum arrival_need { NEEDS_NOTHING, NEEDS_SPLIT, NEEDS_RECORD };

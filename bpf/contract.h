@@ -115,6 +115,7 @@ enum visit_purpose {
   VISIT_CALLS,    // after a flip: tell the calls in scope that are under way
   VISIT_WAITING,  // at any time: tell the waits in scope that are truly under way
   VISIT_STALLS,   // at any time: tell the spans under way, but for idle sleeps that were told before
+  VISIT_SUMS,     // the same, and the short spans that have not been told
   VISIT_LIST,     // at any time: tell who is alive
 };
 

@@ -34,6 +34,7 @@ struct reason_settings {
   __u64 jiffy_ns;
   __u64 unasked_jiffies;  // an idle sleep that ends before this many have begun is too short to be told
   __u64 sample_period_ns;
+  __u64 long_ns;  // in an endless run, which tells sparingly: the shortest stall that is always told. Otherwise 0
   __u8 habits[ABI_COUNT][MAX_SHAPED_CALLS];
 };
 
@@ -105,6 +106,7 @@ struct udp_target {
 
 /// Each sum has a count above its time.
 #define BRIEF_NS_BITS 44
+#define BRIEF_NS_MASK ((1ULL << BRIEF_NS_BITS) - 1)
 #define BRIEF_SLOTS 32
 enum brief_slot { BRIEF_UNKNOWN = CAUSE_COUNT, BRIEF_STEAL, BRIEF_RUNNING, FIRST_SLEEP_SLOT };  // after the causes
 
@@ -138,11 +140,12 @@ struct reason_notes {
   bool sleeps_with_io;
   bool may_be_stall;  // its sleep may be a request's, or the loader has yet to say what its frames tell
   bool has_waker;
-  __u8 padding;
+  bool was_stalled;  // at the last visit that looked at it
   struct briefs briefs;
   struct waker waker;
   __u64 stack;
-  __u64 visited;  // stands for the sleep that a visit last told of
+  __u32 visited;        // stands for the sleep that visits need not look at again
+  __u32 told_switches;  // its count, plus one, when a visit last told its sums
   struct look look;
   struct clients clients;
   struct disk disk;
@@ -156,7 +159,8 @@ enum account_flag {
   ACCOUNT_EXIT = 8,
   ACCOUNT_FOLLOWED = 16,
   ACCOUNT_HAS_LOOK = 32,
-  ACCOUNT_CUT = 64,  // the end of its sleep was too long ago for a look
+  ACCOUNT_CUT = 64,       // the end of its sleep was too long ago for a look
+  ACCOUNT_SETTLED = 128,  // visits for stalls will pass over this sleep
 };
 
 /// Who may be behind a sleep or a spin that has not ended.

@@ -63,14 +63,18 @@ int on_sample(void* context) {
   skip_user_stack(stack);
   stack->record.kernel_frames =
       frames_in(bpf_get_stack(context, stack->record.kernel, sizeof(stack->record.kernel), 0));
+  // Without a recording, only what the kernel does can matter.
+  if (is_sparing() && !settings.record_sched && !stack->record.kernel_frames && !sample->interrupt.text[0]) return 0;
   stack->is_sample = true;
   hash_kernel_stack(stack);
   if (thread && follows) {
     sample->header.task = thread->identity.id;
     sample->who = (struct who){thread->identity.tid, thread->identity.pid};
     sample->parent_pid = thread->identity.parent_pid;
-    begin_user_stack(task, thread, stack);
-    if (stack->record.end == WALK_HANDED_OVER) walk_user_stack(stack);
+    if (!is_sparing() || (settings.record_sched && thread->reasons.is_followed)) {
+      begin_user_stack(task, thread, stack);
+      if (stack->record.end == WALK_HANDED_OVER) walk_user_stack(stack);
+    }
     read_posture(task, SWITCH_RUNNABLE, &draft->posture);
     if (stack->record.kernel_frames) file_bytes = (__u32)describe_spin(draft);
   }

@@ -37,7 +37,8 @@ class Explainer::State {
 Explainer::Explainer(ExplainerOptions options) : state_(std::make_unique<State>(std::move(options))) {}
 Explainer::~Explainer() = default;
 
-void Explainer::begin(std::uint64_t from_ns, const Scope& scope) {
+void Explainer::begin(std::uint64_t from_ns, const Scope& scope, const FlightIncident& incident) {
+  state_->books.incident = incident;
   state_->from_ns = from_ns;
   state_->scope = scope;
 }

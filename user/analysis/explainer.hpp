@@ -5,6 +5,7 @@
 
 #include "model/explanation.hpp"
 #include "model/snapshot.hpp"
+#include "model/stream.hpp"
 
 namespace waitscope {
 
@@ -24,8 +25,8 @@ class Explainer {
   explicit Explainer(ExplainerOptions options);
   ~Explainer();
 
-  /// Only time from `from_ns` on counts, and only on the CPUs of the scope.
-  void begin(std::uint64_t from_ns, const Scope& scope = {});
+  /// Only time from `from_ns` on counts, and only on the CPUs of the scope. An incident gets the first finding.
+  void begin(std::uint64_t from_ns, const Scope& scope = {}, const FlightIncident& incident = {});
   /// Any thread's, in scope or not.
   void add(const Task& task, const ReasonSpan& span);
   /// Judges the time since `begin` or the last call, up to `end_ns`. Spans up to then have been added, also those under

@@ -28,7 +28,7 @@ class TimelineExplainer : private TimelineObserver {
   void on_begin(const Timeline& timeline) override {
     if (streams_ == Streams::any || timeline.header().facts.reasons) timeline_.add_observer(reasons_, true);
     judged_ns_ = timeline.header().start_ns;
-    explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()));
+    explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()), timeline.header().incident);
   }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 

@@ -38,6 +38,13 @@ Tally& Session::add_tally(const TableKind* kind, const Grouping& by) {
   return tallies.try_emplace(kind, blank, options.endless).first->second;
 }
 
+std::vector<TaskId> Session::live_tasks() {
+  std::vector<TaskId> live;
+  probes.visit_tasks(VISIT_LIST, [&](const visit& thread) { live.push_back(thread.identity.id); });
+  std::ranges::sort(live);
+  return live;
+}
+
 class Capture::State final : public Session {
  public:
   explicit State(const CaptureOptions& wanted) : Session(wanted) {
@@ -175,10 +182,7 @@ class Capture::State final : public Session {
     const std::atomic_ref last_id(shared_counters().last_task_id);
     const IdRange rest{last_id.load(), free_ids_.before};
     if (rest.after < free_ids_.middle()) return;
-    std::vector<TaskId> live;
-    probes.visit_tasks(VISIT_LIST, [&](const visit& thread) { live.push_back(thread.identity.id); });
-    std::ranges::sort(live);
-    free_ids_ = widest_free_ids(live, rest, options.task_id_limit);
+    free_ids_ = widest_free_ids(live_tasks(), rest, options.task_id_limit);
     if (free_ids_.after != rest.after) last_id.store(free_ids_.after);
   }
 
@@ -243,6 +247,11 @@ std::vector<std::string> Capture::stack_warnings() const {
   return all;
 }
 
+void Capture::tell_all() {
+  for (const auto& source : state_->sources) source->tell_all();
+}
+
+std::vector<TaskId> Capture::live_tasks() { return state_->live_tasks(); }
 const StreamHeader& Capture::header() const { return state_->header; }
 std::string Capture::named_calls_obstacle() const { return state_->named_calls_obstacle; }
 bool Capture::may_skip_calls() const { return state_->may_skip_calls; }

@@ -53,6 +53,11 @@ class Capture {
 
   /// Everything since the last interval, or the start. Waits for running probes, which takes some milliseconds.
   Snapshots take_interval();
+  /// Tells the reasons of all threads' time up to now, as a recording must have them at its end. Not for the sink to
+  /// call.
+  void tell_all();
+  /// In order.
+  std::vector<TaskId> live_tasks();
   /// Stops counting, ends the stream of events, and returns the last interval.
   Snapshots stop();
   /// The whole run, after `stop`. Until then: up to the last interval.

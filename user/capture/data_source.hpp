@@ -23,6 +23,8 @@ class Session {
   DeclaredType declare(std::string name, const std::vector<DeclaredType::Field>& fields) {
     return {type_count++, std::move(name), fields};
   }
+  /// In order.
+  std::vector<TaskId> live_tasks();
   /// Has input on a descriptor make Capture::poll_fd readable.
   virtual void watch(int fd) = 0;
   /// Decodes what the rings hold. Returns the time up to which no record is left.
@@ -73,6 +75,8 @@ class DataSource {
   virtual void empty_bank(std::uint32_t /*epoch*/) {}
   /// Adds what was under way at the flip that ended an interval.
   virtual void end_interval(std::uint64_t /*end_ns*/) {}
+  /// Tells the stream of all that is under way.
+  virtual void tell_all() {}
   /// After the last interval. The stream is still open, and tasks can be visited.
   virtual void stop(std::uint64_t /*end_ns*/) {}
 

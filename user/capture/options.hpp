@@ -39,6 +39,10 @@ struct CaptureOptions {
 
   /// Sends the reasons of threads' time as events, for those in scope and whoever is behind their stalls.
   bool reasons = false;
+  /// An endless run tells them sparingly. Stalls of this length are still told one by one, and also while they go on.
+  std::uint64_t long_stall_ns = 62'500'000;
+  /// Runs each time that the stalls under way have been told, with what those behind them did.
+  std::function<void(std::uint64_t now_ns)> after_visit;
   bool record_sched = false;
   bool record_stacks = false;  // with the switches of threads in scope
   bool record_syscalls = false;

@@ -37,6 +37,8 @@ struct Findings {
   std::vector<std::string> summary;
   /// Gravest first.
   std::vector<Finding> list;
+  /// The first is about the stall that a flight recording was saved for.
+  bool leads_with_incident = false;
   /// All of the time was judged, and nothing was found.
   bool is_all_clear = false;
   /// Follows a list that explains little of the time.

@@ -35,6 +35,15 @@ struct Machine {
   bool operator==(const Machine&) const = default;
 };
 
+/// In a flight recording: the longest stall above the trigger. It is all zeros if there is none.
+struct FlightIncident {
+  std::uint64_t ns = 0;
+  std::uint64_t until_ns = 0;  // its end, or when it was last seen under way
+  std::int32_t tid = 0;
+
+  bool operator==(const FlightIncident&) const = default;
+};
+
 struct StreamHeader {
   std::string clock = "mono";                 // by ftrace's name for it
   std::uint64_t start_ns = 0;                 // on that clock; no event is earlier
@@ -43,7 +52,7 @@ struct StreamHeader {
   Machine machine;
   Scope scope;
   Facts facts;
-  std::uint64_t incident_wait_ns = 0;  // in a flight recording: the longest wait above the trigger, if it has one
+  FlightIncident incident;
 
   std::optional<std::int64_t> unix_ns(std::uint64_t time_ns) const {
     if (!start_unix_ns) return std::nullopt;

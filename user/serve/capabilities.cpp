@@ -1,7 +1,10 @@
 #include "serve/capabilities.hpp"
 
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <linux/bpf.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -9,6 +12,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstddef>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -62,9 +66,33 @@ bool open_maps_need_cap_bpf() {
   return syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &no_map, sizeof no_map) < 0 && errno == EPERM;
 }
 
+/// The capabilities for reading other processes and their files would also allow these calls. Returns whether they are
+/// barred now.
+bool bar_meddling() {
+#ifdef __x86_64__
+  constexpr std::uint32_t own_arch = AUDIT_ARCH_X86_64;
+#else
+  constexpr std::uint32_t own_arch = AUDIT_ARCH_AARCH64;
+#endif
+  constexpr std::uint32_t x32_calls = 0x40000000;
+  const sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
+  std::vector<sock_filter> steps{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+                                 BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_arch, 1, 0),
+                                 refuse,
+                                 BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                 BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, x32_calls, 0, 1),
+                                 refuse};
+  for (const int call : {SYS_ptrace, SYS_process_vm_writev, SYS_pidfd_getfd, SYS_open_by_handle_at}) {
+    steps.insert(steps.end(), {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<std::uint32_t>(call), 0, 1), refuse});
+  }
+  steps.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  const sock_fprog filter{static_cast<unsigned short>(steps.size()), steps.data()};
+  return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
 }  // namespace
 
-void drop_spare_capabilities(const std::optional<std::string>& flight_dir) {
+void drop_spare_capabilities(const std::optional<std::string>& flight_dir, bool reads_processes) {
   const CapabilityList permitted = permitted_capabilities();
   // Without CAP_SETPCAP the bounding set stays, but no_new_privs keeps an exec from drawing on it.
   check_capability_call(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
@@ -77,6 +105,7 @@ void drop_spare_capabilities(const std::optional<std::string>& flight_dir) {
   set_capabilities(permitted, {});
   CapabilityList kept = flight_dir ? needed_for_folder(*flight_dir) : CapabilityList();
   if (open_maps_need_cap_bpf()) kept.push_back(CAP_BPF);
+  if (reads_processes && bar_meddling()) kept.insert(kept.end(), {CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH});
   std::erase_if(kept, [&](cap_value_t capability) { return std::ranges::count(permitted, capability) == 0; });
   set_capabilities(kept, kept);
 }

@@ -42,7 +42,7 @@ constexpr std::uint64_t signalled_flight_weight_ns = 1'000'000'000;
 std::uint64_t read_incident_wait_ns(const std::string& path) {
   struct HeaderSink : EventSink {
     void begin(const StreamHeader& header) override {
-      wait_ns = header.incident_wait_ns;
+      wait_ns = header.incident.ns;
       throw Error("only the header is wanted", "");
     }
     void event(const Event& /*event*/) override {}

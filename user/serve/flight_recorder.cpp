@@ -116,13 +116,12 @@ class FlightRecorder::State {
   void begin(const StreamHeader& header) {
     header_ = header;
     wall_clock_lead_ = wall_clock_lead();
-    checkpointed_ns_ = swept_ns_ = header.start_ns;
-    triggers_.set_scanned(header.start_ns);
+    checkpointed_ns_ = swept_ns_ = scanned_ns_ = header.start_ns;
     encoder_.begin(header);
     if (!options_.trigger_ns) return;
     encoder_.threads().watch_waits(*options_.trigger_ns,
                                    [this](const KnownThread& thread, std::uint64_t start_ns, std::uint64_t end_ns) {
-                                     if (is_in_scope(thread)) triggers_.notice({thread.task, start_ns, end_ns, true});
+                                     if (is_in_scope(thread)) notice_wait(thread, start_ns, end_ns, true);
                                    });
   }
 
@@ -136,10 +135,13 @@ class FlightRecorder::State {
     collect(false);
     take_signal(now_ns);
     const std::uint64_t part_ns = options_.window_ns / parts_per_window;
-    if (now_ns >= triggers_.scanned_ns() + std::min(part_ns, longest_scan_interval_ns)) scan(now_ns);
+    if (now_ns >= scanned_ns_ + std::min(part_ns, longest_scan_interval_ns)) scan(now_ns);
     if (const auto& incident = triggers_.incident()) {
       const std::uint64_t patience_ns = worker_.valid() ? disk_patience_ns : 0;
-      if (now_ns >= incident->time_ns + options_.after_ns + patience_ns) save(now_ns);
+      if (is_crowded_ || now_ns >= incident->time_ns + options_.after_ns + patience_ns) {
+        if (tell_all) tell_all();
+        save(now_ns);
+      }
     }
     log_skipped(elapsed_ns(skipped_line_interval_ns, now_ns));
     if (now_ns >= swept_ns_ + sweep_interval_ns) sweep(now_ns);
@@ -171,13 +173,20 @@ class FlightRecorder::State {
 
   bool is_saving() const { return worker_.valid(); }
 
+  void notice(const LongWait& wait) { triggers_.notice(wait); }
+
   WaitingSince waiting_since;
+  std::function<void()> tell_all;
   bool is_signalled = false;
   std::vector<std::string> news;
 
  private:
   bool is_in_scope(const KnownThread& thread) const {
     return thread.is_named && thread.task.in_scope && header_.scope.has_cpu(thread.cpu);
+  }
+
+  void notice_wait(const KnownThread& thread, std::uint64_t start_ns, std::uint64_t until_ns, bool is_over) {
+    triggers_.notice({thread.task, start_ns, until_ns, is_over, start_ns + *options_.trigger_ns >= scanned_ns_});
   }
 
   void take_signal(std::uint64_t now_ns) {
@@ -216,8 +225,7 @@ class FlightRecorder::State {
     for (const KnownThread* thread : waiters) {
       const TaskId id = thread->task.id;
       if (!waiting_since || confirmed.contains(id)) {
-        const auto throttled = waiting_since && header_.facts.throttling ? std::optional(confirmed[id]) : std::nullopt;
-        triggers_.notice({thread->task, thread->clock.since_ns, now_ns, false, throttled});
+        notice_wait(*thread, thread->clock.since_ns, now_ns, false);
         continue;
       }
       // The end of its wait may be on its way. If it does not come, it was missed.
@@ -229,7 +237,7 @@ class FlightRecorder::State {
         encoder_.event({0, no_cpu, id, Gap{.scheduler = true, .calls = false}});
       }
     }
-    triggers_.set_scanned(now_ns);
+    scanned_ns_ = std::max(scanned_ns_, now_ns);
   }
 
   /// Threads whose exits were lost would pile up over months. One that the kernel no longer knows is forgotten a sweep
@@ -247,7 +255,7 @@ class FlightRecorder::State {
   std::uint64_t needed_from(std::uint64_t now_ns) const {
     const std::optional<Incident>& incident = triggers_.incident();
     const std::uint64_t window_ns = elapsed_ns(options_.window_ns, incident ? incident->time_ns : now_ns);
-    const std::uint64_t unscanned_ns = elapsed_ns(options_.trigger_ns.value_or(0), triggers_.scanned_ns());
+    const std::uint64_t unscanned_ns = elapsed_ns(options_.trigger_ns.value_or(0), scanned_ns_);
     return std::min({window_ns, unscanned_ns, incident ? incident->first_ns() : now_ns});
   }
 
@@ -258,10 +266,10 @@ class FlightRecorder::State {
     while (window_.bytes() > options_.memory_bytes && window_.can_drop()) {
       // What follows a trigger must not push out what led to it.
       const std::optional<Incident>& incident = triggers_.incident();
-      if (incident && !worker_.valid() &&
-          (!window_.can_drop_before(incident->first_ns()) || window_.added_bytes() - calm_bytes_ > part_bytes)) {
-        save(0);
-      }
+      is_crowded_ =
+          incident && !worker_.valid() &&
+          (!window_.can_drop_before(incident->first_ns()) || window_.added_bytes() - calm_bytes_ > part_bytes);
+      if (is_crowded_) break;
       window_.drop_oldest();
     }
     has_grown_ = false;
@@ -282,6 +290,7 @@ class FlightRecorder::State {
 
   /// Ends the incident, and hands its recording to the worker.
   void save(std::uint64_t now_ns) {
+    is_crowded_ = false;
     if (!has_ended_) tell_who_is_throttled(now_ns);
     encoder_.flush(now_ns);
     if (!has_ended_) scan(encoder_.flushed_ns());
@@ -293,7 +302,7 @@ class FlightRecorder::State {
     if (header.start_unix_ns && std::chrono::abs(step) > std::chrono::milliseconds(100)) {
       *header.start_unix_ns += step.count();
     }
-    header.incident_wait_ns = incident.worst ? incident.worst->ns() : 0;
+    if (incident.worst) header.incident = {incident.worst->ns(), incident.worst->until_ns, incident.worst->task.tid};
     FlightFolder::Flight flight{window_.clip(header), header.unix_ns(incident.time_ns).value_or(0), incident.trigger(),
                                 incident.worst};
     try {
@@ -326,7 +335,9 @@ class FlightRecorder::State {
   std::chrono::nanoseconds wall_clock_lead_{};  // when the stream began
   bool has_grown_ = false;                      // the window, since it was last fitted
   std::uint64_t calm_bytes_ = 0;                // added to it before the incident
+  bool is_crowded_ = false;                     // it keeps more than it may, until the next tick has saved the incident
   std::uint64_t checkpointed_ns_ = 0;
+  std::uint64_t scanned_ns_ = 0;  // every wait that was under way and above the trigger then has been noticed
   std::uint64_t last_loss_ns_ = 0;
   std::uint64_t swept_ns_ = 0;
   std::vector<TaskId> gone_;
@@ -342,6 +353,10 @@ FlightRecorder::~FlightRecorder() = default;
 void FlightRecorder::confirm_waits_with(WaitingSince waiting_since) {
   state_->waiting_since = std::move(waiting_since);
 }
+
+void FlightRecorder::complete_reasons_with(std::function<void()> tell_all) { state_->tell_all = std::move(tell_all); }
+
+void FlightRecorder::notice(const LongWait& wait) { state_->notice(wait); }
 
 void FlightRecorder::begin(const StreamHeader& header) { state_->begin(header); }
 

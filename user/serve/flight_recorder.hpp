@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/long_wait.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
@@ -39,8 +40,8 @@ struct FlightCounts {
   ByTrigger rate_limited{};  // triggers that came too soon after others, or found the folder full of worse
 };
 
-/// Keeps the last moments of a stream in memory, and saves them as a .wscope when a wait is too long. Files are written
-/// and analysed on a thread of its own, so no call but `end` waits for the disk. Call it from one thread.
+/// Keeps the last moments of a stream in memory, and saves them as a .wscope when a stall is too long. Files are
+/// written and analysed on a thread of its own, so no call but `end` waits for the disk. Call it from one thread.
 class FlightRecorder : public EventSink {
  public:
   /// Throws an Error if the folder cannot be written, and a UsageError if an option is out of range.
@@ -53,6 +54,9 @@ class FlightRecorder : public EventSink {
   using WaitingSince = std::function<std::map<TaskId, bool>(std::uint64_t)>;
   void confirm_waits_with(WaitingSince waiting_since);
 
+  /// Reasons are told late. So a tick calls this before it saves, to have all of them told up to then.
+  void complete_reasons_with(std::function<void()> tell_all);
+
   void begin(const StreamHeader& header) override;
   void event(const Event& event) override;
   /// Saves what has been triggered, and waits until that is done.
@@ -60,6 +64,8 @@ class FlightRecorder : public EventSink {
 
   /// Call it several times a second. Every event up to `now_ns`, on the stream's clock, has been delivered.
   void tick(std::uint64_t now_ns);
+  /// For a stall other than a wait for a CPU, which it finds itself.
+  void notice(const LongWait& wait);
   /// Asks for a recording of the time up to the next tick and a moment after.
   void trigger();
 

@@ -27,26 +27,24 @@ bool FlightTriggers::Allowance::take(std::uint64_t time_ns) {
 FlightTriggers::FlightTriggers(const FlightOptions& options)
     : trigger_ns_(options.trigger_ns.value_or(0)), pause_ns_(std::min(options.window_ns, longest_flight_pause_ns)) {}
 
-bool FlightTriggers::admit(std::uint64_t wait_ns, std::uint64_t time_ns) {
+bool FlightTriggers::Ration::admit(std::uint64_t wait_ns, std::uint64_t time_ns) {
   const auto outdoes = [&](std::uint64_t other_ns) {
     return is_clearly_worse(static_cast<double>(wait_ns), static_cast<double>(other_ns));
   };
-  if (time_ns < paused_until_ns_ && !outdoes(last_worst_ns_)) return false;
-  if (waits_.take(time_ns)) {
-    if (recent_ns_.size() == waits_.burst) recent_ns_.erase(recent_ns_.begin());
+  if (time_ns < paused_until_ns && !outdoes(last_worst_ns)) return false;
+  if (waits.take(time_ns)) {
+    if (recent_ns.size() == waits.burst) recent_ns.erase(recent_ns.begin());
     return true;
   }
   // Each exception raises the bar for the next, so their number grows only with the logarithm of the waits.
-  const auto mildest = std::ranges::min_element(recent_ns_);
-  if (mildest == recent_ns_.end() || !outdoes(*mildest)) return false;
-  recent_ns_.erase(mildest);
+  const auto mildest = std::ranges::min_element(recent_ns);
+  if (mildest == recent_ns.end() || !outdoes(*mildest)) return false;
+  recent_ns.erase(mildest);
   return true;
 }
 
 void FlightTriggers::skip(const LongWait& wait) {
-  if (wait.start_ns + trigger_ns_ >= scanned_ns_) {
-    hold_back(wait.is_over ? FlightTrigger::wait : FlightTrigger::pending);
-  }
+  if (wait.is_news) hold_back(wait.is_over ? FlightTrigger::wait : FlightTrigger::pending);
   if (!wait.is_over) return;  // it may yet be admitted
   if (!skipped_) {
     skipped_.emplace();
@@ -61,19 +59,20 @@ std::optional<SkippedWaits> FlightTriggers::take_skipped(std::uint64_t before_ns
 }
 
 void FlightTriggers::notice(const LongWait& wait) {
-  // When it passed the trigger tells whether a scan or a recording has met it before, so no thread is remembered.
+  Ration& ration = rations_[wait.reason];
+  // When it passed the trigger tells whether a recording has met it before, so no thread is remembered.
   // A file is ranked by its wait as it was saved, so one that turns out far longer gets another as it ends.
   const bool has_outgrown =
-      wait.is_over && is_clearly_worse(static_cast<double>(wait.ns()), static_cast<double>(last_worst_ns_));
-  if (is_covered(wait.start_ns) && !has_outgrown) return;
-  if (!incident_) {
-    if (!admit(wait.ns(), wait.until_ns)) return skip(wait);
-    incident_ = Incident{.time_ns = wait.until_ns};
+      wait.is_over && is_clearly_worse(static_cast<double>(wait.ns()), static_cast<double>(ration.last_worst_ns));
+  if (is_covered(wait.start_ns) && !wait.is_news && !has_outgrown) return;
+  const bool is_asked_for = incident_ && incident_->is_signalled;
+  if (!is_asked_for && !admitted_ns_.contains(wait.reason) && !ration.admit(wait.ns(), wait.until_ns)) {
+    return skip(wait);
   }
+  admitted_ns_[wait.reason] = std::max(admitted_ns_[wait.reason], wait.ns());
+  if (!incident_) incident_ = Incident{.time_ns = wait.until_ns};
   if (!incident_->worst || wait.ns() >= incident_->worst->ns()) incident_->worst = wait;
 }
-
-void FlightTriggers::set_scanned(std::uint64_t time_ns) { scanned_ns_ = std::max(scanned_ns_, time_ns); }
 
 bool FlightTriggers::signal(std::uint64_t time_ns) {
   if (incident_) return true;
@@ -88,10 +87,11 @@ bool FlightTriggers::signal(std::uint64_t time_ns) {
 Incident FlightTriggers::close(std::uint64_t end_ns) {
   Incident closed = std::exchange(incident_, std::nullopt).value_or(Incident{});
   covered_ns_ = closed.time_ns;
-  if (closed.worst) {
-    paused_until_ns_ = end_ns + pause_ns_;
-    last_worst_ns_ = closed.worst->ns();
-    if (!closed.is_signalled) recent_ns_.push_back(last_worst_ns_);
+  for (const auto& [reason, longest_ns] : std::exchange(admitted_ns_, {})) {
+    Ration& ration = rations_[reason];
+    ration.paused_until_ns = end_ns + pause_ns_;
+    ration.last_worst_ns = longest_ns;
+    if (!closed.is_signalled) ration.recent_ns.push_back(longest_ns);
   }
   return closed;
 }

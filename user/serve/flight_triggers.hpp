@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -27,7 +28,8 @@ struct SkippedWaits {
 };
 
 /// Decides which triggers start a recording. There is one incident at a time, and triggers that come meanwhile join it.
-/// No limit holds back a wait that is clearly worse than one of those which used it up.
+/// No limit holds back a wait that is clearly worse than one of those which used it up. Each reason has its own limits,
+/// so that a service's usual waits for its database cost no recording of a quota or a lock.
 class FlightTriggers {
  public:
   explicit FlightTriggers(const FlightOptions& options);
@@ -36,8 +38,6 @@ class FlightTriggers {
   bool is_covered(std::uint64_t start_ns) const { return start_ns + trigger_ns_ < covered_ns_; }
   /// A wait above the trigger. It may be told of many times while it is under way, and once more as it ends.
   void notice(const LongWait& wait);
-  /// Every wait that was under way and above the trigger at this time has been noticed.
-  void set_scanned(std::uint64_t time_ns);
   /// Returns false if there have been too many.
   bool signal(std::uint64_t time_ns);
 
@@ -45,7 +45,6 @@ class FlightTriggers {
   /// Its recording reaches up to `end_ns`. A wait that joined it late starts another if it goes on to be clearly worse.
   Incident close(std::uint64_t end_ns);
 
-  std::uint64_t scanned_ns() const { return scanned_ns_; }
   const FlightCounts::ByTrigger& rate_limited() const { return rate_limited_; }
   /// Those since the last call, if the first of them ended before this time.
   std::optional<SkippedWaits> take_skipped(std::uint64_t before_ns);
@@ -60,20 +59,25 @@ class FlightTriggers {
     bool take(std::uint64_t time_ns);
   };
 
-  bool admit(std::uint64_t wait_ns, std::uint64_t time_ns);
+  struct Ration {
+    Allowance waits{.burst = 5, .interval_ns = 600'000'000'000};
+    std::uint64_t paused_until_ns = 0;
+    std::uint64_t last_worst_ns = 0;
+    std::vector<std::uint64_t> recent_ns;  // the longest wait of each recording that counts against `waits`
+
+    bool admit(std::uint64_t wait_ns, std::uint64_t time_ns);
+  };
+
   void skip(const LongWait& wait);
   void hold_back(FlightTrigger trigger) { ++rate_limited_.at(static_cast<std::size_t>(trigger)); }
 
   std::uint64_t trigger_ns_;
   std::uint64_t pause_ns_;
-  Allowance waits_{.burst = 5, .interval_ns = 600'000'000'000};
+  std::map<Reason, Ration> rations_;
   Allowance signals_{.burst = 10, .interval_ns = 10'000'000'000};
   std::optional<Incident> incident_;
-  std::uint64_t scanned_ns_ = 0;
+  std::map<Reason, std::uint64_t> admitted_ns_;  // the longest wait of each reason that the incident has
   std::uint64_t covered_ns_ = 0;
-  std::uint64_t paused_until_ns_ = 0;
-  std::uint64_t last_worst_ns_ = 0;
-  std::vector<std::uint64_t> recent_ns_;  // the longest wait of each recording that counts against `waits_`
   std::optional<SkippedWaits> skipped_;
   std::uint64_t first_skipped_ns_ = 0;
   FlightCounts::ByTrigger rate_limited_{};

@@ -117,7 +117,9 @@ void Ledger::add(const Task& task, const ReasonSpan& span) {
       .form = span.form,
       .reason = span.reason,
       .state = static_cast<std::uint8_t>(span.state),
-      .is_unsure = span.is_unsure};
+      .is_unsure = span.is_unsure,
+      .is_inherited = span.is_inherited,
+      .is_retry = span.is_retry};
   ++size_;
   if (span.form == EntryForm::sample && span.reason == Reason::interrupts) interrupts_[span.cpu].push_back(entry);
   if (task.id == no_task) return;

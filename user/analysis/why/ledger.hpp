@@ -43,6 +43,8 @@ struct LedgerEntry {
   Reason reason = Reason::unexplained;
   std::uint8_t state = STATE_UNKNOWN;
   bool is_unsure = false;
+  bool is_inherited = false;
+  bool is_retry = false;
   bool goes_on = false;  // a timeout ended it, and the next sleep is the same stall
 
   bool is_brief() const { return form == ReasonSpan::Form::brief; }

@@ -18,6 +18,7 @@ void StallSum::add(const StallSum& other) {
   code.add(other.code);
   under_way += other.under_way;
   answered += other.answered;
+  incident_ns += other.incident_ns;
   for (const auto& [thread, ns] : other.ns_by_thread) ns_by_thread[thread] += ns;
 }
 
@@ -58,6 +59,10 @@ void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const 
   sum.code.add(piece.particulars().stack, piece.ns);
   if (piece.is_exact() && piece.entry->is_under_way() && ns >= threshold::stall_ns) ++sum.under_way;
   if (piece.is_exact() && piece.entry->behind_ran_ns > 0) ++sum.answered;
+  if (task.tid == incident.tid) {
+    const std::uint64_t from_ns = std::max<std::uint64_t>(piece.from_ns, elapsed_ns(incident.ns, incident.until_ns));
+    sum.incident_ns += std::min<std::uint64_t>(piece.ns, elapsed_ns(from_ns, std::min(piece.to_ns, incident.until_ns)));
+  }
   std::tuple victim(task.comm, task.pid, task.tid);
   if (sum.ns_by_thread.size() >= most_victims && !sum.ns_by_thread.contains(victim)) victim = {task.comm, 0, 0};
   sum.ns_by_thread[victim] += piece.ns;

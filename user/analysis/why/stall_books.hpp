@@ -7,6 +7,7 @@
 #include "analysis/why/chain_tree.hpp"
 #include "analysis/why/disk_users.hpp"
 #include "model/explanation.hpp"
+#include "model/stream.hpp"
 
 namespace waitscope {
 
@@ -16,6 +17,7 @@ struct StallSum {
   ChainTree chains;
   CodeTally code;
   std::uint64_t under_way = 0;
+  std::uint64_t incident_ns = 0;
   std::uint64_t answered = 0;  // by whoever is behind them, and not by a timeout
   std::map<std::tuple<std::string, std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // name, pid and tid
 
@@ -45,6 +47,7 @@ class StallBooks {
   std::map<Place, StallSum> stalls;
   std::map<std::string, ProgramTimes> programs;
   DiskUsers disks;
+  FlightIncident incident;
 
  private:
   void count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece, bool is_last);

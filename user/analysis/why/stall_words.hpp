@@ -16,6 +16,7 @@ struct StallCase {
   std::uint64_t under_way = 0;
   bool is_one_thread = false;
   bool was_answered = false;
+  std::uint64_t incident_ns = 0;  // 0 in all but the case that has most of a flight recording's incident
 
   /// The peer had no work itself, and the request was not given up.
   bool may_be_long_poll() const {

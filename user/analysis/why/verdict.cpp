@@ -49,7 +49,8 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
     const auto& [program, reason, on, key] = place;
     // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
     const auto times = books.programs.find(program);
-    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks())) continue;
+    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks() && sum.incident_ns == 0))
+      continue;
     Merged& all = merged[{program, family_of(reason), root_of_place(reason, on)}];
     all.sum.add(sum);
     all.ns_by_obstacle[{reason, on}] += sum.histogram.sum_ns();
@@ -69,6 +70,7 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
     const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
     const auto& [comm, pid, tid] = thread;
     stalls.was_answered = sum.answered > 0;
+    stalls.incident_ns = sum.incident_ns;
     std::uint64_t namesakes_ns = 0;
     for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
     stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
@@ -82,12 +84,17 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
       std::tie(stalls.victim.pid, stalls.victim.tid) = std::pair(shown_pid(pid), shown_pid(tid));
     books.disks.extend(stalls.chain, program, reason, on, ns);
   }
+  const auto incident = std::ranges::max_element(cases, {}, &StallCase::incident_ns);
+  for (StallCase& stalls : cases) {
+    if (&stalls != &*incident) stalls.incident_ns = 0;
+  }
   return cases;
 }
 
 bool deserves_finding(const StallCase& stalls, const ProgramTimes& program, std::uint64_t duration_ns) {
   const std::uint64_t ns = stalls.victim.ns;
   const Reason reason = stalls.victim.reason;
+  if (stalls.incident_ns > 0) return true;
   // What events were lost is said by itself.
   if (ns < threshold::least_ns || (reason == Reason::unexplained && stalls.victim.on.kind.empty())) return false;
   if (stalls.histogram.max_ns() >= threshold::stall_ns && reason != Reason::steal) return true;
@@ -125,7 +132,8 @@ void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std:
     const auto is_same = [&](const RankedStalls& other) {
       return other.stalls.program == problem.program && is_wait_for_cpu(other.stalls.victim.reason);
     };
-    if (!roots.insert(problem.root).second || std::ranges::any_of(ranked, is_same)) continue;
+    if ((!roots.insert(problem.root).second && stalls->incident_ns == 0) || std::ranges::any_of(ranked, is_same))
+      continue;
     Finding finding = main;
     finding.reason = main.cause < Cause::unknown ? static_cast<Reason>(main.cause) : stalls->victim.reason;
     finding.ns = stalls->victim.ns;
@@ -162,6 +170,8 @@ void rank_stalls(std::vector<RankedStalls>& ranked) {
     for (std::size_t at = next; at > 0 && outweighs(ranked[at].stalls, ranked[at - 1].stalls); --at)
       std::swap(ranked[at], ranked[at - 1]);
   }
+  const auto incident = std::ranges::find_if(ranked, [](const auto& each) { return each.stalls.incident_ns > 0; });
+  if (incident != ranked.end()) std::rotate(ranked.begin(), incident, incident + 1);
 }
 
 std::string ruled_out_for(const StallCase& stalls, const ProgramTimes& program, const Facts& facts) {
@@ -249,7 +259,7 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
   }
   rank_stalls(ranked);
 
-  Findings findings;
+  Findings findings{.leads_with_incident = !ranked.empty() && ranked.front().stalls.incident_ns > 0};
   std::vector<const StallCase*> told;
   for (auto& [stalls, finding] : ranked) {
     if (told.size() == threshold::max_problems) break;

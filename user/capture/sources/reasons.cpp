@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include <atomic>
-#include <chrono>
+#include <ctime>
 
 #include "capture/file_text.hpp"
 #include "capture/kernel_types.hpp"
@@ -17,16 +17,26 @@
 namespace waitscope {
 namespace {
 
-constexpr std::uint64_t visit_interval_ns = 190'000'000;  // just short of Capture::service_interval
-/// On a machine with many threads or open files, visits are spaced so that they take a fiftieth of one CPU.
-constexpr std::uint64_t rest_per_visit_time = 50;
+/// How often the stalls under way are visited, and running code is sampled.
+struct ReasonPace {
+  std::uint64_t visit_interval_ns;    // just short of a multiple of Capture::service_interval
+  std::uint64_t rest_per_visit_time;  // which spaces visits on a machine with many threads or open files
+  std::uint64_t sample_period_ns;     // up to 32 CPUs. No rhythm of a program is likely to match it
+};
+constexpr ReasonPace close_pace{190'000'000, 50, 10'101'010};
+constexpr ReasonPace flight_pace{390'000'000, 300, 20'408'163};
+constexpr ReasonPace metrics_pace{990'000'000, 300, 52'631'579};
+constexpr std::uint64_t longest_rest_ns = 5'000'000'000;
+
+constexpr std::uint64_t lost_exits_interval_ns = 10'000'000'000;
 constexpr int most_passes_per_visit = 12;
 constexpr std::uint32_t reason_map_entries = 1024;
 constexpr std::uint32_t taught_entries = 4096;
 
-/// 99 samples a second on each CPU, and fewer beyond 32 CPUs. No rhythm of a program is likely to match it.
-std::uint64_t sample_period_ns(std::size_t cpus) {
-  return 10'101'010 * std::clamp<std::uint64_t>((cpus + 31) / 32, 1, 4);
+std::uint64_t own_cpu_time_ns() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<std::uint64_t>(used.tv_sec * 1'000'000'000 + used.tv_nsec);
 }
 
 class ReasonSource : public DataSource {
@@ -42,6 +52,7 @@ class ReasonSource : public DataSource {
     values.interrupts = find_interrupt_count(types);
     object.rodata->reason_settings = make_reason_settings();
     object.rodata->reason_settings.sample_period_ns = period_ns_;
+    object.rodata->reason_settings.long_ns = options_.endless ? options_.long_stall_ns : 0;
     load_programs({progs.on_switch_with_reasons, progs.on_waking, progs.visit_account, progs.visit_sleep_stack,
                    progs.visit_open_end, progs.on_signal, progs.on_sample, progs.on_interrupt, progs.on_interrupt_end});
     if (values.command_pid != 0) load_programs({progs.on_command});
@@ -58,7 +69,7 @@ class ReasonSource : public DataSource {
     for (bpf_map* map : {maps.followed, maps.stop_notes, maps.disk_traffic}) {
       bpf_map__set_max_entries(map, reason_map_entries);
     }
-    bpf_map__set_max_entries(maps.taught_reasons, taught_entries);
+    bpf_map__set_max_entries(maps.taught_reasons, options_.endless ? 4 * taught_entries : taught_entries);
     open_clocks();
   }
 
@@ -77,12 +88,18 @@ class ReasonSource : public DataSource {
 
   void service(std::uint64_t drained_ns) override {
     if (drained_ns >= next_visit_ns_) visit(VISIT_STALLS, UINT64_MAX);
+    if (!options_.endless || drained_ns < swept_ns_ + lost_exits_interval_ns) return;
+    swept_ns_ = drained_ns;
+    const std::uint64_t lost = session_.lost[LossReason::ring_full];
+    if (std::exchange(swept_losses_, lost) != lost) books_.keep_only(session_.live_tasks());
   }
 
   void end_interval(std::uint64_t end_ns) override {
     const bool has_stopped = std::atomic_ref(probes_.object().bss->control.epoch).load() == 0;
-    visit(VISIT_REPORT, has_stopped ? end_ns : UINT64_MAX);
+    visit(options_.endless && !has_stopped ? VISIT_SUMS : VISIT_REPORT, has_stopped ? end_ns : UINT64_MAX);
   }
+
+  void tell_all() override { visit(VISIT_REPORT, UINT64_MAX); }
 
   std::vector<std::string> warnings() override {
     std::vector<std::string> sentences;
@@ -156,7 +173,7 @@ class ReasonSource : public DataSource {
 
   /// Each pass may find processes behind stalls, whose own stalls the next one looks at.
   void visit(visit_purpose purpose, std::uint64_t limit_ns) {
-    const auto began = std::chrono::steady_clock::now();
+    const std::uint64_t used_ns = own_cpu_time_ns();
     const auto catch_up = [&] { stream_.advance_to(std::min(session_.drain_rings(), limit_ns)); };
     probes_bpf& object = probes_.object();
     catch_up();
@@ -171,22 +188,27 @@ class ReasonSource : public DataSource {
         });
       }
       object.bss->control.visit_purpose = purpose;
+      bool lacks_frames = false;
       iterate_tasks<visited_account>(object.links.visit_account, [&](visited_account visited) {
         if (std::min<std::uint64_t>(visited.account.header.time_ns, limit_ns) > stream_.time_ns()) catch_up();
         if (visited.file.length > VISIT_TEXT_BYTES)
           visited.file = {.length = VISIT_TEXT_BYTES, .form = TEXT_FILE, .is_cut = true};
-        add_account(std::as_bytes(std::span(&visited, 1)), purpose == VISIT_REPORT);
+        add_account(std::as_bytes(std::span(&visited, 1)), purpose == VISIT_REPORT || options_.endless);
+        const account_record& told = visited.account;
+        lacks_frames |= told.look.kind == SLEEP_FUTEX && told.stack == 0 && told.sleep.ns >= options_.long_stall_ns;
       });
       OpenEnds& ends = books_.sleeps.open_ends;
       const bool has_answers = ends.has_questions() && pass + 2 < most_passes_per_visit && walk_open_ends(ends);
-      has_newcomers = books_.follow_more();
+      has_newcomers = books_.follow_more() || (lacks_frames && pass == 0 && options_.endless);
       if (!has_answers && !has_newcomers) break;
     }
     tell_traffic(began_ns);
     books_.end_visit(began_ns);
-    const auto took_ns = static_cast<std::uint64_t>((std::chrono::steady_clock::now() - began).count());
+    if (options_.after_visit) options_.after_visit(stream_.time_ns());
+    const std::uint64_t took_ns = own_cpu_time_ns() - used_ns;
     // The first one reads programs and every sleeper's stack.
-    next_visit_ns_ = began_ns + std::max(visit_interval_ns, std::min(took_ns, last_took_ns_) * rest_per_visit_time);
+    next_visit_ns_ = began_ns + std::clamp(std::min(took_ns, last_took_ns_) * pace_.rest_per_visit_time,
+                                           pace_.visit_interval_ns, longest_rest_ns);
     last_took_ns_ = took_ns;
   }
 
@@ -220,13 +242,16 @@ class ReasonSource : public DataSource {
   }
 
   Bookkeeper books_{session_};
-  std::uint64_t period_ns_ = sample_period_ns(header_.cpus.size());
+  const ReasonPace& pace_ = !options_.endless ? close_pace : options_.record_sched ? flight_pace : metrics_pace;
+  std::uint64_t period_ns_ = pace_.sample_period_ns * std::clamp<std::uint64_t>((header_.cpus.size() + 31) / 32, 1, 4);
   std::vector<Fd> clocks_;  // until they are attached
   int sampling_error_ = 0;
   std::vector<std::string> missing_hooks_;
   std::uint64_t next_visit_ns_ = 0;
   std::uint64_t last_took_ns_ = 0;
   std::uint64_t traffic_since_ns_ = 0;
+  std::uint64_t swept_ns_ = 0;
+  std::uint64_t swept_losses_ = 0;
 };
 
 }  // namespace

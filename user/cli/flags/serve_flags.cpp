@@ -14,6 +14,7 @@ namespace {
 constexpr std::uint64_t most_served_cgroups = 10'000;
 /// The rings are drained several times a second, and each is resident twice over.
 constexpr std::uint64_t flight_ring_bytes = std::uint64_t{512} << 10U;
+constexpr std::uint64_t metrics_ring_bytes = std::uint64_t{256} << 10U;
 
 std::optional<std::uint64_t> positive_time_ns(const Arguments& arguments, std::string_view name) {
   const auto time = duration_value(arguments, name);
@@ -81,6 +82,7 @@ std::vector<FlagGroup> serve_flags() {
           {"Metrics",
            {{0, "listen", "ADDRESS", "such as [::1]:9477, or :9477 for every address (default 127.0.0.1:9477)"},
             {0, "syscalls", "", "measure syscalls too, which slows those of every task a little"},
+            {0, "no-reasons", "", "measure only waits for a CPU, and keep no right to read other processes"},
             {0,
              "roll-up",
              "RULE",
@@ -90,7 +92,7 @@ std::vector<FlagGroup> serve_flags() {
             {0, "expire", "TIME", "how long a cgroup's series outlast its last thread (default 5m)"}}},
           {"Flight recorder",
            {{0, "flight-dir", "DIR", "keep recent events in memory, and save them here on a trigger or SIGUSR1"},
-            {0, "trigger", "TIME", "save when a thread has waited this long for a CPU, such as 100ms"},
+            {0, "trigger", "TIME", "save when a thread has been stalled this long, such as 100ms"},
             {0, "flight-window", "TIME", "how much to save from before the trigger (default 10s)"},
             {0, "flight-max-size", "SIZE", "delete the oldest recordings to stay within SIZE (default 1G)"}}},
           {"Run",
@@ -111,7 +113,11 @@ ServeOptions read_serve_options(Arguments arguments) {
   capture.endless = true;
   capture.sched_by = Grouping{{GroupKey::cgroup}};
   if (arguments.has("syscalls")) capture.syscalls_by = Grouping{{GroupKey::syscall}};
+  capture.reasons = !arguments.has("no-reasons");
+  options.live.can_spare_reasons = true;
+  capture.ring_bytes = metrics_ring_bytes;
   if (options.flight) {
+    capture.long_stall_ns = std::min(capture.long_stall_ns, options.flight->trigger_ns.value_or(UINT64_MAX));
     capture.record_sched = true;
     capture.record_syscalls = arguments.has("syscalls");
     capture.ring_bytes = flight_ring_bytes;

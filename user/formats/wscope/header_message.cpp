@@ -113,7 +113,11 @@ void encode_header(std::string& out, const Header& header) {
   message.add_uint64(7, facts);
   message.add_uint64(8, header.events_before);
   message.add_string(9, "waitscope " WAITSCOPE_VERSION);
-  if (stream.incident_wait_ns != 0) message.add_uint64(10, stream.incident_wait_ns);
+  if (stream.incident.ns != 0) {
+    message.add_uint64(10, stream.incident.ns);
+    message.add_uint64(11, stream.incident.until_ns);
+    message.add_uint32(12, static_cast<std::uint32_t>(stream.incident.tid));
+  }
 }
 
 Header decode_header(std::string_view bytes) {
@@ -133,7 +137,9 @@ Header decode_header(std::string_view bytes) {
     if (field.is(6)) stream.scope = decode_scope(field.bytes());
     if (field.is(7)) facts = field.number();
     if (field.is(8)) header.events_before = field.number();
-    if (field.is(10)) stream.incident_wait_ns = field.number();
+    if (field.is(10)) stream.incident.ns = field.number();
+    if (field.is(11)) stream.incident.until_ns = field.number();
+    if (field.is(12)) stream.incident.tid = narrowed<std::int32_t>(field.number());
   }
   for (std::size_t bit = 0; bit < fact_bits.size(); ++bit) stream.facts.*fact_bits[bit] = ((facts >> bit) & 1U) != 0;
   return header;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <set>
 
 #include "base/units.hpp"
 #include "capture/stack_resolver.hpp"
@@ -15,10 +14,10 @@ namespace {
 using SpanForm = ReasonSpan::Form;
 
 constexpr std::size_t most_held_back = 4096;
+constexpr std::size_t most_held_back_sparingly = 1024;
 constexpr std::uint32_t most_followed_hops = 8;
 constexpr std::uint64_t followed_for_ns = 60'000'000'000;
 constexpr std::uint64_t exited_mark = UINT64_MAX;
-constexpr std::uint64_t brief_ns_mask = (1ULL << BRIEF_NS_BITS) - 1;
 /// A socket's last sending is known only to the kernel's tick.
 constexpr std::uint64_t least_idle_part_ns = 20'000'000;
 
@@ -58,7 +57,7 @@ void Bookkeeper::add(Account account, bool tells_all) {
   if (account.has(ACCOUNT_EXIT) && !session_.options.record_sched) {
     session_.stream.send(no_cpu, account.record.identity.id, Gap{false, false, true});
   }
-  if (held_back_.size() >= most_held_back) held_back_.pop_front();
+  if (held_back_.size() >= (is_sparing_ ? most_held_back_sparingly : most_held_back)) held_back_.pop_front();
   held_back_.push_back(std::move(account));
 }
 
@@ -84,7 +83,7 @@ void Bookkeeper::tell_briefs(const Account& account, ThreadBook& book) {
   // A visit reads the sums while the thread runs on, so they may hold a span too many.
   for (std::size_t slot = 0; slot < BRIEF_SLOTS; ++slot) {
     const std::uint64_t sum = record.briefs.sums[slot] - (book.told ? (*book.told)[slot] : 0);
-    span.ns = std::min(sum & brief_ns_mask, room_ns);
+    span.ns = std::min<std::uint64_t>(sum & BRIEF_NS_MASK, room_ns);
     if (span.ns == 0 || static_cast<std::int64_t>(sum) < 0) continue;
     room_ns -= span.ns;
     span.count = std::max<std::uint64_t>(sum >> BRIEF_NS_BITS, 1);
@@ -104,6 +103,8 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   span.start_ns = record.start_ns;
   span.end_ns = record.start_ns + record.sleep.ns;
   span.is_inherited = account.has(ACCOUNT_INHERITED);
+  span.is_retry = span.reason == Reason::peer && record.look.asked_ns != 0 &&
+                  record.look.asked_ns + least_idle_part_ns < span.start_ns;
   note_behind(record.identity.pid, span);
   const bool matters = is_stall(span.reason) || span.on.kind == unsure_reply_kind;
   if (account.still_sleeps() && !matters && !tells_all && !book.open) return;
@@ -127,6 +128,7 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   tell_span(account, book, span);
   book.open_since_ns = record.start_ns;
   book.open = account.still_sleeps() && matters ? std::make_unique<ReasonSpan>(std::move(span)) : nullptr;
+  if (is_sparing_ && book.open && account.has(ACCOUNT_SETTLED)) settled_.insert(record.identity.id);
 }
 
 void Bookkeeper::tell_last(const Account& account, ThreadBook& book) {
@@ -172,6 +174,7 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
     const bool is_starved = record.last.state == STATE_WAITING && record.last.ns >= TOLD_AT_LATEST_NS;
     if (!account.still_sleeps() && !is_starved && !tells_all) return;
   }
+  if (record.start_ns != book.open_since_ns || record.sleep.ns > 0) settled_.erase(id);
   if (account.has(ACCOUNT_BIRTH) && record.waker.who.tid != 0) {
     ReasonSpan birth{.form = SpanForm::birth,
                      .start_ns = record.start_ns,
@@ -191,6 +194,7 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
 
 void Bookkeeper::note_behind(std::int32_t pid, const ReasonSpan& span) {
   if (span.behind.pid <= 0 || span.behind.pid >= first_outside_tid) return;
+  if (is_sparing_ && !span.is_retry && span.end_ns - span.start_ns < session_.options.long_stall_ns) return;
   const auto victim = followed_.find(pid);
   const bool leads_on = span.reason == Reason::lock || span.reason == Reason::peer ||
                         span.reason == Reason::backpressure || span.on.kind == unsure_reply_kind ||
@@ -243,6 +247,18 @@ bool Bookkeeper::follow_more() {
 void Bookkeeper::end_visit(std::uint64_t began_ns) {
   last_visit_ns_ = began_ns;
   for (const TaskId id : std::exchange(exited_, {})) books_.erase(id);
+  std::erase_if(settled_, [&](TaskId id) { return !books_.contains(id) || !books_.at(id).open; });
+  for (const TaskId id : settled_) {
+    const ThreadBook& book = books_.at(id);
+    ReasonSpan& span = *book.open;
+    span.end_ns = std::max(span.end_ns, began_ns);
+    span.ns = span.end_ns - span.start_ns;
+    send(id, span);
+  }
+}
+
+void Bookkeeper::keep_only(const std::vector<TaskId>& live) {
+  std::erase_if(books_, [&](const auto& book) { return !std::ranges::binary_search(live, book.first); });
 }
 
 }  // namespace waitscope

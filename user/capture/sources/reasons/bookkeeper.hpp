@@ -3,6 +3,7 @@
 #include <array>
 #include <deque>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "capture/sources/reasons/sleep_reader.hpp"
@@ -26,6 +27,8 @@ class Bookkeeper {
   /// Follows those who have been found behind stalls. Returns whether any was new.
   bool follow_more();
   void end_visit(std::uint64_t began_ns);
+  /// Forgets the threads whose exits were lost.
+  void keep_only(const std::vector<TaskId>& live);
 
   SleepReader sleeps;
 
@@ -56,9 +59,11 @@ class Bookkeeper {
   void tell_span(const Account& account, ThreadBook& book, ReasonSpan& span);
 
   Session& session_;
+  bool is_sparing_ = session_.options.endless;
   ReasonEncoder encoder_;
   std::unordered_map<TaskId, ThreadBook> books_;
   std::vector<TaskId> exited_;  // a visit that is under way may still tell of them
+  std::set<TaskId> settled_;    // in a stall that only its frames show, so that visits pass over it
   std::deque<Account> held_back_;
   std::unordered_map<std::int32_t, Followed> followed_;  // by pid
   std::unordered_map<std::int32_t, std::uint32_t> to_follow_;

@@ -229,9 +229,9 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   if (span.reason == Reason::stopped && (earlier == nullptr || account.still_sleeps())) name_stop(account, span);
   if (span.reason == Reason::no_work && !span.is_unsure) span.behind = waker_of(record);
   if (span.behind.pid == 0) span.behind = known_behind;
-  if (account.stack && earlier == nullptr) {
-    const bool knows_better =
-        frames != nullptr && frames->kind != python_lock_kind && (span.reason != first || frames->reads_pages);
+  // Python's locks and its queues have the same frames, so the probes are taught of each by itself.
+  if (account.stack && earlier == nullptr && (frames == nullptr || frames->kind != python_lock_kind)) {
+    const bool knows_better = frames != nullptr && (span.reason != first || frames->reads_pages);
     teach(record.stack, static_cast<std::uint8_t>(knows_better ? static_cast<time_reason>(span.reason) : REASON_COUNT));
   }
   return span;
