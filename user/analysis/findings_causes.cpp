@@ -33,7 +33,7 @@ class WaitExplainer {
         victim_(victim_of(key, row_, snapshot)),
         rank_(rank_of(&victim_.waiter.standing)) {}
 
-  Problem explain(std::uint64_t benign_idle_ns, bool with_opening = true) {
+  Problem explain(std::uint64_t benign_idle_ns) {
     infer_spent_budget(benign_idle_ns);
     adopt_own_processes();
     std::array<std::pair<std::uint64_t, std::size_t>, CAUSE_COUNT> causes;
@@ -53,7 +53,7 @@ class WaitExplainer {
       problem.findings.push_back(finding_for(cause));
       problem.root += root_of(cause) + "\n";
     }
-    if (with_opening) problem.findings.front().text.insert(0, opening());
+    problem.findings.front().text.insert(0, opening());
     problem.findings.back().ruled_out = ruled_out();
     return problem;
   }
@@ -262,10 +262,6 @@ Problem explain_waits(const RowKey& key, const Row& row, const Snapshot& snapsho
 
 bool sleeps_at_times(const Row& row) {
   return reaches(row.time_ns[STATE_ASLEEP], threshold::server_share_asleep, row.all_ns());
-}
-
-Finding main_cause_of_waits(const RowKey& key, const Row& row, const Snapshot& snapshot) {
-  return WaitExplainer(key, row, snapshot).explain(0, false).findings.front();
 }
 
 }  // namespace waitscope

@@ -11,7 +11,4 @@ Problem explain_waits(const RowKey& key, const Row& row, const Snapshot& snapsho
 /// Whether its threads are asleep for much of their time, as those of a server are and those of a hog are not.
 bool sleeps_at_times(const Row& row);
 
-/// The same row's main cause alone, to follow a sentence that says how long it waited.
-Finding main_cause_of_waits(const RowKey& key, const Row& row, const Snapshot& snapshot);
-
 }  // namespace waitscope
