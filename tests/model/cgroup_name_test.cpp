@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "model/owner_table.hpp"
+
 #include <vector>
 
 namespace waitscope {
@@ -45,8 +47,8 @@ TEST(CgroupName, AContainersMonitorIsNotTheContainer) {
 }
 
 TEST(CgroupName, APathThatFitsStaysWhole) {
-  EXPECT_EQ(cgroup_label("/system.slice/nginx.service", 27), "/system.slice/nginx.service");
-  EXPECT_EQ(cgroup_label("/system.slice/nginx.service", 26), "nginx.service");
+  EXPECT_EQ(OwnerTable().label("/system.slice/nginx.service", 27), "/system.slice/nginx.service");
+  EXPECT_EQ(OwnerTable().label("/system.slice/nginx.service", 26), "nginx.service");
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ TEST(Metrics, AServiceAddsUpItsPartsWhichAreNotItsNeighbours) {
       {R"x(runqueue_blame_seconds_total{cgroup="/db.service",culprit_cgroup="(others)"})x", 1},
       {R"(thread_state_seconds_total{cgroup="/db.service",state="running"})", 3},
       {R"(thread_state_seconds_total{cgroup="/db.service",state="blocked"})", 5},
-      {R"(cgroup_info{cgroup="/db.service",container_id="",pod_uid="",unit="db.service"})", 1},
+      {R"(cgroup_info{cgroup="/db.service",container="",container_id="",namespace="",pod="",pod_uid="",unit="db.service"})",
+       1},
       {"unknown_thread_seconds_total", 7},
       {pending, 2}};
   const Scrape series = scrape(metrics);

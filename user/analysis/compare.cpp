@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "analysis/compare_reasons.hpp"
@@ -52,6 +53,22 @@ double seen_share_of(const Row& row, const TableKind* kind, const RecordingRepor
   return share(row.all_ns() - row.time_ns[STATE_UNKNOWN], row.time_ns[STATE_UNKNOWN]);
 }
 
+/// Programs match by name alone, since pods are named anew in each deployment. Text tells where one ran, if in one
+/// place.
+void add_homes(std::vector<Change>& changes, const Snapshot& before, const Snapshot& after) {
+  for (Change& change : changes) {
+    const std::string name = terminal_safe(change.subject);
+    if (change.subject_kind != "program" || !change.text.starts_with(name + ":")) continue;
+    const Snapshot& programs = change.verdict == Verdict::gone ? before : after;
+    std::set<std::string> homes;
+    for (auto row = programs.rows.lower_bound({.comm = change.subject});
+         row != programs.rows.end() && row->first.comm == change.subject; ++row) {
+      homes.insert(programs.owners.in_home(row->first.cgroup.value_or("")));
+    }
+    if (homes.size() == 1) change.text.insert(name.size(), *homes.begin());
+  }
+}
+
 void compare_by_name(const RecordingReport& baseline, const RecordingReport& recording,
                      Snapshot RecordingReport::* table, const Facts& facts, std::vector<Change>& changes) {
   const Snapshot& before = baseline.*table;
@@ -65,10 +82,11 @@ void compare_by_name(const RecordingReport& baseline, const RecordingReport& rec
   gather(before, &std::pair<Row, Row>::first);
   gather(after, &std::pair<Row, Row>::second);
   for (const auto& [name, rows] : named) {
-    const RowPair pair{name,
-                       {rows.first, before.duration_ns, seen_share_of(rows.first, before.kind, baseline)},
-                       {rows.second, after.duration_ns, seen_share_of(rows.second, after.kind, recording)},
-                       facts};
+    const RowPair pair{
+        name,
+        {rows.first, before.duration_ns, seen_share_of(rows.first, before.kind, baseline), &before.owners},
+        {rows.second, after.duration_ns, seen_share_of(rows.second, after.kind, recording), &after.owners},
+        facts};
     after.kind->has_causes ? compare_program(pair, changes) : compare_syscall(pair, changes);
   }
 }
@@ -215,6 +233,7 @@ Comparison compare_reports(const RecordingReport& baseline, const RecordingRepor
   if (facts.calls) compare_by_name(baseline, recording, &RecordingReport::calls, facts, changes);
   if (facts.reasons) compare_stalls(baseline.explanation, recording.explanation, facts, changes);
   if (baseline.header.facts.stacks && recording.header.facts.stacks) compare_hold_ups(baseline, recording, changes);
+  add_homes(changes, baseline.programs, recording.programs);
   std::ranges::sort(changes, [](const Change& a, const Change& b) {
     return std::tie(a.verdict, b.weight, a.text) < std::tie(b.verdict, a.weight, b.text);
   });

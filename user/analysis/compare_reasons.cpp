@@ -51,13 +51,13 @@ const MovedParts::value_type* most_moved(const MovedParts& parts, bool rose) {
   return most;
 }
 
-std::string behind_sentence(const Chain* chain, bool rose) {
+std::string behind_sentence(const Chain* chain, bool rose, const OwnerTable& owners) {
   if (chain == nullptr || chain->empty()) return "";
   const ChainLink& last = chain->back();
-  const std::string on = last.is_rival ? "" : terminal_safe(obstacle_text(last.reason, last.on));
+  const std::string on = last.is_rival ? "" : terminal_safe(obstacle_label(last.reason, last.on, owners));
   const std::string code = last.stack && !last.is_rival ? code_text(*last.stack) : "";
-  return fmt::format(" Behind it{}: {}{}{}.", rose ? "" : " was", chain_text(*chain), on.empty() ? "" : " on " + on,
-                     code.empty() ? "" : ", in " + code);
+  return fmt::format(" Behind it{}: {}{}{}.", rose ? "" : " was", chain_text(*chain, owners),
+                     on.empty() ? "" : " on " + on, code.empty() ? "" : ", in " + code);
 }
 
 void name_obstacle(Change& change, Reason reason, const ExplainedRow& before, const ExplainedRow& after,
@@ -66,9 +66,10 @@ void name_obstacle(Change& change, Reason reason, const ExplainedRow& before, co
   const std::string_view measure = measures_of(reason).first;
   MovedParts parts;
   for (const ExplainedRow* row : {&before, &after}) {
+    const OwnerTable& owners = *(row == &after ? pair.after : pair.before).owners;
     for (const Stalls& stalls : row->stalls) {
       if (stalls.reason != reason) continue;
-      add_moved_part(parts[obstacle_text(reason, stalls.on)], row == &after, rose, stalls.histogram.sum_ns(),
+      add_moved_part(parts[obstacle_label(reason, stalls.on, owners)], row == &after, rose, stalls.histogram.sum_ns(),
                      stalls.chain);
     }
   }
@@ -77,8 +78,9 @@ void name_obstacle(Change& change, Reason reason, const ExplainedRow& before, co
   if (most == nullptr) return;
   const auto& [on, part] = *most;
   change.reason = {"obstacle", on, part.ns};
-  change.why = fmt::format("time on {} went {}.{}", on.empty() ? "what has no name" : terminal_safe(on),
-                           rate_text(part.ns), behind_sentence(part.chain, rose));
+  change.why =
+      fmt::format("time on {} went {}.{}", on.empty() ? "what has no name" : terminal_safe(on), rate_text(part.ns),
+                  behind_sentence(part.chain, rose, *(rose ? pair.after : pair.before).owners));
 }
 
 Row stalls_as_row(const ExplainedRow& explained, Reason reason) {
@@ -120,8 +122,8 @@ void compare_stalls(const Explanation& before, const Explanation& after, const F
       const Row old_stalls = stalls_as_row(old, reason);
       const Row new_stalls = stalls_as_row(row, reason);
       const RowPair pair{found->first,
-                         {old_stalls, before.duration_ns, seen_share_in(old)},
-                         {new_stalls, after.duration_ns, seen_share_in(row)},
+                         {old_stalls, before.duration_ns, seen_share_in(old), &before.owners},
+                         {new_stalls, after.duration_ns, seen_share_in(row), &after.owners},
                          facts};
       const auto& [rate_measure, mean_measure] = measures_of(reason);
       const Shift rate = rate_of(rate_measure, old_stalls.histogram.sum_ns(), new_stalls.histogram.sum_ns(), pair);
@@ -148,9 +150,9 @@ void explain_by_path(const Explanation& before, const Explanation& after, Change
   if (most == nullptr) return;
   const auto& [name, part] = *most;
   change.reason = {"step", name, {change.shift.measure, part.ns.before, part.ns.after}};
-  change.why =
-      fmt::format("on its critical path, {} went from {} to {}.{}", terminal_safe(name),
-                  format_duration(part.ns.before), format_duration(part.ns.after), behind_sentence(part.chain, rose));
+  change.why = fmt::format("on its critical path, {} went from {} to {}.{}", terminal_safe(name),
+                           format_duration(part.ns.before), format_duration(part.ns.after),
+                           behind_sentence(part.chain, rose, (rose ? after : before).owners));
 }
 
 std::string other_reasons_comparison(const Explanation& before, const Explanation& after) {

@@ -111,14 +111,18 @@ Parts parts_of_waits(const Row& row, const RowPair& pair) {
   Parts parts;
   const auto add = [&](std::string_view kind, std::string name, std::uint64_t ns, std::string phrase) {
     Part& part = parts[{kind, std::move(name)}];
-    part = {part.amount + ns, std::move(phrase)};
+    // Culprits come heaviest first.
+    if (part.phrase.empty()) part.phrase = std::move(phrase);
+    part.amount += ns;
   };
+  const OwnerTable& owners = *(&row == &pair.before.row ? pair.before : pair.after).owners;
   CauseTimes cause_ns = row.unlisted_ns();
   for (const Culprit& culprit : row.culprits) {
     if (!pair.facts.pids && culprit.comm == pair.name) {
       cause_ns[CAUSE_OWN] += culprit.ns;
     } else {
-      add("culprit", culprit.comm, culprit.ns, "time behind " + terminal_safe(culprit.comm));
+      add("culprit", culprit.comm, culprit.ns,
+          "time behind " + terminal_safe(culprit.comm) + owners.in_home(culprit.cgroup.value_or("")));
     }
   }
   if (!pair.facts.throttling) cause_ns[CAUSE_IDLE] += std::exchange(cause_ns[CAUSE_THROTTLED], 0);
@@ -145,12 +149,11 @@ Parts parts_of_errors(const Row& row, const RowPair& /*pair*/) {
   return parts;
 }
 
-std::string limit_met(const Row& row) {
-  if (row.throttled_by.empty()) return "none";
-  const Limit& limit = row.throttled_by.front().limit;
+std::string limit_met(const RowOverTime& side) {
+  if (side.row.throttled_by.empty()) return "none";
+  const Limit& limit = side.row.throttled_by.front().limit;
   if (limit.cgroup.empty()) return "unknown";
-  return fmt::format("{} per {} on {}", quota_text(limit.quota_us), quota_text(limit.period_us),
-                     cgroup_name_in_text(limit.cgroup));
+  return fmt::format("{} on {}", quota_text(limit), cgroup_name_in_text(limit.cgroup, *side.owners));
 }
 
 void explain_change(Change& change, const RowPair& pair, const Scale& scale, PartsOf parts_of) {
@@ -167,8 +170,8 @@ void explain_change(Change& change, const RowPair& pair, const Scale& scale, Par
     change.why = fmt::format("{} went {}.", part.phrase, from_to(shift, scale.unit));
   }
   if (!change.reason || change.reason->kind != "quota") return;
-  const std::string old_limit = limit_met(pair.before.row);
-  const std::string new_limit = limit_met(pair.after.row);
+  const std::string old_limit = limit_met(pair.before);
+  const std::string new_limit = limit_met(pair.after);
   change.why += old_limit == new_limit ? fmt::format(" The limit that it met is the same: {}.", new_limit)
                                        : fmt::format(" The limit that it met was {}, and is {}.", old_limit, new_limit);
 }

@@ -15,7 +15,8 @@ namespace waitscope {
 struct RowOverTime {
   const Row& row;
   std::uint64_t duration_ns = 0;
-  double seen_share = 1;  // of what happened, given the recording's losses
+  double seen_share = 1;               // of what happened, given the recording's losses
+  const OwnerTable* owners = nullptr;  // of its recording; only totals go without
 };
 
 struct RowPair {

@@ -56,7 +56,8 @@ std::optional<Finding> stalled_call_finding(const RecordingReport& report) {
   const bool was_blocked = call.time_ns[STATE_BLOCKED] > busy_ns_of(call) / 2;
   return Finding{.cause = was_blocked ? Cause::blocked : Cause::slow,
                  .text = fmt::format("One {} was {} for {}.",
-                                     subject_name(make_key(by, call.task, std::nullopt, call.call), report.calls),
+                                     subject_name(make_key(by, call.task, std::nullopt, call.call), report.calls) +
+                                         call.owners.in_home(call.task.cgroup),
                                      was_blocked ? "blocked" : "busy",
                                      format_duration(was_blocked ? call.time_ns[STATE_BLOCKED] : busy_ns_of(call))),
                  .remedy = "see it among the worst calls, and the time around it with --from and --to."};
@@ -64,9 +65,7 @@ std::optional<Finding> stalled_call_finding(const RecordingReport& report) {
 
 Finding hold_up_finding(const HoldUp& hold_up, const RecordingReport& report) {
   const Sleep& sleep = hold_up.longest;
-  const auto name = [&](const Task& task) {
-    return subject_name(make_key({{GroupKey::thread}}, task, std::nullopt), report.programs);
-  };
+  const auto name = [&](const Task& task) { return thread_name(task, report.programs.owners); };
   const std::string more = fmt::format(", the longest of {} times there ({} in all)", format_count(hold_up.count),
                                        format_duration(hold_up.total_ns));
   return {.cause = Cause::held_up,

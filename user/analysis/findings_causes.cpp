@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "analysis/platform_remedies.hpp"
 #include "analysis/remedies.hpp"
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
@@ -42,7 +43,8 @@ class WaitExplainer {
     causes[CAUSE_IDLE].first -= std::min(causes[CAUSE_IDLE].first, benign_idle_ns);
     std::ranges::sort(causes, std::greater{});
 
-    Problem problem{.subject = subject_, .ns = waited_ns(), .program = victim_.waiter.program};
+    Problem problem{
+        .subject = subject_, .ns = waited_ns(), .program = victim_.waiter.program, .cgroup = victim_.waiter.cgroup};
     for (const auto& [ns, cause] : causes) {
       is_main_ = problem.findings.empty();
       if (!is_main_ && (ns < threshold::least_ns || !reaches(ns, threshold::second_cause_share, waited_ns()))) break;
@@ -82,7 +84,7 @@ class WaitExplainer {
   /// To the kernel, the processes of a service or of CMD are each other's neighbours.
   void adopt_own_processes() {
     reassign(CAUSE_OWN, [&](const Culprit& culprit) {
-      const std::uint64_t ns = own_ns(culprit, victim_, snapshot_.scope);
+      const std::uint64_t ns = own_ns(culprit, victim_, snapshot_);
       if (ns > leading_own_.ns) leading_own_ = {.comm = culprit.comm, .ns = ns};
       adopted_ns_ += ns;
       return ns;
@@ -144,7 +146,7 @@ class WaitExplainer {
   std::string root_of(std::size_t cause) const {
     if (cause == CAUSE_THROTTLED && rank_ < RANK_ORDINARY) return "budget " + victim_.waiter.program;
     if (cause == CAUSE_THROTTLED && !row_.throttled_by.empty()) return "limit " + row_.throttled_by[0].limit.cgroup;
-    if (cause == CAUSE_OTHER && has_culprit()) return "culprit " + culprit_name(row_.culprits[0]);
+    if (cause == CAUSE_OTHER && has_culprit()) return "culprit " + culprit_name(row_.culprits[0], owners_);
     if (cause == CAUSE_OWN) return "own " + (key_.pid ? std::to_string(*key_.pid) : subject_);
     return std::string(cause_table[cause].key);
   }
@@ -152,12 +154,15 @@ class WaitExplainer {
   void name_quota(Finding& finding, const std::string& part) const {
     if (row_.throttled_by.empty() || row_.throttled_by[0].limit.cgroup.empty()) return;
     const Limit& limit = row_.throttled_by[0].limit;
-    const std::string cgroup = cgroup_name_in_text(limit.cgroup);
+    const std::string cgroup = cgroup_name_in_text(limit.cgroup, owners_);
     const std::vector<std::string>& scoped = snapshot_.scope.cgroups;
     finding.text = fmt::format("The CPU quota on {} throttled it for {}.", cgroup, part);
-    finding.limit = fmt::format("{} per {} on {}{}", quota_text(limit.quota_us), quota_text(limit.period_us), cgroup,
+    finding.limit = fmt::format("{} on {}{}", quota_text(limit), cgroup,
                                 kinship(limit.cgroup, key_.cgroup.value_or(scoped.size() == 1 ? scoped[0] : "")));
-    finding.limit += limit.file.empty() ? "." : fmt::format(" ({}).", terminal_safe(limit.file));
+    const std::string remedy = platform_remedy_for_quota(limit, owners_, snapshot_.cpu_count);
+    if (!remedy.empty()) finding.remedy = remedy;
+    const bool hides_file = limit.file.empty() || (!remedy.empty() && owners_.is_contained(limit.cgroup));
+    finding.limit += hides_file ? "." : fmt::format(" ({}).", terminal_safe(limit.file));
   }
 
   void name_budget(Finding& finding, const std::string& part) const {
@@ -171,7 +176,7 @@ class WaitExplainer {
     finding.text = fmt::format("Its SCHED_DEADLINE budget was spent, or yielded, for {}.", part);
     if (!row_.throttled_by.empty() && row_.throttled_by[0].limit.period_us != 0) {
       const Limit& limit = row_.throttled_by[0].limit;
-      finding.limit = fmt::format("a runtime of {} per {}.", quota_text(limit.quota_us), quota_text(limit.period_us));
+      finding.limit = fmt::format("a runtime of {}.", quota_text(limit));
     }
   }
 
@@ -188,12 +193,12 @@ class WaitExplainer {
         culprits.size() > 1 && reaches(culprits[1].ns, threshold::second_culprit_share, waited_ns());
     if (!reaches(culprits[0].ns + (has_second ? culprits[1].ns : 0), 0.5, neighbours_ns())) {
       return fmt::format("Many processes held the CPU for {}, led by {} with {}.", share(neighbours_ns()),
-                         culprit_name(culprits[0]), percent(culprits[0]));
+                         culprit_name(culprits[0], owners_), percent(culprits[0]));
     }
     return fmt::format(
-        "{}{} held the CPU for {}{}.", culprits[0].comm == key_.comm ? "Another " : "", culprit_name(culprits[0]),
-        share(culprits[0].ns),
-        has_second ? fmt::format(", and {} for {}", culprit_name(culprits[1]), percent(culprits[1])) : "");
+        "{}{} held the CPU for {}{}.", culprits[0].comm == key_.comm ? "Another " : "",
+        culprit_name(culprits[0], owners_), share(culprits[0].ns),
+        has_second ? fmt::format(", and {} for {}", culprit_name(culprits[1], owners_), percent(culprits[1])) : "");
   }
 
   Finding neighbours() const {
@@ -202,8 +207,8 @@ class WaitExplainer {
                                                           : row_.cause_ns[CAUSE_SIBLING] > row_.cause_ns[CAUSE_OTHER];
     return {.cause = is_sibling ? Cause::sibling : Cause::other,
             .text = neighbours_text(),
-            .remedy = top != nullptr ? remedy_against(*top, victim_, snapshot_.cpu_count)
-                                     : remedy_against_crowd(row_.culprits, victim_)};
+            .remedy = top != nullptr ? remedy_against(*top, victim_, snapshot_)
+                                     : remedy_against_crowd(row_.culprits, victim_, owners_)};
   }
 
   void name_own_threads(Finding& finding, const std::string& part) const {
@@ -246,6 +251,7 @@ class WaitExplainer {
   const RowKey& key_;
   Row row_;  // with its causes as the user would count them
   const Snapshot& snapshot_;
+  const OwnerTable& owners_ = snapshot_.owners;
   std::string subject_;
   Victim victim_;
   sched_rank rank_;

@@ -8,7 +8,6 @@
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/cgroup_name.hpp"
 
 namespace waitscope {
 namespace {
@@ -79,28 +78,36 @@ std::string command_name(const Scope& scope) {
   return cut_to_width(terminal_safe(line), longest_name_in_text);
 }
 
-std::string cgroup_name_in_text(const std::string& path) {
-  return terminal_safe(cgroup_label(path, longest_name_in_text));
+std::string cgroup_name_in_text(const std::string& path, const OwnerTable& owners) {
+  return terminal_safe(owners.label(path, longest_name_in_text));
 }
 
-std::string culprit_name(const Culprit& culprit) {
+std::string culprit_name(const Culprit& culprit, const OwnerTable& owners) {
   std::string name = terminal_safe(culprit.comm);
   if (culprit.cgroup && *culprit.cgroup != "/") {
-    return fmt::format("{} ({})", name, cgroup_name_in_text(*culprit.cgroup));
+    return fmt::format("{} ({})", name, cgroup_name_in_text(*culprit.cgroup, owners));
   }
   return culprit.pid ? fmt::format("{} (pid {})", name, *culprit.pid) : name;
 }
 
 std::string subject_name(const RowKey& key, const Snapshot& snapshot) {
   std::string name = task_phrase(key);
-  const auto qualify = [&](const std::string& part) { name += name.empty() ? part : " in " + part; };
-  if (key.cgroup && (name.empty() || *key.cgroup != "/"))
-    qualify(name.empty() ? "Cgroup " + cgroup_name_in_text(*key.cgroup) : cgroup_name_in_text(*key.cgroup));
+  if (key.cgroup && (name.empty() || *key.cgroup != "/")) {
+    name += !name.empty() ? " in " : snapshot.owners.is_contained(*key.cgroup) ? "" : "Cgroup ";
+    name += cgroup_name_in_text(*key.cgroup, snapshot.owners);
+  } else if (const auto row = snapshot.rows.find(key); !key.cgroup && key.pid && row != snapshot.rows.end()) {
+    name += snapshot.owners.in_home(row->second.waiter.cgroup);
+  }
   if (snapshot.kind->has_calls) {
     name = (key.syscall ? syscall_name(*key.syscall) : "Calls") + (name.empty() ? "" : " by " + name);
   }
   if (name.empty()) name = scope_phrase(snapshot);
   return key.cpu ? fmt::format("{} on CPU {}", name, *key.cpu) : name;
+}
+
+std::string thread_name(const Task& task, const OwnerTable& owners) {
+  const std::string name = task_phrase(make_key({{GroupKey::thread}}, task, std::nullopt));
+  return (name.empty() ? "A thread" : name) + owners.in_home(task.cgroup);
 }
 
 std::string share_of_run(std::uint64_t ns, thread_state state, const RowKey& key, const Row& row,
@@ -112,10 +119,6 @@ std::string share_of_run(std::uint64_t ns, thread_state state, const RowKey& key
   const std::string percent = format_percent(ns, whole_ns);
   if (key.tid) return fmt::format(", {} of {}", percent, duration);
   return fmt::format(" in {}, {} of its threads' {}time", duration, percent, state == STATE_WAITING ? "runnable " : "");
-}
-
-std::string quota_text(std::uint64_t us) {
-  return us % 1000 == 0 ? fmt::format("{} ms", us / 1000) : fmt::format("{} us", us);
 }
 
 }  // namespace waitscope

@@ -30,6 +30,7 @@ struct Problem {
   std::vector<Finding> findings;
   std::optional<Rival> rival;
   std::string program;  // whose waits for a CPU it is about
+  std::string cgroup;   // of that program
 };
 
 std::vector<Problem> wait_problems(const Snapshot& snapshot);
@@ -57,16 +58,16 @@ bool covers_command(const Scope& scope, const Losses& lost);
 /// "make -j8", shortened.
 std::string command_name(const Scope& scope);
 /// A cgroup as a sentence names it.
-std::string cgroup_name_in_text(const std::string& path);
+std::string cgroup_name_in_text(const std::string& path, const OwnerTable& owners);
 /// "gzip (/backup)", or "gzip (pid 977)" in the root cgroup.
-std::string culprit_name(const Culprit& culprit);
+std::string culprit_name(const Culprit& culprit, const OwnerTable& owners);
 /// A row as the subject of a sentence: "redis-server (pid 800)", "fdatasync in redis-server".
 std::string subject_name(const RowKey& key, const Snapshot& snapshot);
+/// "worker (tid 12) in shop/web-0/app".
+std::string thread_name(const Task& task, const OwnerTable& owners);
 /// Of a row's time waiting or blocked: ", 41% of 10 s" for a thread. The time of several threads is no share of the
 /// run, so it is set against their own: " in 10 s, 41% of its threads' runnable time".
 std::string share_of_run(std::uint64_t ns, thread_state state, const RowKey& key, const Row& row,
                          const Snapshot& snapshot);
-/// A quota or its period: exact, since it is a setting.
-std::string quota_text(std::uint64_t us);
 
 }  // namespace waitscope

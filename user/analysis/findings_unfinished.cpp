@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/findings_problem.hpp"
+#include "analysis/platform_remedies.hpp"
 #include "analysis/remedies.hpp"
 #include "analysis/thresholds.hpp"
 #include "base/text.hpp"
@@ -11,11 +12,6 @@
 
 namespace waitscope {
 namespace {
-
-std::string thread_subject(const Task& task, const Snapshot& snapshot) {
-  // As for waits, or it would read "Calls by api".
-  return subject_name(make_key({{GroupKey::thread}}, task, std::nullopt), {.scope = snapshot.scope});
-}
 
 /// A recording tells of throttling only as a wait ends.
 bool may_be_throttled(const PendingWait& wait, const Snapshot& snapshot) {
@@ -29,7 +25,7 @@ std::string likely_quota_of(const PendingWait& wait, const Snapshot& snapshot) {
 
 void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vector<Problem>& problems) {
   if (wait.ns < threshold::starved_ns) return;
-  const std::string subject = thread_subject(wait.task, snapshot);
+  const std::string subject = thread_name(wait.task, snapshot.owners);
   Finding finding{.cause = Cause::starved,
                   .text = fmt::format("{} is starved: it has been waiting {} for CPU {}", subject,
                                       format_duration(wait.ns), wait.cpu)};
@@ -45,14 +41,19 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
     root += " of budget";
   } else if (wait.throttled.value_or(false) || !quota.empty()) {
     finding.text += quota.empty() ? ", throttled by a CPU quota." : ". " + quota;
-    const std::string cgroup = wait.task.cgroup.empty() ? "its cgroup" : cgroup_name_in_text(wait.task.cgroup);
-    finding.remedy = fmt::format("raise the quota on {} or on its ancestor, or shorten the period.", cgroup);
+    const std::string cgroup =
+        wait.task.cgroup.empty() ? "its cgroup" : cgroup_name_in_text(wait.task.cgroup, snapshot.owners);
+    // The kernel does not tell whose quota it is until the wait ends, but a container's is nearly always its own.
+    const bool is_contained = snapshot.owners.is_contained(wait.task.cgroup);
+    finding.remedy = is_contained ? platform_remedy_for_quota({wait.task.cgroup}, snapshot.owners) : "";
+    if (finding.remedy.empty())
+      finding.remedy = fmt::format("raise the quota on {} or on its ancestor, or shorten the period.", cgroup);
     root += " in " + wait.task.cgroup;
   } else if (wait.holder) {
-    finding.text += fmt::format(", which {} holds.", culprit_name(*wait.holder));
-    const bool is_own = own_ns(*wait.holder, victim, snapshot.scope) > wait.holder->ns / 2;
+    finding.text += fmt::format(", which {} holds.", culprit_name(*wait.holder, snapshot.owners));
+    const bool is_own = own_ns(*wait.holder, victim, snapshot) > wait.holder->ns / 2;
     finding.remedy = is_own ? "allow it more CPUs, or give it the holder's priority: the holder is one of its own."
-                            : remedy_against(*wait.holder, victim, snapshot.cpu_count);
+                            : remedy_against(*wait.holder, victim, snapshot);
     if (may_be_throttled(wait, snapshot)) finding.text += fmt::format(" {}", unseen_quota);
     root += " by " + wait.holder->comm;
   } else {
@@ -63,7 +64,8 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
                       .root = root,
                       .ns = wait.ns + (UINT64_MAX >> 1U),
                       .findings = {finding},
-                      .program = victim.waiter.program});
+                      .program = victim.waiter.program,
+                      .cgroup = victim.waiter.cgroup});
 }
 
 /// A row's time in waits that are not whole, and that no other finding covers.
@@ -102,16 +104,21 @@ Problem partial_problem(const RowKey& key, const Row& row, const PartialWaits& p
   } else if (!quota.empty()) {
     finding.text += " " + quota;
   } else if (partial.longest != nullptr && partial.longest->holder) {
-    finding.text += fmt::format(" {} held the CPU longest.", culprit_name(*partial.longest->holder));
+    finding.text += fmt::format(" {} held the CPU longest.", culprit_name(*partial.longest->holder, snapshot.owners));
     root += " by " + partial.longest->holder->comm;
     // Such a holder explains a wait, however little of it was seen.
     const Culprit& holder = *partial.longest->holder;
     const Victim victim = victim_of(partial.longest->task);
-    if (rank_of(&holder.standing) < RANK_ORDINARY && own_ns(holder, victim, snapshot.scope) == 0) {
-      finding.remedy = remedy_against(holder, victim, snapshot.cpu_count);
+    if (rank_of(&holder.standing) < RANK_ORDINARY && own_ns(holder, victim, snapshot) == 0) {
+      finding.remedy = remedy_against(holder, victim, snapshot);
     }
   }
-  return {.subject = subject, .root = root, .ns = partial.ns, .findings = {finding}, .program = key.comm.value_or("")};
+  return {.subject = subject,
+          .root = root,
+          .ns = partial.ns,
+          .findings = {finding},
+          .program = key.comm.value_or(""),
+          .cgroup = key.cgroup.value_or(row.waiter.cgroup)};
 }
 
 }  // namespace
@@ -140,7 +147,7 @@ void add_unfinished_waits(const Snapshot& snapshot, std::vector<Problem>& proble
 void add_cut_calls(const Snapshot& snapshot, std::vector<Problem>& problems) {
   const auto add = [&](const std::optional<CutCall>& cut, bool has_returned) {
     if (!cut || cut->blocked_ns < threshold::stall_ns || (cut->is_asleep && !snapshot.final)) return;
-    const std::string subject = thread_subject(cut->task, snapshot);
+    const std::string subject = thread_name(cut->task, snapshot.owners);
     const std::string_view fate = !cut->is_inherited ? "has not returned"
                                   : has_returned     ? "began before the trace"
                                                      : "began before the trace and has not returned";

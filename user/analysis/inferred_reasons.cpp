@@ -117,7 +117,7 @@ void InferredReasons::tell_wait(Thread& thread, const Wait& wait, ReasonSpan::Fo
   if (const Limit* limit = wait.throttled_by; told.reason == Reason::throttled && limit != nullptr) {
     told.on.name = limit->cgroup;
     told.on.limit_file = limit->file;
-    if (limit->period_us != 0) told.on.limit = quota_text(limit->quota_us) + " per " + quota_text(limit->period_us);
+    if (limit->period_us != 0) told.on.limit = quota_text(*limit);
   } else if (cause_has_culprit(static_cast<std::uint32_t>(told.reason)) && !shares.empty()) {
     const Culprit culprit = timeline_.culprit(*std::ranges::max_element(shares, {}, &culprit_share::ns), wait.cpu);
     told.behind = {.pid = culprit.pid.value_or(0), .comm = culprit.comm, .cgroup = culprit.cgroup.value_or("")};

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/findings_problem.hpp"
+#include "analysis/platform_remedies.hpp"
 #include "base/text.hpp"
 #include "model/cgroup_name.hpp"
 
@@ -72,12 +73,16 @@ bool has_idle_policy(const standing& place) { return (place.flags & STANDING_IDL
 std::string pid_or_blank(std::optional<std::int32_t> pid) { return pid ? std::to_string(*pid) : "PID"; }
 
 /// Empty if the contender is not known.
-std::string reweigh(const Contender& contender, const std::string& name, std::optional<std::int32_t> pid, bool lowers) {
+std::string reweigh(const Contender& contender, const std::string& name, std::optional<std::int32_t> pid, bool lowers,
+                    const OwnerTable& owners) {
   const std::string_view verb = lowers ? "lower" : "raise";
   const int nice = lowers ? 19 : -10;
   switch (contender.kind) {
-    case Contender::Kind::cgroup:
-      return fmt::format("{} the CPU weight of {}", verb, cgroup_name_in_text(contender.cgroup));
+    case Contender::Kind::cgroup: {
+      const std::string command = weight_command(contender.cgroup, lowers, owners);
+      return fmt::format("{} the CPU weight of {}{}", verb, cgroup_name_in_text(contender.cgroup, owners),
+                         command.empty() ? "" : " (" + command + ")");
+    }
     case Contender::Kind::autogroup:
       return fmt::format("{} the weight of {}'s session (echo {} > /proc/{}/autogroup)", verb, name, nice,
                          pid_or_blank(pid));
@@ -93,13 +98,24 @@ std::string name_of(const Victim& victim) {
   return victim.waiter.program.empty() ? "the victim" : terminal_safe(victim.waiter.program);
 }
 
+/// Empty if the contender is not known.
+std::string strengthen(const Contender& ours, const Victim& victim, const OwnerTable& owners) {
+  // Within its own container, a pod's request does not count.
+  const bool is_inside = ours.kind != Contender::Kind::cgroup ||
+                         !name_cgroup(ours.cgroup.substr(0, ours.cgroup.rfind('/'))).container_id.empty();
+  const std::string request = is_inside ? "" : pods_request_advice(victim.waiter.cgroup, owners);
+  return request.empty() ? reweigh(ours, name_of(victim), victim.pid, false, owners) : request;
+}
+
 /// A pod may hold a service's helpers too, but each of its containers has a weight of its own.
-bool share_a_service(const std::string& one, const std::string& other) {
+bool share_a_service(const std::string& one, const std::string& other, const OwnerTable& owners) {
+  // A redacted path has no ids.
+  const OwnedCgroup* named = owners.find(one);
+  if (named != nullptr && !named->owner.container.empty() && named == owners.find(other)) return true;
   const CgroupName first = name_cgroup(one);
   const CgroupName second = name_cgroup(other);
   if (!first.container_id.empty() || !second.container_id.empty()) return first.container_id == second.container_id;
-  // A scope is a login session or the like, and a user's manager holds all that they run.
-  return first.unit == second.unit && first.unit.ends_with(".service") && !first.unit.starts_with("user@");
+  return first.unit == second.unit && first.is_service();
 }
 
 }  // namespace
@@ -116,7 +132,8 @@ Victim victim_of(const RowKey& key, const Row& row, const Snapshot& snapshot) {
 
 Victim victim_of(const Task& task) { return {waiter_of(task), shown_pid(task.pid)}; }
 
-std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Scope& scope) {
+std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Snapshot& snapshot) {
+  const Scope& scope = snapshot.scope;
   if (follows_command(scope)) return culprit.scope_ns;
   const std::string& cgroup = victim.waiter.cgroup;
   const bool is_beside = culprit.cgroup.value_or(cgroup) == cgroup;
@@ -125,14 +142,14 @@ std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Scope& 
   const bool is_own = (culprit.comm == victim.waiter.program && is_kin && (is_beside || cgroup.empty())) ||
                       (victim.pid && culprit.pid == victim.pid) ||
                       (is_beside && cgroup != "/" && std::ranges::count(scope.cgroups, cgroup) > 0) ||
-                      (culprit.cgroup && share_a_service(*culprit.cgroup, cgroup));
+                      (culprit.cgroup && share_a_service(*culprit.cgroup, cgroup, snapshot.owners));
   return is_own ? culprit.ns : culprit.scope_ns;
 }
 
-std::string remedy_against(const Culprit& culprit, const Victim& victim, std::uint32_t cpu_count) {
+std::string remedy_against(const Culprit& culprit, const Victim& victim, const Snapshot& snapshot) {
   const std::string name = terminal_safe(culprit.comm);
   const auto move = [&](const std::string& who) {
-    if (cpu_count == 1) return std::string("add a CPU");
+    if (snapshot.cpu_count == 1) return std::string("add a CPU");
     return culprit.cpu ? fmt::format("move {} off CPU {}", who, *culprit.cpu)
                        : fmt::format("confine {} to other CPUs", who);
   };
@@ -154,24 +171,28 @@ std::string remedy_against(const Culprit& culprit, const Victim& victim, std::ui
     return fmt::format("make {} an ordinary task (chrt -a -o -p 0 {}), or {}; SCHED_IDLE yields to every other task.",
                        name_of(victim), pid_or_blank(victim.pid), move(name));
   }
+  if (theirs.kind == Contender::Kind::cgroup) {
+    std::string remedy = platform_remedy_against(*culprit.cgroup, victim.waiter.cgroup, snapshot.owners);
+    if (!remedy.empty()) return remedy;
+  }
   const bool is_at_weakest = theirs.kind == Contender::Kind::task &&
                              (culprit.standing.prio == WEAKEST_PRIO || has_idle_policy(culprit.standing));
   const bool raises = is_at_weakest || theirs.kind == Contender::Kind::unknown;
   const std::string setting =
-      raises ? reweigh(ours, name_of(victim), victim.pid, false) : reweigh(theirs, name, culprit.pid, true);
+      raises ? strengthen(ours, victim, snapshot.owners) : reweigh(theirs, name, culprit.pid, true, snapshot.owners);
   if (setting.empty()) return move(name) + "; renice works only if the two share a cgroup and a session.";
   const bool is_named = !raises && (theirs.kind == Contender::Kind::task || theirs.cgroup == culprit.cgroup);
   return fmt::format("{}, or {}.", setting, move(is_named ? "it" : name));
 }
 
-std::string remedy_against_crowd(const std::vector<Culprit>& crowd, const Victim& victim) {
+std::string remedy_against_crowd(const std::vector<Culprit>& crowd, const Victim& victim, const OwnerTable& owners) {
   std::map<Contender, std::uint64_t> blamed_ns{{{}, 0}};
   for (const Culprit& culprit : crowd) {
     const bool has_weight = rank_of(&culprit.standing) >= RANK_ORDINARY;
     blamed_ns[has_weight ? contenders_of(culprit, victim.waiter).victims : Contender{}] += culprit.ns;
   }
   const auto most = std::ranges::max_element(blamed_ns, {}, [](const auto& entry) { return entry.second; });
-  const std::string setting = reweigh(most->first, name_of(victim), victim.pid, false);
+  const std::string setting = strengthen(most->first, victim, owners);
   return setting.empty() ? "give it CPUs of its own." : setting + ", or give it CPUs of its own.";
 }
 

@@ -23,12 +23,12 @@ Victim victim_of(const Task& task);
 
 /// The part of a culprit's time for which it was the victim's own: in the scope with it, or of its program or service.
 /// No remedy may hold those back.
-std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Scope& scope);
+std::uint64_t own_ns(const Culprit& culprit, const Victim& victim, const Snapshot& snapshot);
 
 /// A setting that the scheduler heeds between these two, and failing that a way to part them.
-std::string remedy_against(const Culprit& culprit, const Victim& victim, std::uint32_t cpu_count);
+std::string remedy_against(const Culprit& culprit, const Victim& victim, const Snapshot& snapshot);
 /// Where no one culprit is worth acting on.
-std::string remedy_against_crowd(const std::vector<Culprit>& crowd, const Victim& victim);
+std::string remedy_against_crowd(const std::vector<Culprit>& crowd, const Victim& victim, const OwnerTable& owners);
 /// For a deadline or real-time task that the kernel keeps off a CPU which it would otherwise get.
 std::string_view remedy_for_budget(sched_rank rank);
 

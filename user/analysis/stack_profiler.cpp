@@ -28,6 +28,7 @@ void StackProfiler::on_end(std::uint64_t end_ns) {
   profile_.end_unix_ns = header.unix_ns(end_ns);
   profile_.duration_ns = elapsed_ns(header.start_ns, end_ns);
   profile_.lost += timeline_->lost();
+  profile_.owners = timeline_->owners();
 }
 
 }  // namespace waitscope

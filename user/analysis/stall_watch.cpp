@@ -156,7 +156,7 @@ class StallWatch::State {
     ChainTree tree;
     tree.add(ledger_, thread, piece);
     Chain chain = tree.heaviest(piece.ns);
-    disks_.extend(chain, program_of(thread.task()), piece.reason, piece.particulars().on, piece.ns);
+    disks_.extend(chain, {program_of(thread.task()), thread.task().cgroup}, piece.reason, piece.particulars().on, piece.ns);
     return chain;
   }
 

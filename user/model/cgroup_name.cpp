@@ -111,8 +111,4 @@ std::string_view top_cgroup_with(std::string_view path, std::string CgroupName::
   return path.substr(0, end);
 }
 
-std::string cgroup_label(std::string_view path, std::size_t max_bytes) {
-  return path.size() <= max_bytes ? std::string(path) : name_cgroup(path).short_name;
-}
-
 }  // namespace waitscope

@@ -33,7 +33,4 @@ std::string readable_unit(std::string unit);
 /// The start of a path that is the unit's, the pod's or the container's own cgroup. Empty if it has no such part.
 std::string_view top_cgroup_with(std::string_view path, std::string CgroupName::* part);
 
-/// The path if it is no longer than `max_bytes`, otherwise its short name. Neither is made safe to print.
-std::string cgroup_label(std::string_view path, std::size_t max_bytes);
-
 }  // namespace waitscope

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -39,9 +40,16 @@ std::string short_symbol(std::string_view name) {
   return shown;
 }
 
-std::string chain_text(const Chain& chain) {
+std::string in_new_home(const ChainLink& link, const ChainLink* before, const OwnerTable& owners) {
+  const std::string home = owners.in_home(link.cgroup.value_or(""));
+  return before != nullptr && owners.in_home(before->cgroup.value_or("")) == home ? "" : home;
+}
+
+std::string chain_text(const Chain& chain, const OwnerTable& owners) {
   std::vector<std::string> names;
-  for (const ChainLink& link : chain) names.push_back(terminal_safe(link.comm));
+  for (const ChainLink* before = nullptr; const ChainLink& link : chain) {
+    names.push_back(terminal_safe(link.comm) + in_new_home(link, std::exchange(before, &link), owners));
+  }
   if (chain.empty()) return "";
   return fmt::format("{}{}{}", fmt::join(names, " < "), chain.back().is_rival ? "" : ", ",
                      chain.back().is_rival ? "" : entry_of(chain.back().reason).key);

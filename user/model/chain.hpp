@@ -32,8 +32,10 @@ inline bool ends_in_deadlock(const Chain& chain) { return !chain.empty() && chai
 
 /// Without parameters, template arguments and anonymous namespaces.
 std::string short_symbol(std::string_view name);
-/// "app < redis-server, running"; empty for an empty chain. It is safe to print.
-std::string chain_text(const Chain& chain);
+/// "app < redis-server in shop/db-0/redis, running"; empty for an empty chain. It is safe to print.
+std::string chain_text(const Chain& chain, const OwnerTable& owners);
+/// OwnerTable::in_home of a link, unless the link before it has said the same.
+std::string in_new_home(const ChainLink& link, const ChainLink* before, const OwnerTable& owners);
 /// The innermost frames that say what the code is doing: "keysCommand < call < processCommand". It is safe to print.
 std::string code_text(const Stack& stack);
 

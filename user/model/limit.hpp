@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace waitscope {
 
@@ -15,5 +16,10 @@ struct Limit {
 
   auto operator<=>(const Limit&) const = default;
 };
+
+/// "20 ms per 100 ms": exact, since it is a setting.
+std::string quota_text(const Limit& limit);
+/// The two numbers of such a text; 0 where it is not one.
+Limit quota_from_text(std::string_view text);
 
 }  // namespace waitscope

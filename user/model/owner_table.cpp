@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "model/cgroup_name.hpp"
 
 namespace waitscope {
@@ -63,13 +64,22 @@ std::string OwnerTable::name_of(std::string_view path) const {
 }
 
 std::string OwnerTable::label(std::string_view path, std::size_t max_bytes) const {
-  return find(path) != nullptr ? name_of(path) : cgroup_label(path, max_bytes);
+  const std::string name = path.size() > max_bytes || is_contained(path) ? name_of(path) : "";
+  return name.empty() ? std::string(path) : name;
 }
 
 std::string OwnerTable::home_of(std::string_view path) const {
-  const CgroupName name = name_cgroup(path);
-  const bool is_home = find(path) != nullptr || !name.pod_uid.empty() || !name.container_id.empty() || name.is_service();
-  return is_home ? name_of(path) : "";
+  return is_contained(path) || name_cgroup(path).is_service() ? name_of(path) : "";
+}
+
+std::string OwnerTable::in_home(std::string_view path) const {
+  const std::string home = home_of(path);
+  return home.empty() ? "" : " in " + terminal_safe(home);
+}
+
+bool OwnerTable::is_contained(std::string_view path) const {
+  const CgroupName ids = name_cgroup(path);
+  return !ids.pod_uid.empty() || !ids.container_id.empty() || find(path) != nullptr;
 }
 
 }  // namespace waitscope

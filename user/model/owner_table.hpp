@@ -50,6 +50,10 @@ class OwnerTable {
   std::string label(std::string_view path, std::size_t max_bytes) const;
   /// The name of the pod, container or service that a program runs in. Empty in a login session, or a plain cgroup.
   std::string home_of(std::string_view path) const;
+  /// " in shop/web-0/app", to follow the name of a thread; or nothing. It is safe to print.
+  std::string in_home(std::string_view path) const;
+  /// Whether it is at or below a pod or container, named or not.
+  bool is_contained(std::string_view path) const;
 
  private:
   std::vector<Entry> entries_;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "bpf/rules/thread_clock.h"
+#include "model/owner_table.hpp"
 #include "model/reasons.hpp"
 #include "model/stack.hpp"
 
@@ -28,6 +29,10 @@ inline constexpr std::string_view datagram_kind = "datagram";
 
 /// In a few words, as `on` has it: "127.0.0.1:6379", "fdatasync /db/wal on vda", "flock /run/a.lock".
 std::string obstacle_text(Reason reason, const Obstacle& obstacle);
+/// The same for people, with a pod's or container's name in place of paths that are made of ids.
+std::string obstacle_label(Reason reason, Obstacle obstacle, const OwnerTable& owners);
+/// The cgroup that an obstacle is about; empty if its name is something else.
+std::string_view obstacles_cgroup(Reason reason, const Obstacle& obstacle);
 
 /// Who held the lock, served the request, sent the signal, had the CPU, or else just ended the sleep.
 struct Behind {

@@ -8,9 +8,9 @@
 namespace waitscope {
 namespace {
 
-// With their nodes, and what the allocator adds.
+// With their nodes, and what the allocator adds; a thread also has its cgroup's path.
 constexpr std::size_t stack_row_bytes = sizeof(StackRow) + 32;
-constexpr std::size_t stack_owner_bytes = sizeof(RowKey) + 80;
+constexpr std::size_t stack_owner_bytes = sizeof(RowKey) + 80 + 128;
 
 bool has_detail(const StackRow& row) { return row.stack || row.thread->comm; }
 
@@ -83,7 +83,7 @@ std::uint64_t StackRows::blur_lightest() {
 
 void StackProfile::add(const Task* task, thread_state state, const Stack* stack, std::uint64_t ns,
                        std::uint64_t count) {
-  static const Grouping by_thread{{GroupKey::thread}};
+  static const Grouping by_thread{{GroupKey::thread, GroupKey::cgroup}};
   add(task != nullptr ? make_key(by_thread, *task, std::nullopt) : RowKey{.overflow = true}, state, stack, ns, count);
 }
 

@@ -10,6 +10,7 @@
 #include "bpf/rules/thread_clock.h"
 #include "model/facts.hpp"
 #include "model/loss.hpp"
+#include "model/owner_table.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack.hpp"
@@ -30,7 +31,7 @@ struct StackFilter {
 
 /// The time that one thread spent in one state under one stack.
 struct StackRow {
-  const RowKey* thread = nullptr;  // its tid, pid and name; or the overflow key, which may keep the name
+  const RowKey* thread = nullptr;  // its tid, pid, name and cgroup; or the overflow key, which may keep the name
   thread_state state = STATE_ASLEEP;
   StackRef stack;  // null if unknown
   // A set finds a row by the members above.
@@ -79,6 +80,7 @@ struct StackProfile {
   std::optional<std::int64_t> end_unix_ns;
   std::uint64_t duration_ns = 0;
   Losses lost;
+  OwnerTable owners;
   StackRows rows;
   std::size_t max_bytes = std::size_t{56} << 20U;  // of the rows
 

@@ -54,6 +54,7 @@ class CsvView final : public TableView {
   void slow_span(const SlowSpan& span, std::string& out) override {
     write_header(out);
     settings_.end_unix_ns = span.end_unix_ns;
+    settings_.owners = span.owners;
     out += line_of(settings_, {key_of(span, settings_.by), row_of(span)}, true).cells();
   }
 
@@ -68,6 +69,7 @@ class CsvView final : public TableView {
     line.add("kind", is_span ? snapshot.kind->slow_key : snapshot.kind->key);
     add_snapshot_cells(line, snapshot, is_span);
     line.add_flag("partial", row.second.partial);
+    add_name_cell(line, row.first, snapshot.by, snapshot.owners);
     return line;
   }
 
@@ -94,6 +96,10 @@ void add_key_cells(CsvLine& line, const RowKey& key, const Grouping& by) {
       line.add(field.name, key.overflow && holds_names ? "(overflow)" : "");
     }
   }
+}
+
+void add_name_cell(CsvLine& line, const RowKey& key, const Grouping& by, const OwnerTable& owners) {
+  if (by.has(GroupKey::cgroup)) line.add("cgroup_name", csv_text(owners.name_of(key.cgroup.value_or(""))));
 }
 
 std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, SortKey sort) {

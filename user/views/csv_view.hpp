@@ -11,5 +11,7 @@ namespace waitscope {
 std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, SortKey sort);
 
 void add_key_cells(CsvLine& line, const RowKey& key, const Grouping& by);
+/// `cgroup_name`, if the key has a cgroup. It comes last, so that no other column depends on it.
+void add_name_cell(CsvLine& line, const RowKey& key, const Grouping& by, const OwnerTable& owners);
 
 }  // namespace waitscope

@@ -20,9 +20,9 @@ Grouping span_grouping(const TableKind* kind) {
   return by;
 }
 
-void write_limit(JsonWriter& json, const LimitShare& share) {
+void write_limit(JsonWriter& json, const LimitShare& share, const OwnerTable& owners) {
   json.object([&] {
-    json.key("cgroup").text_or_null(share.limit.cgroup);
+    write_cgroup(json, share.limit.cgroup, owners);
     json.key("quota_us").value(share.limit.quota_us);
     json.key("period_us").value(share.limit.period_us);
     json.key("file").text_or_null(share.limit.file);
@@ -30,10 +30,10 @@ void write_limit(JsonWriter& json, const LimitShare& share) {
   });
 }
 
-void write_causes(JsonWriter& json, const Row& row, const Facts& facts) {
+void write_causes(JsonWriter& json, const Row& row, const Facts& facts, const OwnerTable& owners) {
   json.key("causes_ns").object([&] { write_figures(json, cause_figures(row.cause_ns, facts)); });
   json.key("culprits").array([&] {
-    for (const Culprit& culprit : row.culprits) write_culprit(json, culprit);
+    for (const Culprit& culprit : row.culprits) write_culprit(json, culprit, owners);
   });
   json.key("throttled_by");
   if (!facts.throttling) {
@@ -41,7 +41,7 @@ void write_causes(JsonWriter& json, const Row& row, const Facts& facts) {
     return;
   }
   json.array([&] {
-    for (const LimitShare& share : row.throttled_by) write_limit(json, share);
+    for (const LimitShare& share : row.throttled_by) write_limit(json, share, owners);
   });
 }
 
@@ -51,14 +51,14 @@ void write_states(JsonWriter& json, const Row& row, const Facts& facts) {
 
 void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot) {
   const Row& row = keyed.second;
-  write_key(json.key("key"), keyed.first, snapshot.by);
+  write_key(json, keyed.first, snapshot.by, snapshot.owners);
   json.key("partial").value(row.partial);
   write_figures(json, scalar_figures(row, snapshot.kind, snapshot.facts));
   json.key("buckets");
   snapshot.facts.times ? write_buckets(json, row.histogram) : json.null();
   write_states(json, row, snapshot.facts);
   if (snapshot.kind->has_causes) {
-    write_causes(json, row, snapshot.facts);
+    write_causes(json, row, snapshot.facts, snapshot.owners);
     return;
   }
   json.key("errnos").object([&] {
@@ -66,13 +66,13 @@ void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot
   });
 }
 
-void write_pending_wait(JsonWriter& json, const PendingWait& wait) {
+void write_pending_wait(JsonWriter& json, const PendingWait& wait, const OwnerTable& owners) {
   json.object([&] {
     const Grouping by = span_grouping(&wait_table);
-    write_key(json.key("key"), make_key(by, wait.task, wait.cpu), by);
+    write_key(json, make_key(by, wait.task, wait.cpu), by, owners);
     json.key("ns").value(wait.ns);
     json.key("holder");
-    wait.holder ? write_culprit(json, *wait.holder) : json.null();
+    wait.holder ? write_culprit(json, *wait.holder, owners) : json.null();
     json.key("throttled").value(wait.throttled);
   });
 }
@@ -85,7 +85,7 @@ void write_heading(JsonWriter& json, const Snapshot& snapshot) {
   write_grouping(json.key("by"), snapshot.by);
   write_losses(json, snapshot.lost);
   json.key("pending");
-  snapshot.kind->has_causes ? write_pending(json, snapshot.pending) : json.null();
+  snapshot.kind->has_causes ? write_pending(json, snapshot) : json.null();
   if (snapshot.kind->has_calls) write_open_calls(json.key("unreturned"), snapshot);
 }
 
@@ -143,14 +143,26 @@ void write_time(JsonWriter& json, std::optional<std::int64_t> unix_ns) {
   json.key("time").text_or_null(unix_ns ? format_iso_time(*unix_ns) : "");
 }
 
-void write_key(JsonWriter& json, const RowKey& key, const Grouping& by) {
-  json.object([&] {
+void write_cgroup(JsonWriter& json, std::string_view path, const OwnerTable& owners) {
+  json.key("cgroup").text_or_null(path);
+  json.key("cgroup_name").text_or_null(owners.name_of(path));
+}
+
+void write_reason(JsonWriter& json, Reason reason, const Obstacle& on, const OwnerTable& owners) {
+  json.key("reason").value(entry_of(reason).key);
+  json.key("on").text_or_null(obstacle_text(reason, on));
+  json.key("on_name").text_or_null(owners.name_of(obstacles_cgroup(reason, on)));
+}
+
+void write_key(JsonWriter& json, const RowKey& key, const Grouping& by, const OwnerTable& owners) {
+  json.key("key").object([&] {
     if (key.overflow) {
       json.key("overflow").value(true);
       return;
     }
     for (const KeyField& field : key_fields(key, by)) json.key(field.name).value(field.value);
   });
+  if (by.has(GroupKey::cgroup)) json.key("cgroup_name").text_or_null(owners.name_of(key.cgroup.value_or("")));
 }
 
 void write_buckets(JsonWriter& json, const Histogram& histogram) {
@@ -178,16 +190,15 @@ void write_stack_or_null(JsonWriter& json, const StackRef& stack) {
   stack ? json.object([&] { write_stack(json, stack.get()); }) : json.null();
 }
 
-void write_chain(JsonWriter& json, const Chain& chain) {
+void write_chain(JsonWriter& json, const Chain& chain, const OwnerTable& owners) {
   json.array([&] {
     for (const ChainLink& link : chain) {
       json.object([&] {
         json.key("comm").value(link.comm);
         json.key("pid").value(link.pid);
         json.key("tid").value(link.tid);
-        json.key("cgroup").value(link.cgroup);
-        json.key("reason").value(entry_of(link.reason).key);
-        json.key("on").text_or_null(obstacle_text(link.reason, link.on));
+        write_cgroup(json, link.cgroup.value_or(""), owners);
+        write_reason(json, link.reason, link.on, owners);
         json.key("ns").value(link.ns);
         write_stack_or_null(json.key("stack"), link.stack);
       });
@@ -201,22 +212,23 @@ void write_sentences(JsonWriter& json, const std::vector<std::string>& sentences
   });
 }
 
-void write_culprit(JsonWriter& json, const Culprit& culprit) {
+void write_culprit(JsonWriter& json, const Culprit& culprit, const OwnerTable& owners) {
   json.object([&] {
     json.key("comm").value(culprit.comm);
-    json.key("cgroup").value(culprit.cgroup);
+    write_cgroup(json, culprit.cgroup.value_or(""), owners);
     json.key("pid").value(culprit.pid);
     json.key("cpu").value(culprit.cpu);
     json.key("ns").value(culprit.ns);
   });
 }
 
-void write_pending(JsonWriter& json, const Pending& pending) {
+void write_pending(JsonWriter& json, const Snapshot& waits) {
+  const Pending& pending = waits.pending;
   json.object([&] {
     json.key("count").value(pending.count);
     json.key("oldest_ns").value(pending.oldest.empty() ? Figure() : pending.oldest.front().ns);
     json.key("oldest").array([&] {
-      for (const PendingWait& wait : pending.oldest) write_pending_wait(json, wait);
+      for (const PendingWait& wait : pending.oldest) write_pending_wait(json, wait, waits.owners);
     });
   });
 }
@@ -234,7 +246,7 @@ void write_open_calls(JsonWriter& json, const Snapshot& calls) {
     json.key("longest").array([&] {
       for (const CutCall& cut : calls.open_calls.longest) {
         json.object([&] {
-          write_key(json.key("key"), make_key(by, cut.task, std::nullopt, cut.call), by);
+          write_key(json, make_key(by, cut.task, std::nullopt, cut.call), by, calls.owners);
           json.key("ns").value(cut.ns);
           write_times(cut);
           json.key("inherited").value(cut.is_inherited);
@@ -245,7 +257,7 @@ void write_open_calls(JsonWriter& json, const Snapshot& calls) {
   });
 }
 
-void write_findings(JsonWriter& json, const Findings& findings, bool has_chains) {
+void write_findings(JsonWriter& json, const Findings& findings, const OwnerTable* owners) {
   write_sentences(json.key("summary"), findings.sentences());
   json.key("findings").array([&] {
     for (const Finding& finding : findings.list) {
@@ -255,10 +267,10 @@ void write_findings(JsonWriter& json, const Findings& findings, bool has_chains)
         json.key("remedy").text_or_null(finding.remedy);
         json.key("limit").text_or_null(finding.limit);
         json.key("ruled_out").text_or_null(finding.ruled_out);
-        if (!has_chains) return;
+        if (owners == nullptr) return;
         json.key("ns").value(finding.reason ? Figure(finding.ns) : Figure());
         json.key("on").text_or_null(finding.on);
-        write_chain(json.key("chain"), finding.chain);
+        write_chain(json.key("chain"), finding.chain, *owners);
       });
     }
   });
@@ -282,10 +294,10 @@ void write_span(JsonWriter& json, const SlowSpan& span, const Facts& facts) {
   write_time(json, span.end_unix_ns);
   json.key("clock_ns").value(span.end_ns);
   const Grouping by = span_grouping(span.kind);
-  write_key(json.key("key"), key_of(span, by), by);
+  write_key(json, key_of(span, by), by, span.owners);
   json.key("ns").value(span.ns);
   if (span.kind->has_causes) {
-    write_causes(json, row_of(span), facts);
+    write_causes(json, row_of(span), facts, span.owners);
     return;
   }
   write_call(json, span);

@@ -99,16 +99,16 @@ void write_worst(JsonWriter& json, const std::vector<Span>& spans, const Recordi
   });
 }
 
-void write_delays(JsonWriter& json, const std::vector<Delay>& delays) {
+void write_delays(JsonWriter& json, const std::vector<Delay>& delays, const OwnerTable& owners) {
   json.array([&] {
     for (const Delay& delay : delays) {
       json.object([&] {
         json.key("victim").object([&] {
           json.key("comm").value(delay.victim);
-          json.key("cgroup").value(delay.victim_cgroup);
+          write_cgroup(json, delay.victim_cgroup.value_or(""), owners);
           json.key("waited_ns").value(delay.victim_waited_ns);
         });
-        write_culprit(json.key("culprit"), delay.culprit);
+        write_culprit(json.key("culprit"), delay.culprit, owners);
       });
     }
   });
@@ -137,7 +137,7 @@ void add_record_key(CsvLine& line, const RowKey& key) {
   line.add("syscall", key.syscall ? syscall_name(*key.syscall) : "");
 }
 
-CsvLine line_of_record(const ReportRecord& record, const Facts& facts) {
+CsvLine line_of_record(const ReportRecord& record, const Facts& facts, const OwnerTable& owners) {
   const Row none;
   const Row& row = record.row != nullptr ? *record.row : none;
   const bool is_timed = record.row != nullptr && facts.times;
@@ -166,6 +166,8 @@ CsvLine line_of_record(const ReportRecord& record, const Facts& facts) {
   line.add("cause", record.cause);
   line.add("text", csv_text(record.text));
   record.row != nullptr ? line.add_flag("partial", row.partial) : line.add("partial", "");
+  line.add("cgroup_name", csv_text(owners.name_of(record.key.cgroup.value_or(""))));
+  line.add("culprit_cgroup_name", culprit != nullptr ? csv_text(owners.name_of(culprit->cgroup.value_or(""))) : "");
   return line;
 }
 
@@ -174,7 +176,7 @@ class ReportCsv {
   explicit ReportCsv(const RecordingReport& report) : report_(report), facts_(report.header.facts) {}
 
   std::string text() && {
-    out_ = line_of_record({}, facts_).header();
+    out_ = line_of_record({}, facts_, {}).header();
     add({.kind = "recording",
          .count = report_.event_count,
          .sum_ns = facts_.times ? Figure(report_.duration_ns) : Figure(),
@@ -201,7 +203,7 @@ class ReportCsv {
   }
 
  private:
-  void add(const ReportRecord& record) { out_ += line_of_record(record, facts_).cells(); }
+  void add(const ReportRecord& record) { out_ += line_of_record(record, facts_, report_.programs.owners).cells(); }
 
   void add_findings() {
     for (const std::string& sentence : report_.findings.sentences()) add({.kind = "summary", .text = sentence});
@@ -267,14 +269,14 @@ std::string report_json(const RecordingReport& report) {
   json.object([&] {
     write_kind(json, "report");
     write_source(json, report);
-    write_findings(json, report.findings, true);
+    write_findings(json, report.findings, &report.programs.owners);
     member("reasons", report.is_explained(), [&] { write_explained_rows(json, report.explanation); });
     member("critical_path", report.is_explained(), [&] { write_critical_path(json, report.explanation); });
-    member("pending", facts.switches, [&] { write_pending(json, report.programs.pending); });
+    member("pending", facts.switches, [&] { write_pending(json, report.programs); });
     member("unreturned", facts.calls, [&] { write_open_calls(json, report.calls); });
     member("hold_ups", facts.stacks && facts.sees_sleeps(), [&] { write_hold_ups(json, report); });
     member("worst_waits", facts.switches, [&] { write_worst(json, report.worst_waits, report); });
-    member("delays", facts.switches, [&] { write_delays(json, report.delays); });
+    member("delays", facts.switches, [&] { write_delays(json, report.delays, report.programs.owners); });
     const IdleBesideWaits idle = report.idle_beside_waits.value_or(IdleBesideWaits());
     member("idle_beside_waits", report.idle_beside_waits.has_value(), [&] {
       json.object([&] {

@@ -8,7 +8,6 @@
 #include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/cgroup_name.hpp"
 #include "views/figures.hpp"
 #include "views/report_stacks.hpp"
 #include "views/report_view.hpp"
@@ -25,9 +24,9 @@ constexpr std::size_t longest_cgroup_in_report = 26;
 constexpr std::size_t longest_whole_call = 42;
 constexpr std::size_t longest_causes = 52;
 
-std::string program_label(const std::string& comm, const std::optional<std::string>& cgroup) {
+std::string program_label(const std::string& comm, const std::optional<std::string>& cgroup, const OwnerTable& owners) {
   if (cgroup.value_or("/") == "/") return terminal_safe(comm);
-  return terminal_safe(comm + " (" + cgroup_label(*cgroup, longest_cgroup_in_report) + ")");
+  return terminal_safe(comm + " (" + owners.label(*cgroup, longest_cgroup_in_report) + ")");
 }
 
 std::string brief_causes_text(const SlowSpan& wait) {
@@ -87,8 +86,8 @@ class ReportText {
     add_syscalls();
     lines_.emplace_back();
     for (const StackCut cut : cuts_) add_sentence(cut_note(cut));
-    append_lines(lines_, pending_lines(report_.programs.pending, page_.width));
-    if (report_.header.facts.calls) append_lines(lines_, open_call_lines(report_.calls.open_calls, page_.width));
+    append_lines(lines_, pending_lines(report_.programs, page_.width));
+    if (report_.header.facts.calls) append_lines(lines_, open_call_lines(report_.calls, page_.width));
     add_sentence(source_line(), Tone::faint);
     append_lines(lines_, note_lines(report_.notes, page_.width));
     add_sentence(losses_text(report_.lost));
@@ -171,6 +170,15 @@ class ReportText {
             tid ? std::to_string(*tid) : "-", format_duration(span.ns)};
   }
 
+  /// The table has no room for a container's name.
+  TextLines lines_under(const SlowSpan& span) {
+    TextLines lines;
+    if (span.owners.is_contained(span.task.cgroup))
+      lines.push_back({"   " + span.owners.in_home(span.task.cgroup), Tone::faint});
+    append_lines(lines, stack_lines(span.stack, 4));
+    return lines;
+  }
+
   void add_worst_waits() {
     TextTable table{{{"AT"}, {"THREAD", true, 0, 15}, {"TID"}, {"WAITED"}, {"CPU"}, {"CAUSES", true, 0, 30}}};
     std::vector<TextLines> under;
@@ -178,7 +186,7 @@ class ReportText {
       std::vector<std::string>& cells = table.rows.emplace_back(span_cells(wait));
       cells.push_back(wait.cpu ? std::to_string(*wait.cpu) : "-");
       cells.push_back(brief_causes_text(wait));
-      under.push_back(stack_lines(wait.stack, 4));
+      under.push_back(lines_under(wait));
     }
     add_section("Worst waits", lay_out(table, page_.width), report_.programs.total().histogram.count(), under);
   }
@@ -186,8 +194,9 @@ class ReportText {
   void add_delays() {
     TextTable table{{{"CULPRIT", true, 0, 30}, {"DELAYED", true, 0, 30}, {"BY"}, {"OF ITS WAITS"}}};
     for (const Delay& delay : first_of(report_.delays)) {
-      table.rows.push_back({program_label(delay.culprit.comm, delay.culprit.cgroup),
-                            program_label(delay.victim, delay.victim_cgroup), format_duration(delay.culprit.ns),
+      table.rows.push_back({program_label(delay.culprit.comm, delay.culprit.cgroup, report_.programs.owners),
+                            program_label(delay.victim, delay.victim_cgroup, report_.programs.owners),
+                            format_duration(delay.culprit.ns),
                             format_percent(delay.culprit.ns, delay.victim_waited_ns)});
     }
     add_section("Who delayed whom", lay_out(table, page_.width), report_.delay_count);
@@ -227,7 +236,7 @@ class ReportText {
         cells.insert(cells.end(), {format_duration(row_of(call).busy_ns()), mostly_busy_text(call.time_ns)});
       }
       cells.push_back(brief_call_text(call));
-      TextLines& lines = under.emplace_back(stack_lines(call.stack, 4));
+      TextLines& lines = under.emplace_back(lines_under(call));
       // These calls are here for their time not asleep, which the waker of a mere sleep does not explain.
       const bool was_blocked = call.sleep && call.sleep->state == STATE_BLOCKED;
       if (was_blocked && is_untold(*call.sleep)) append_lines(lines, waker_lines(*call.sleep));
@@ -245,7 +254,8 @@ class ReportText {
       const Row& row = keyed->second;
       const Histogram& calls = row.histogram;
       std::vector<std::string>& cells = table.rows.emplace_back();
-      cells = {key_text(keyed->first, report_.calls), format_count(calls.count()), format_count(row.errors)};
+      cells = {key_text(keyed->first, report_.calls.by, report_.calls.owners), format_count(calls.count()),
+               format_count(row.errors)};
       for (const Figure ns : {Figure(calls.sum_ns()), calls.min_ns(), calls.mean_ns(), calls.max_ns()}) {
         if (facts_.times) cells.push_back(format_duration(ns.value_or(0)));
       }

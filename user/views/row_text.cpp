@@ -8,7 +8,6 @@
 #include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/cgroup_name.hpp"
 #include "views/figures.hpp"
 #include "views/histogram_text.hpp"
 
@@ -37,13 +36,14 @@ std::vector<TextColumn> key_columns(const Grouping& by) {
   // Beside a tid, the pid is the first thing that can be spared.
   if (by.has_pid()) columns.push_back({"PID", false, by.has_tid() ? 9 : 0});
   if (by.has_tid()) columns.push_back({"TID"});
-  if (by.has(GroupKey::cgroup)) columns.push_back({"CGROUP", true, 0, 25});
+  if (by.has(GroupKey::cgroup))
+    columns.push_back({.title = "CGROUP", .left = true, .cut_width = 25, .cuts_middle = true});
   if (by.has(GroupKey::cpu)) columns.push_back({"CPU"});
   if (columns.empty()) columns.push_back({"", true});
   return columns;
 }
 
-Cells key_cells(const RowKey& key, const Grouping& by) {
+Cells key_cells(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
   const std::string unknown(not_known);
   Cells cells;
   if (by.has(GroupKey::syscall)) cells.push_back(key.syscall ? syscall_cell(*key.syscall) : unknown);
@@ -51,7 +51,7 @@ Cells key_cells(const RowKey& key, const Grouping& by) {
   if (by.has_pid()) cells.push_back(number_cell(key.pid));
   if (by.has_tid()) cells.push_back(number_cell(key.tid));
   if (by.has(GroupKey::cgroup)) {
-    cells.push_back(key.cgroup ? terminal_safe(cgroup_label(*key.cgroup, longest_cgroup_cell)) : unknown);
+    cells.push_back(key.cgroup ? terminal_safe(owners.label(*key.cgroup, longest_cgroup_cell)) : unknown);
   }
   if (by.has(GroupKey::cpu)) cells.push_back(number_cell(key.cpu));
   if (cells.empty()) cells.emplace_back("all");
@@ -83,7 +83,7 @@ std::string mostly_cell(const Row& row) {
   const std::uint64_t whole_ns = row.histogram.sum_ns();
   const std::uint64_t unfinished_ns = elapsed_ns(whole_ns, row.time_ns[STATE_WAITING]);
   if (unfinished_ns > whole_ns) return "unfinished " + format_percent(unfinished_ns, unfinished_ns + whole_ns);
-  const std::vector<WaitPart> parts = wait_parts(row);
+  const std::vector<WaitPart> parts = wait_parts(row, {});
   if (parts.empty()) return std::string(not_known);
   return fmt::format("{} {}", cut_to_width(parts[0].name, 15), format_percent(parts[0].ns, whole_ns));
 }
@@ -136,7 +136,7 @@ TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> r
   if (!reasons.empty())
     table.columns.push_back({.title = "REASON", .left = true, .drop_rank = 1, .cut_width = 34, .cuts_middle = true});
   for (const KeyedRow* row : rows) {
-    Cells& cells = table.rows.emplace_back(key_cells(row->first, snapshot.by));
+    Cells& cells = table.rows.emplace_back(key_cells(row->first, snapshot.by, snapshot.owners));
     if (hides_pid) cells.erase(cells.begin() + pid_column);
     waits ? add_wait_cells(cells, row->second, snapshot.facts)
           : add_call_cells(cells, row->second, snapshot.facts, page);
@@ -151,10 +151,10 @@ bool has_partial_rows(std::span<const KeyedRow* const> rows) {
   return std::ranges::any_of(rows, [](const KeyedRow* row) { return row->second.partial; });
 }
 
-std::string key_text(const RowKey& key, const Snapshot& snapshot) {
-  Cells cells = key_cells(key, snapshot.by);
+std::string key_text(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
+  Cells cells = key_cells(key, by, owners);
   if (key.overflow) return cells.front();
-  if (snapshot.by.has(GroupKey::cpu)) cells.back().insert(0, "CPU ");
+  if (by.has(GroupKey::cpu)) cells.back().insert(0, "CPU ");
   return fmt::format("{}", fmt::join(cells, " "));
 }
 
@@ -172,7 +172,7 @@ std::string errors_text(const Row& row) {
   return ranked_list(std::move(amounts), format_count);
 }
 
-std::vector<WaitPart> wait_parts(const Row& row) {
+std::vector<WaitPart> wait_parts(const Row& row, const OwnerTable& owners) {
   std::vector<WaitPart> parts;
   const auto add = [&](WaitPart part) {
     if (part.ns == 0) return;
@@ -180,11 +180,11 @@ std::vector<WaitPart> wait_parts(const Row& row) {
     parts.insert(shorter, std::move(part));
   };
   for (const Culprit& culprit : row.culprits) {
-    add({terminal_safe(culprit.comm), terminal_safe(cgroup_label(culprit.cgroup.value_or(""), 40)), culprit.pid,
-         culprit.ns});
+    add({terminal_safe(culprit.comm), terminal_safe(owners.label(culprit.cgroup.value_or(""), 40)), culprit.pid,
+         culprit.ns, owners.in_home(culprit.cgroup.value_or(""))});
   }
   std::string limit;
-  if (!row.throttled_by.empty()) limit = terminal_safe(cgroup_label(row.throttled_by.front().limit.cgroup, 40));
+  if (!row.throttled_by.empty()) limit = terminal_safe(owners.label(row.throttled_by.front().limit.cgroup, 40));
   const CauseTimes unlisted_ns = row.unlisted_ns();
   for (std::size_t cause = 0; cause < CAUSE_COUNT; ++cause) {
     add({std::string(cause_table[cause].name), cause == CAUSE_THROTTLED ? limit : "", {}, unlisted_ns[cause]});
@@ -194,9 +194,10 @@ std::vector<WaitPart> wait_parts(const Row& row) {
 
 std::string wait_causes_text(const SlowSpan& wait) {
   Cells items;
-  for (const WaitPart& part : wait_parts(row_of(wait))) {
+  for (const WaitPart& part : wait_parts(row_of(wait), wait.owners)) {
     if (part.ns < wait.ns / 100 || items.size() == parts_per_slow_wait) break;
-    items.push_back(part.name + " " + format_duration(part.ns));
+    const bool is_elsewhere = part.home != wait.owners.in_home(wait.task.cgroup);
+    items.push_back(part.name + (is_elsewhere ? part.home : "") + " " + format_duration(part.ns));
   }
   return fmt::format("{}", fmt::join(items, ", "));
 }

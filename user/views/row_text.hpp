@@ -24,7 +24,7 @@ inline constexpr std::string_view partial_note =
     "+ marks a partial row: a table was full, and some of its figures may be in (overflow)";
 
 /// A row's key in a few words: "fdatasync redis-server 800".
-std::string key_text(const RowKey& key, const Snapshot& snapshot);
+std::string key_text(const RowKey& key, const Grouping& by, const OwnerTable& owners);
 
 /// Longest first, without the parts that are zero or not known: "blocked 47 ms, running 1 ms".
 std::string states_text(const StateTimes& time_ns, const Facts& facts);
@@ -38,10 +38,11 @@ struct WaitPart {
   std::string detail;  // the culprit's cgroup, or the limit
   std::optional<std::int32_t> pid;
   std::uint64_t ns = 0;
+  std::string home;  // " in shop/batch-0/gzip", for a culprit that has one
 };
 
 /// Causes, with culprits in place of `sibling` and `other`; longest first.
-std::vector<WaitPart> wait_parts(const Row& row);
+std::vector<WaitPart> wait_parts(const Row& row, const OwnerTable& owners);
 
 /// The largest of those parts: "backup 40 ms, idle CPU 1 ms".
 std::string wait_causes_text(const SlowSpan& wait);

@@ -45,17 +45,20 @@ std::string totals_text(const Row& total, const Snapshot& snapshot) {
   return fmt::format("{}, {} in all", text, format_duration(total.histogram.sum_ns()));
 }
 
-TextLines pending_lines(const Pending& pending, std::size_t width) {
+TextLines pending_lines(const Snapshot& waits, std::size_t width) {
+  const Pending& pending = waits.pending;
   if (pending.oldest.empty() || pending.oldest.front().ns < least_listed_ns) return {};
   const PendingWait& wait = pending.oldest.front();
   const auto tid = shown_pid(wait.task.tid);
   const std::string several = pending.count > 1 ? format_count(pending.count) + " threads, the oldest " : "";
-  return wrap_text(fmt::format("pending: {}{}{} for {} on CPU {}", several, terminal_safe(wait.task.comm),
-                               tid ? fmt::format(" {}", *tid) : "", format_duration(wait.ns), wait.cpu),
+  return wrap_text(fmt::format("pending: {}{}{}{} for {} on CPU {}", several, terminal_safe(wait.task.comm),
+                               tid ? fmt::format(" {}", *tid) : "", waits.owners.in_home(wait.task.cgroup),
+                               format_duration(wait.ns), wait.cpu),
                    width);
 }
 
-TextLines open_call_lines(const CutCalls& open, std::size_t width) {
+TextLines open_call_lines(const Snapshot& calls, std::size_t width) {
+  const CutCalls& open = calls.open_calls;
   TextLines lines;
   std::uint64_t unlisted = open.count;
   for (const CutCall& cut : open.longest) {
@@ -67,8 +70,8 @@ TextLines open_call_lines(const CutCalls& open, std::size_t width) {
                              : off_cpu_ns == cut.asleep_ns ? "asleep for " + format_duration(off_cpu_ns)
                                                            : "blocked for " + format_duration(off_cpu_ns);
     const std::string text = fmt::format(
-        "unreturned: {} in {}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
-        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", time,
+        "unreturned: {} in {}{}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
+        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_home(cut.task.cgroup), time,
         cut.call && cut.is_inherited ? ", entered before the trace" : "",
         cut.threads > 1 ? fmt::format("; the longest of {} threads", format_count(cut.threads)) : "");
     append_lines(lines, wrap_text(text, width));

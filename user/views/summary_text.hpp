@@ -18,10 +18,10 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
 std::string totals_text(const Row& total, const Snapshot& snapshot);
 
 /// "pending: 2 threads, the oldest api 812 for 3 ms on CPU 1"; nothing if all are below a millisecond.
-TextLines pending_lines(const Pending& pending, std::size_t width);
+TextLines pending_lines(const Snapshot& waits, std::size_t width);
 
 /// "unreturned: futex in api 812, asleep for 3 s", a line for each of the longest, from a millisecond on.
-TextLines open_call_lines(const CutCalls& open, std::size_t width);
+TextLines open_call_lines(const Snapshot& calls, std::size_t width);
 
 /// "lost: none", or "lost: missed_switch 2".
 std::string losses_text(const Losses& lost);

@@ -56,16 +56,20 @@ class TextView final : public TableView {
                          : fmt::format("{}.{:06}", span.end_ns / 1'000'000'000, span.end_ns % 1'000'000'000 / 1000);
     const auto tid = shown_pid(span.task.tid);
     const bool is_wait = span.kind->has_causes;
+    const std::string home = span.owners.in_home(span.task.cgroup);
     const std::string start =
-        fmt::format("{}  {} {}  ", time, terminal_safe(span.task.comm), tid ? std::to_string(*tid) : "-");
+        fmt::format("{}  {} {}{}  ", time, terminal_safe(span.task.comm), tid ? std::to_string(*tid) : "-", home);
     std::string line = start + (is_wait ? slow_wait_text(span) : slow_call_times(span, facts_));
     // One span stays one line, for grep: its smallest parts go first.
     while (display_width(line) > page_.width && line.rfind(", ") != std::string::npos &&
            line.rfind(", ") > line.rfind(": ")) {
       line.erase(line.rfind(", "));
     }
-    // The file is what a reader is looking for, so a call is never cut, however long that makes its line.
-    write({{is_wait ? cut_to_width(line, page_.width) : line.insert(start.size(), slow_call_text(span) + "  ")}}, out);
+    // The file or the container is what a reader is looking for, so neither is cut, however long that makes the line.
+    const bool is_cut = span.owners.entries().empty() && home.empty();
+    write({{is_wait ? cut_to_width(line, is_cut ? page_.width : SIZE_MAX)
+                    : line.insert(start.size(), slow_call_text(span) + "  ")}},
+          out);
   }
 
  private:
@@ -100,8 +104,8 @@ class TextView final : public TableView {
       for (const KeyedRow* row : std::span(rows).first(detailed)) add_call_detail(lines, *row, snapshot);
       start_paragraph(lines);
     }
-    append_lines(lines, pending_lines(snapshot.pending, page_.width));
-    append_lines(lines, open_call_lines(snapshot.open_calls, page_.width));
+    append_lines(lines, pending_lines(snapshot, page_.width));
+    append_lines(lines, open_call_lines(snapshot, page_.width));
     append_lines(lines, source_notes(snapshot, page_.width));
     append_lines(lines, wrap_text(losses_text(snapshot.lost), page_.width));
     return lines;
@@ -132,7 +136,7 @@ class TextView final : public TableView {
 
   void add_call_detail(TextLines& lines, const KeyedRow& keyed, const Snapshot& snapshot) const {
     const Row& row = keyed.second;
-    std::string title = key_text(keyed.first, snapshot);
+    std::string title = key_text(keyed.first, snapshot.by, snapshot.owners);
     std::string_view separator = ": ";
     for (const std::string& part : {states_text(row.time_ns, snapshot.facts), errors_text(row)}) {
       if (!part.empty()) title.append(std::exchange(separator, "; ")).append(part);

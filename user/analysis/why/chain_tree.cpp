@@ -41,11 +41,10 @@ struct ChainTree::Walk {
   std::size_t guesses = 0;
 
   static Node& enter(Node& parent, const Task& task, bool is_rival, const Piece& piece, double ns) {
-    Node& node = branch(
-        parent, {task.process_comm, task.comm, is_rival, piece.reason, is_rival ? Obstacle{} : obstacle_of(piece)});
+    Node& node = branch(parent, {task.process_comm, task.comm, task.cgroup, is_rival, piece.reason,
+                                 is_rival ? Obstacle{} : obstacle_of(piece)});
     const auto whole_ns = static_cast<std::uint64_t>(std::llround(ns));
     node.ns += whole_ns;
-    node.cgroup = task.cgroup;
     if (node.ns_by_thread.size() < most_threads_of_a_name || node.ns_by_thread.contains({task.pid, task.tid})) {
       node.ns_by_thread[{task.pid, task.tid}] += whole_ns;
     }
@@ -138,7 +137,6 @@ ChainTree::Node& ChainTree::branch(Node& node, NodeKey key) {
 
 void ChainTree::merge(Node& node, const Node& other) {
   node.ns += other.ns;
-  node.cgroup = other.cgroup;
   node.closes_cycle |= other.closes_cycle;
   for (const auto& [thread, ns] : other.ns_by_thread) node.ns_by_thread[thread] += ns;
   node.code.add(other.code);
@@ -160,7 +158,9 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
       std::array<std::uint64_t, 3> ns{};
       for (const Node& next : node->next) {
         const NodeKey& other = next.key;
-        if (std::get<0>(other) != std::get<0>(key) || std::get<1>(other) != std::get<1>(key)) continue;
+        if (std::get<0>(other) != std::get<0>(key) || std::get<1>(other) != std::get<1>(key) ||
+            std::get<2>(other) != std::get<2>(key))
+          continue;
         const Reason reason = std::get<Reason>(other);
         const bool is_alike =
             reason == std::get<Reason>(key) || (is_wait_for_cpu(reason) && is_wait_for_cpu(std::get<Reason>(key)));
@@ -173,7 +173,7 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
     for (const Node& each : node->next) led_ns += each.ns;
     if (!threshold::reaches(led_ns, threshold::followed_share, node == &root_ ? stalled_ns : node->ns)) break;
 
-    const auto& [program, comm, is_rival, reason, on] = next.key;
+    const auto& [program, comm, cgroup, is_rival, reason, on] = next.key;
     ChainLink& link = chain.emplace_back(ChainLink{.comm = comm,
                                                    .program = program.empty() ? comm : program,
                                                    .reason = reason,
@@ -181,7 +181,7 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
                                                    .ns = weight_of(next.key)[1],
                                                    .is_rival = is_rival});
     link.stack = reason == Reason::running ? next.code.common() : next.code.heaviest();
-    if (!next.cgroup.empty()) link.cgroup = next.cgroup;
+    if (!cgroup.empty()) link.cgroup = cgroup;
     const auto lead = std::ranges::max_element(next.ns_by_thread, {}, [](const auto& entry) { return entry.second; });
     const auto [pid, tid] = lead->first;
     const bool is_one = threshold::reaches(lead->second, threshold::one_thread_share, next.ns);

@@ -27,13 +27,12 @@ class ChainTree {
 
  private:
   struct Walk;
-  /// The program, the thread's name, and what it did.
-  using NodeKey = std::tuple<std::string, std::string, bool, Reason, Obstacle>;
+  /// The program, the thread's name and cgroup, and what it did.
+  using NodeKey = std::tuple<std::string, std::string, std::string, bool, Reason, Obstacle>;
 
   struct Node {
     NodeKey key;
     std::uint64_t ns = 0;
-    std::string cgroup;
     std::map<std::pair<std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // pid and tid
     CodeTally code;
     bool closes_cycle = false;

@@ -80,7 +80,7 @@ void add_path_steps(const Ledger& ledger, const DiskUsers& disks, const PathStay
     step.start_ns = path.empty() ? 0 : path.back().start_ns + path.back().ns;
     step.stack = step.reason == Reason::running ? code.common() : code.heaviest();
     step.chain = chains.heaviest(step.ns);
-    disks.extend(step.chain, task.process_comm, step.reason, step.on, step.ns);
+    disks.extend(step.chain, {task.process_comm, task.cgroup}, step.reason, step.on, step.ns);
     path.push_back(std::move(step));
   }
 }

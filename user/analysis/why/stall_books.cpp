@@ -22,6 +22,13 @@ void StallSum::add(const StallSum& other) {
   for (const auto& [thread, ns] : other.ns_by_thread) ns_by_thread[thread] += ns;
 }
 
+void ProgramTimes::add(const ProgramTimes& other) {
+  for (std::size_t reason = 0; reason < reasons_ns.size(); ++reason) reasons_ns[reason] += other.reasons_ns[reason];
+  for (const auto& [kind, ns] : other.unsure_ns) unsure_ns[kind] += ns;
+  code.add(other.code);
+  is_kernel = other.is_kernel;
+}
+
 RowKey StallBooks::key_of(const Task& task) const {
   RowKey key = make_key(by_, task, std::nullopt);
   return rows_.size() < most_explained_rows || rows_.contains(key) ? key : RowKey{.overflow = true};
@@ -35,7 +42,7 @@ void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const 
   if (goes_on) thread.stall_so_far_ns = ns;
   if (!goes_on && ns / piece.count <= slower_ns_ && slower_ns_ > 0) return;
 
-  Place place{program_of(task), piece.reason, obstacle_of(piece), key_of(task)};
+  Place place{{program_of(task), task.cgroup}, piece.reason, obstacle_of(piece), key_of(task)};
   auto found = stalls.find(place);
   if (found == stalls.end()) {
     auto& [program, reason, on, key] = place;
@@ -82,9 +89,8 @@ void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_
       return;
     if (std::exchange(booked, task) != task) {
       row = &rows_[key_of(*task)];
-      program =
-          &programs[programs.size() < most_explained_rows || programs.contains(program_of(*task)) ? program_of(*task)
-                                                                                                  : ""];
+      const ProgramKey key{program_of(*task), task->cgroup};
+      program = &programs[programs.size() < most_explained_rows || programs.contains(key) ? key : ProgramKey()];
       program->is_kernel = (task->standing.flags & STANDING_KERNEL_THREAD) != 0;
     }
     row->time_ns.at(piece.state) += piece.ns;
@@ -99,7 +105,7 @@ void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_
 }
 
 std::vector<ExplainedRow> StallBooks::rows() const {
-  std::map<std::tuple<RowKey, Reason, Obstacle>, std::pair<std::string, StallSum>> merged;
+  std::map<std::tuple<RowKey, Reason, Obstacle>, std::pair<ProgramKey, StallSum>> merged;
   for (const auto& [place, sum] : stalls) {
     const auto& [program, reason, on, key] = place;
     auto& [victim, all] = merged[{key, reason, on}];

@@ -24,19 +24,21 @@ struct StallSum {
   void add(const StallSum& other);
 };
 
-/// The time of all processes of one name.
+/// The time of one program.
 struct ProgramTimes {
   ReasonTimes reasons_ns{};
   std::map<std::string, std::uint64_t> unsure_ns;  // by kind
   CodeTally code;                                  // that ran
   bool is_kernel = false;
+
+  void add(const ProgramTimes& other);
 };
 
 /// What the threads in scope did in one interval.
 class StallBooks {
  public:
   /// The program, the reason, the obstacle and the row.
-  using Place = std::tuple<std::string, Reason, Obstacle, RowKey>;
+  using Place = std::tuple<ProgramKey, Reason, Obstacle, RowKey>;
 
   StallBooks(Grouping by, std::uint64_t slower_ns) : by_(std::move(by)), slower_ns_(slower_ns) {}
 
@@ -45,7 +47,7 @@ class StallBooks {
   std::vector<ExplainedRow> rows() const;
 
   std::map<Place, StallSum> stalls;
-  std::map<std::string, ProgramTimes> programs;
+  std::map<ProgramKey, ProgramTimes> programs;
   DiskUsers disks;
   FlightIncident incident;
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/findings_problem.hpp"
+#include "analysis/platform_remedies.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -12,14 +13,19 @@ namespace {
 std::string short_name_of(const ChainLink& link) { return terminal_safe(link.comm); }
 
 /// "worker (tid 12 of app)", "redis-server (pid 800)".
-std::string full_name_of(const ChainLink& link) {
+std::string name_with_id(const ChainLink& link) {
   const std::string name = short_name_of(link);
   const std::string program = link.program != link.comm && !link.program.empty() ? terminal_safe(link.program) : "";
-  if (link.is_rival) return culprit_name({link.comm, link.cgroup, link.pid});
   if (link.tid && link.tid != link.pid)
     return fmt::format("{} (tid {}{})", name, *link.tid, program.empty() ? "" : " of " + program);
   if (!program.empty()) return fmt::format("{} (in {})", name, program);
   return link.pid && !name.starts_with("pid ") ? fmt::format("{} (pid {})", name, *link.pid) : name;
+}
+
+/// With its container or service, unless that is the one of the link before.
+std::string full_name_of(const ChainLink& link, const ChainLink* before, const OwnerTable& owners) {
+  if (link.is_rival) return culprit_name({link.comm, link.cgroup, link.pid}, owners);
+  return name_with_id(link) + in_new_home(link, before, owners);
 }
 
 std::string in_code(const ChainLink& link) {
@@ -28,19 +34,22 @@ std::string in_code(const ChainLink& link) {
 }
 
 /// "redis-server (127.0.0.1:6379)".
-std::string peer_name_of(const ChainLink& link, const ChainLink* next) {
+std::string peer_name_of(const ChainLink& link, const ChainLink* next, const OwnerTable& owners) {
   const std::string address = terminal_safe(link.on.name);
   if (next == nullptr) return address.empty() ? "a peer" : address;
-  return address.empty() ? full_name_of(*next) : fmt::format("{} ({})", terminal_safe(next->program), address);
+  return address.empty()
+             ? full_name_of(*next, &link, owners)
+             : fmt::format("{} ({}){}", terminal_safe(next->program), address, in_new_home(*next, &link, owners));
 }
 
 /// What follows a thread's name. `amount` is as " 2.9 s", or empty.
-std::string predicate_of(const ChainLink& link, const ChainLink* next, const std::string& amount) {
+std::string predicate_of(const ChainLink& link, const ChainLink* next, const std::string& amount,
+                         const OwnerTable& owners) {
   const std::string kind = terminal_safe(link.on.kind);
   const std::string name = terminal_safe(link.on.name);
   const std::string spent = amount.empty() ? "" : " for" + amount;
   const auto with_next = [&](std::string_view before, std::string_view after = "") {
-    return next != nullptr ? fmt::format("{}{}{}", before, full_name_of(*next), after) : "";
+    return next != nullptr ? fmt::format("{}{}{}", before, full_name_of(*next, &link, owners), after) : "";
   };
   const auto aside = [](const std::string& text) { return text.empty() ? "" : " (" + text + ")"; };
   const std::string on = terminal_safe(obstacle_text(link.reason, {link.on.kind, link.on.name, link.on.device}));
@@ -49,7 +58,7 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
       return fmt::format("waited{} for a lock{}{}", amount, aside(on), with_next(", held by "));
     case Reason::peer:
       return fmt::format("waited{} {} {}", amount, link.on.kind == "connection" ? "to connect to" : "for replies from",
-                         peer_name_of(link, next));
+                         peer_name_of(link, next, owners));
     case Reason::backpressure:
       return fmt::format("waited{} to write to {}{}", amount, on.empty() ? "a full pipe or socket" : on,
                          with_next(", which ", " reads"));
@@ -57,15 +66,17 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
       return fmt::format("waited{} for the disk{}", amount, aside(on));
     case Reason::memory:
       return fmt::format("waited{} for memory{}{}", amount, aside(kind),
-                         name.empty() ? "" : " in " + cgroup_name_in_text(link.on.name));
+                         name.empty() ? "" : " in " + cgroup_name_in_text(link.on.name, owners));
     case Reason::stopped:
+      if (owners.is_contained(link.on.name))
+        return fmt::format("was frozen{} with {}", spent, cgroup_name_in_text(link.on.name, owners));
       if (!name.empty()) return fmt::format("was frozen{} with the cgroup {}", spent, name);
       return fmt::format("was stopped{}{}{}", spent, aside(kind), with_next(" by "));
     case Reason::interrupts:
       return fmt::format("lost{} to interrupts{}", amount.empty() ? " its CPU" : amount, aside(on));
     case Reason::throttled:
       return fmt::format("was throttled{} by the CPU quota{}", spent,
-                         name.empty() ? "" : " on " + cgroup_name_in_text(link.on.name));
+                         name.empty() ? "" : " on " + cgroup_name_in_text(link.on.name, owners));
     case Reason::own:
     case Reason::sibling:
     case Reason::other:
@@ -84,31 +95,41 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
   }
 }
 
-std::string step_sentence(const ChainLink& link, const ChainLink* next, const ChainLink& before) {
+std::string step_sentence(const ChainLink& link, const ChainLink* next, const ChainLink& before,
+                          const OwnerTable& owners) {
   const std::uint64_t before_ns = before.ns;
   if (link.is_rival) {
     if (link.reason != Reason::disk) return "";
-    return fmt::format("{} made {} of the load on {}.", full_name_of(link), format_percent(link.ns, before_ns),
-                       terminal_safe(link.on.device));
+    return fmt::format("{} made {} of the load on {}.", full_name_of(link, &before, owners),
+                       format_percent(link.ns, before_ns), terminal_safe(link.on.device));
   }
   const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
   const bool ends_in_clause =
       next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk && is_stall(link.reason);
-  return fmt::format("{} {}{} for {} of that{}.", link.comm == before.comm ? full_name_of(link) : short_name_of(link),
-                     predicate_of(link, next, ""), ends_in_clause ? "," : "",
+  return fmt::format("{} {}{} for {} of that{}.",
+                     link.comm == before.comm ? full_name_of(link, &before, owners) : short_name_of(link),
+                     predicate_of(link, next, "", owners), ends_in_clause ? "," : "",
                      format_percent(std::min(link.ns, before_ns), before_ns), shows_code ? in_code(link) : "");
 }
 
 /// For the last link that was itself held up, or that was at work. `waiter` is the last one before it that was stalled.
 std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const ChainLink& waiter,
-                            const StallCase& stalls) {
+                            const StallCase& stalls, const OwnerTable& owners) {
+  if (std::string remedy = platform_remedy_for_limit(link, owners); !remedy.empty()) return remedy;
   const Reason waited = waiter.reason;
   const std::string& waited_on = waiter.on.kind;
-  const std::string name = short_name_of(link);
+  const auto told_apart = [&](const ChainLink& one, const ChainLink& other) {
+    return short_name_of(one) + (one.comm == other.comm ? in_new_home(one, &other, owners) : "");
+  };
+  const std::string name = told_apart(link, stalls.victim);
   const std::string code = link.stack ? code_text(*link.stack) : "";
   const std::string function = code.substr(0, code.find(" < "));
-  const bool is_own = rival != nullptr && (rival->program == link.program || rival->program == stalls.program);
-  const std::string other = rival != nullptr ? short_name_of(*rival) : "";
+  const std::string rivals_cgroup = rival != nullptr ? rival->cgroup.value_or("") : "";
+  const auto is_rivals_program = [&](const ChainLink& one) {
+    return rival->program == one.program && owners.home_of(rivals_cgroup) == owners.home_of(one.cgroup.value_or(""));
+  };
+  const bool is_own = rival != nullptr && (is_rivals_program(link) || is_rivals_program(stalls.victim));
+  const std::string other = rival != nullptr ? told_apart(*rival, link) : "";
   switch (link.reason) {
     case Reason::running:
       if (waited_on == "JVM safepoint") return "shorten the JVM's pauses; -Xlog:safepoint,gc tells what each was for.";
@@ -137,8 +158,11 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const
                                                     : "trace until it is released, which shows who held it.";
     case Reason::disk:
       if (!link.on.limit.empty()) return "raise that limit, or do less I/O.";
-      if (rival != nullptr && !is_own)
-        return fmt::format("limit the I/O of {}, by its cgroup, or move it to another disk.", other);
+      if (rival != nullptr && !is_own) {
+        const std::string settings = io_limit_settings(rivals_cgroup, owners);
+        return fmt::format("limit the I/O of {}, by {}, or move it to another disk.", other,
+                           settings.empty() ? "its cgroup" : settings);
+      }
       return "read, write or sync less often, or use a faster disk.";
     case Reason::memory:
       return link.on.limit.empty() ? "free memory on the machine, or use less."
@@ -161,9 +185,11 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const
       return "move it to a quieter host, or to dedicated virtual CPUs.";
     case Reason::sibling:
     case Reason::other:
-      return rival == nullptr || is_own
-                 ? "allow it more CPUs."
-                 : fmt::format("keep {} off the CPUs of {}, or give it a lower priority.", other, name);
+      if (rival == nullptr || is_own) return "allow it more CPUs.";
+      if (std::string remedy = platform_remedy_against(rivals_cgroup, link.cgroup.value_or(""), owners);
+          !remedy.empty())
+        return remedy;
+      return fmt::format("keep {} off the CPUs of {}, or give it a lower priority.", other, name);
     case Reason::child:
     case Reason::unexplained:
       return fmt::format("see where {} waits with `waitscope stacks`.", name);
@@ -195,17 +221,18 @@ std::string still_text(const StallCase& stalls) {
 
 }  // namespace
 
-Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
+Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns, const OwnerTable& owners) {
   const ChainLink& victim = stalls.victim;
   const Chain& chain = stalls.chain;
   const auto link_at = [&](std::size_t index) { return index < chain.size() ? &chain[index] : nullptr; };
   Finding finding{
       .reason = victim.reason, .ns = victim.ns, .on = obstacle_text(victim.reason, victim.on), .chain = chain};
   finding.text = fmt::format(
-      "{} {}{}.{}", full_name_of(victim),
+      "{} {}{}.{}", full_name_of(victim, nullptr, owners),
       predicate_of(
           victim, link_at(0),
-          " " + format_duration(ends_in_deadlock(stalls.chain) ? stalls.histogram.max_ns().value_or(0) : victim.ns)),
+          " " + format_duration(ends_in_deadlock(stalls.chain) ? stalls.histogram.max_ns().value_or(0) : victim.ns),
+          owners),
       extent_of(stalls, duration_ns), still_text(stalls));
   const ChainLink* last = &victim;
   const ChainLink* rival = nullptr;
@@ -214,10 +241,11 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
     const ChainLink& link = chain[index];
     if (ends_in_deadlock(stalls.chain)) {
       if (index + 1 < chain.size())
-        finding.steps.push_back(fmt::format("{} {}.", short_name_of(link), predicate_of(link, link_at(index + 1), "")));
+        finding.steps.push_back(
+            fmt::format("{} {}.", short_name_of(link), predicate_of(link, link_at(index + 1), "", owners)));
       continue;
     }
-    if (std::string step = step_sentence(link, link_at(index + 1), *last); !step.empty())
+    if (std::string step = step_sentence(link, link_at(index + 1), *last, owners); !step.empty())
       finding.steps.push_back(std::move(step));
     if (link.is_rival) {
       rival = &link;
@@ -226,10 +254,14 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns) {
       last = &link;
     }
   }
-  finding.remedy = remedy_for_link(*last, rival, *waiter, stalls);
+  finding.remedy = remedy_for_link(*last, rival, *waiter, stalls, owners);
   if (!last->on.limit.empty() && last->reason != Reason::stopped) {
-    finding.limit = terminal_safe(last->on.limit) +
-                    (last->on.limit_file.empty() ? "." : " (" + terminal_safe(last->on.limit_file) + ").");
+    const bool is_said_better =
+        (owners.is_contained(last->on.limit_file) || owners.is_contained(obstacles_cgroup(last->reason, last->on))) &&
+        !platform_remedy_for_limit(*last, owners).empty();
+    finding.limit =
+        terminal_safe(last->on.limit) +
+        (last->on.limit_file.empty() || is_said_better ? "." : " (" + terminal_safe(last->on.limit_file) + ").");
   }
   if (ends_in_deadlock(stalls.chain)) {
     std::vector<std::string> names;

@@ -9,8 +9,8 @@ namespace waitscope {
 
 /// One program's stalls of one kind.
 struct StallCase {
-  std::string program;
-  ChainLink victim;  // with the reason, the obstacle and the time
+  ProgramKey program;  // by its home
+  ChainLink victim;    // with the reason, the obstacle and the time
   Histogram histogram;
   Chain chain;
   std::uint64_t under_way = 0;
@@ -29,6 +29,6 @@ struct StallCase {
 };
 
 /// All but what is ruled out.
-Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns);
+Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns, const OwnerTable& owners);
 
 }  // namespace waitscope

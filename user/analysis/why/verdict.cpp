@@ -39,31 +39,45 @@ std::string root_of_place(Reason reason, const Obstacle& on) {
   return reason == Reason::lock || reason == Reason::unexplained ? on.kind : "";
 }
 
-std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope) {
+/// Programs of one name are judged together, unless they run in different containers or services.
+using ProgramsByHome = std::map<ProgramKey, ProgramTimes>;
+
+ProgramKey at_home(const ProgramKey& program, const OwnerTable& owners) {
+  return {program.name, owners.home_of(program.place)};
+}
+
+ProgramKey program_at(const ChainLink& link, const OwnerTable& owners) {
+  return at_home({link.program, link.cgroup.value_or("")}, owners);
+}
+
+std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope, const OwnerTable& owners) {
   struct Merged {
     StallSum sum;
     std::map<std::pair<Reason, Obstacle>, std::uint64_t> ns_by_obstacle;
+    std::map<std::string, std::uint64_t> ns_by_cgroup;
   };
-  std::map<std::tuple<std::string, Reason, std::string>, Merged> merged;
+  std::map<std::tuple<ProgramKey, Reason, std::string>, Merged> merged;
   for (const auto& [place, sum] : books.stalls) {
     const auto& [program, reason, on, key] = place;
     // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
     const auto times = books.programs.find(program);
     if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks() && sum.incident_ns == 0))
       continue;
-    Merged& all = merged[{program, family_of(reason), root_of_place(reason, on)}];
+    Merged& all = merged[{at_home(program, owners), family_of(reason), root_of_place(reason, on)}];
     all.sum.add(sum);
+    all.ns_by_cgroup[program.place] += sum.histogram.sum_ns();
     all.ns_by_obstacle[{reason, on}] += sum.histogram.sum_ns();
   }
   std::vector<StallCase> cases;
   const auto by_time = [](const auto& entry) { return entry.second; };
   for (const auto& [key, all] : merged) {
-    const auto& [sum, ns_by_obstacle] = all;
-    const std::string& program = std::get<0>(key);
+    const auto& [sum, ns_by_obstacle, ns_by_cgroup] = all;
+    const std::string& cgroup = std::ranges::max_element(ns_by_cgroup, {}, by_time)->first;
+    const ProgramKey& program = std::get<0>(key);
     const std::uint64_t ns = sum.histogram.sum_ns();
     const auto& [reason, on] = std::ranges::max_element(ns_by_obstacle, {}, by_time)->first;
     StallCase& stalls = cases.emplace_back(StallCase{program,
-                                                     {program, program, {}, {}, {}, reason, on, ns},
+                                                     {program.name, program.name, {}, {}, cgroup, reason, on, ns},
                                                      sum.histogram,
                                                      sum.chains.heaviest(ns),
                                                      sum.under_way});
@@ -74,7 +88,7 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
     std::uint64_t namesakes_ns = 0;
     for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
     stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
-    if (ends_in_deadlock(stalls.chain) && stalls.chain.back().program == program) {
+    if (ends_in_deadlock(stalls.chain) && program_at(stalls.chain.back(), owners) == program) {
       stalls.victim = stalls.chain.back();
       stalls.victim.ns = ns;
       continue;
@@ -82,7 +96,7 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope)
     if (reaches(namesakes_ns, threshold::one_victim_share, ns)) stalls.victim.comm = comm;
     if (stalls.is_one_thread)
       std::tie(stalls.victim.pid, stalls.victim.tid) = std::pair(shown_pid(pid), shown_pid(tid));
-    books.disks.extend(stalls.chain, program, reason, on, ns);
+    books.disks.extend(stalls.chain, {program.name, cgroup}, reason, on, ns);
   }
   const auto incident = std::ranges::max_element(cases, {}, &StallCase::incident_ns);
   for (StallCase& stalls : cases) {
@@ -111,7 +125,7 @@ bool deserves_finding(const StallCase& stalls, const ProgramTimes& program, std:
 }
 
 /// The table of waits knows more of a wait for a CPU than its spans do, and has the remedies.
-void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std::vector<StallCase>& cases,
+void add_cpu_problems(const ProgramsByHome& programs, const Snapshot& waits, const std::vector<StallCase>& cases,
                       std::uint64_t slower_ns, std::vector<RankedStalls>& ranked) {
   std::vector<Problem> problems = wait_problems(waits);
   std::ranges::sort(problems, [](const Problem& a, const Problem& b) {
@@ -119,18 +133,18 @@ void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std:
   });
   std::set<std::string> roots;
   for (const Problem& problem : problems) {
-    const auto stalls = std::ranges::find_if(cases, [&](const StallCase& each) {
-      return each.program == problem.program && is_wait_for_cpu(each.victim.reason);
-    });
+    const ProgramKey program = at_home({problem.program, problem.cgroup}, waits.owners);
+    const auto stalls = std::ranges::find_if(
+        cases, [&](const StallCase& each) { return each.program == program && is_wait_for_cpu(each.victim.reason); });
     const Finding& main = problem.findings.front();
     if (main.cause == Cause::blocked || stalls == cases.end() || stalls->histogram.max_ns() <= slower_ns) continue;
-    if (books.programs.at(problem.program).reasons_ns[REASON_INTERRUPTS] > stalls->victim.ns) continue;
+    if (programs.at(program).reasons_ns[REASON_INTERRUPTS] > stalls->victim.ns) continue;
     // A few threads that start at once queue for a moment on any machine.
     if (main.cause == Cause::own && stalls->histogram.max_ns() < threshold::stall_ns &&
         !reaches(stalls->victim.ns, threshold::stalled_share_of_duration, waits.duration_ns))
       continue;
     const auto is_same = [&](const RankedStalls& other) {
-      return other.stalls.program == problem.program && is_wait_for_cpu(other.stalls.victim.reason);
+      return other.stalls.program == program && is_wait_for_cpu(other.stalls.victim.reason);
     };
     if ((!roots.insert(problem.root).second && stalls->incident_ns == 0) || std::ranges::any_of(ranked, is_same))
       continue;
@@ -145,9 +159,9 @@ void add_cpu_problems(const StallBooks& books, const Snapshot& waits, const std:
   }
 }
 
-bool leads_through(const StallCase& stalls, const StallCase& other) {
+bool leads_through(const StallCase& stalls, const StallCase& other, const OwnerTable& owners) {
   return std::ranges::any_of(stalls.chain, [&](const ChainLink& link) {
-    return !link.is_rival && link.program == other.program &&
+    return !link.is_rival && program_at(link, owners) == other.program &&
            family_of(link.reason) == family_of(other.victim.reason) &&
            root_of_place(link.reason, link.on) == root_of_place(other.victim.reason, other.victim.on) &&
            2 * link.ns >= other.victim.ns;
@@ -228,33 +242,36 @@ bool add_blind_spots(const StallBooks& books, const Snapshot& waits, std::vector
 }
 
 /// A program may be slow in its own code, more than anything holds it up.
-std::string busiest_text(const StallBooks& books, std::uint64_t duration_ns, std::uint64_t least_ns) {
+std::string busiest_text(const ProgramsByHome& programs, std::uint64_t duration_ns, std::uint64_t least_ns) {
   const auto running_ns = [](const auto& entry) { return entry.second.reasons_ns[REASON_RUNNING]; };
-  const auto busiest = std::ranges::max_element(books.programs, {}, running_ns);
+  const auto busiest = std::ranges::max_element(programs, {}, running_ns);
   if (running_ns(*busiest) <= least_ns ||
       !reaches(running_ns(*busiest), threshold::busy_share_of_duration, duration_ns))
     return "";
   const StackRef stack = busiest->second.code.common();
   const std::string code = stack ? code_text(*stack) : "";
-  return fmt::format("{} was on a CPU for {}{}.", terminal_safe(busiest->first), format_duration(running_ns(*busiest)),
-                     code.empty() ? "" : ", mostly in " + code);
+  const auto& [name, home] = busiest->first;
+  return fmt::format("{} was on a CPU for {}{}.", terminal_safe(home.empty() ? name : name + " in " + home),
+                     format_duration(running_ns(*busiest)), code.empty() ? "" : ", mostly in " + code);
 }
 
 }  // namespace
 
 Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint64_t slower_ns) {
   if (books.programs.empty()) return {.summary = {"Nothing was judged: no thread was in scope."}};
-  const std::vector<StallCase> cases = gather_cases(books, waits.scope);
+  const std::vector<StallCase> cases = gather_cases(books, waits.scope, waits.owners);
+  ProgramsByHome programs;
+  for (const auto& [program, times] : books.programs) programs[at_home(program, waits.owners)].add(times);
   std::vector<RankedStalls> ranked;
-  add_cpu_problems(books, waits, cases, slower_ns, ranked);
+  add_cpu_problems(programs, waits, cases, slower_ns, ranked);
   const std::size_t on_cpus = ranked.size();
   for (const StallCase& stalls : cases) {
     const auto is_told = [&](const RankedStalls& other) {
       return is_wait_for_cpu(stalls.victim.reason) && other.stalls.program == stalls.program;
     };
     if (std::ranges::any_of(std::span(ranked).first(on_cpus), is_told)) continue;
-    if (deserves_finding(stalls, books.programs.at(stalls.program), waits.duration_ns)) {
-      ranked.push_back({stalls, describe_stalls(stalls, waits.duration_ns)});
+    if (deserves_finding(stalls, programs.at(stalls.program), waits.duration_ns)) {
+      ranked.push_back({stalls, describe_stalls(stalls, waits.duration_ns, waits.owners)});
     }
   }
   rank_stalls(ranked);
@@ -264,12 +281,12 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
   for (auto& [stalls, finding] : ranked) {
     if (told.size() == threshold::max_problems) break;
     if (std::ranges::any_of(told, [&](const StallCase* graver) {
-          return leads_through(*graver, stalls) ||
+          return leads_through(*graver, stalls, waits.owners) ||
                  (graver->program == stalls.program && !graver->may_be_long_poll() &&
                   !reaches(stalls.victim.ns, threshold::second_cause_share, graver->victim.ns));
         }))
       continue;
-    finding.ruled_out = ruled_out_for(stalls, books.programs.at(stalls.program), waits.facts);
+    finding.ruled_out = ruled_out_for(stalls, programs.at(stalls.program), waits.facts);
     findings.list.push_back(std::move(finding));
     told.push_back(&stalls);
   }
@@ -287,7 +304,7 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
                                    : "No finding, but not all of the time was judged.");
   }
   const std::uint64_t least_ns = findings.list.empty() ? threshold::least_ns : findings.list.front().ns;
-  if (std::string busiest = busiest_text(books, waits.duration_ns, least_ns); !busiest.empty())
+  if (std::string busiest = busiest_text(programs, waits.duration_ns, least_ns); !busiest.empty())
     findings.summary.push_back(std::move(busiest));
   findings.summary.insert(findings.summary.end(), blind_spots.begin(), blind_spots.end());
   return findings;

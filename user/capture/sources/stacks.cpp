@@ -119,6 +119,7 @@ class StackSource : public DataSource {
     profile_.duration_ns = end_ns - header_.start_ns;
     profile_.end_unix_ns = header_.unix_ns(end_ns);
     profile_.lost += session_.lost;
+    profile_.owners = namer_.owners().table();
   }
 
   std::vector<std::string> warnings() override { return stacks_->warnings(); }

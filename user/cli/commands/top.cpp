@@ -67,9 +67,10 @@ void serve_terminal(EventLoop& loop, const Fd& quit_signal, TopTerminal& termina
 ExplainerOptions top_explainer_options() { return {.by = fine_grouping(&wait_table, {})}; }
 
 void feed_waits(TopState& state, const Snapshot& waits, TimelineExplainer& explainer) {
-  // Without cgroups, which the few lines of a verdict have no room for.
-  const Explanation explanation =
-      explainer.explain(regroup(waits, {.keys = {GroupKey::comm}, .names_programs = true}, ""));
+  // The few lines of a verdict have no room for cgroups' paths, but containers must be told apart.
+  Grouping by = grouping_for_explainer();
+  if (waits.owners.entries().empty()) by.keys = {GroupKey::comm};
+  const Explanation explanation = explainer.explain(regroup(waits, by, ""));
   state.feed(waits, &explanation);
 }
 

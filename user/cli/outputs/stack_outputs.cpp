@@ -54,7 +54,7 @@ const StackFormat& stack_format_of(const std::string& path) {
                                join_alternatives(of_each_stack_format(&StackFormat::ending))));
 }
 
-std::vector<std::string> stack_key_choices() { return {"comm", "thread", "process", "none"}; }
+std::vector<std::string> stack_key_choices() { return {"comm", "thread", "process", "cgroup", "none"}; }
 
 Grouping read_stack_grouping(const Arguments& arguments) {
   const std::vector<std::string> choices = stack_key_choices();
@@ -70,7 +70,8 @@ Grouping read_stack_grouping(const Arguments& arguments) {
 
 std::vector<Flag> stack_output_flags() {
   return {
-      {0, "by", "KEYS", "keep stacks apart by comm (the default), thread, process or none", stack_key_choices()},
+      {0, "by", "KEYS", "keep stacks apart by comm (the default), thread, process, cgroup or none",
+       stack_key_choices()},
       {0, "top", "N", "how many stacks the text shows (default 10), or all"},
       {'o', "output", "FILE",
        "write to FILE (.html for a flame graph, .folded, .pb.gz for pprof, .txt, .json or .csv), or - for stdout; "

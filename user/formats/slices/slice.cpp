@@ -10,9 +10,11 @@
 namespace waitscope {
 
 std::span<const std::string_view> slice_keys() {
-  static constexpr std::array before{"args",    "result",      "errno",          "interrupted", "file",
-                                     "abi",     "waiting_ns",  "blocked_ns",     "asleep_ns",   "cause",
-                                     "culprit", "culprit_pid", "culprit_cgroup", "culprit_ns",  "throttled_by"};
+  static constexpr std::array before{
+      "args",         "result",           "errno",          "interrupted",         "file",
+      "abi",          "waiting_ns",       "blocked_ns",     "asleep_ns",           "cause",
+      "culprit",      "culprit_pid",      "culprit_cgroup", "culprit_cgroup_name", "culprit_ns",
+      "throttled_by", "throttled_by_name"};
   static constexpr std::array after{"cpu", "stack", "cut", "count"};
   static_assert(before.size() == static_cast<std::size_t>(SliceKey::first_cause_ns) &&
                 before.size() + CAUSE_COUNT + after.size() == static_cast<std::size_t>(SliceKey::named));
@@ -64,6 +66,8 @@ bool SliceMaker::add_culprit(const Wait& wait, const Timeline& timeline) {
   add(SliceKey::culprit, culprit_.comm);
   if (culprit_.pid) add(SliceKey::culprit_pid, static_cast<std::uint64_t>(*culprit_.pid));
   if (culprit_.cgroup) add(SliceKey::culprit_cgroup, *culprit_.cgroup);
+  culprits_name_ = timeline.owners().name_of(culprit_.cgroup.value_or(""));
+  if (!culprits_name_.empty()) add(SliceKey::culprit_cgroup_name, culprits_name_);
   add(SliceKey::culprit_ns, culprit_.ns);
   return true;
 }
@@ -77,11 +81,14 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   const bool has_limit =
       wait.throttled_by != nullptr && !wait.throttled_by->cgroup.empty() && cause_ns[CAUSE_THROTTLED] != 0;
   if (has_limit) add(SliceKey::throttled_by, wait.throttled_by->cgroup);
+  limits_name_ = has_limit ? timeline.owners().name_of(wait.throttled_by->cgroup) : "";
+  if (!limits_name_.empty()) add(SliceKey::throttled_by_name, limits_name_);
   add_times(SliceKey::first_cause_ns, cause_ns);
   add(SliceKey::cpu, wait.cpu);
 
   name_ = cause_table[cause].slice;
-  if (cause == CAUSE_THROTTLED && has_limit) name_ += " by " + wait.throttled_by->cgroup;
+  if (cause == CAUSE_THROTTLED && has_limit)
+    name_ += " by " + timeline.owners().label(wait.throttled_by->cgroup, SIZE_MAX);
   if (cause_has_culprit(cause) && has_culprit) name_ += " for " + culprit_.comm;
   return {SliceKind::wait, wait.start_ns, wait.end_ns, name_, fields_};
 }

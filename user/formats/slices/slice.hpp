@@ -46,8 +46,10 @@ enum class SliceKey : std::uint8_t {
   culprit,
   culprit_pid,
   culprit_cgroup,
+  culprit_cgroup_name,
   culprit_ns,
   throttled_by,
+  throttled_by_name,
   first_cause_ns,
   cpu = first_cause_ns + CAUSE_COUNT,
   stack,
@@ -108,6 +110,8 @@ class SliceMaker {
   std::string name_;
   std::string args_;
   std::string errno_name_;
+  std::string culprits_name_;
+  std::string limits_name_;
   Culprit culprit_;
   std::vector<SliceField> fields_;
   FieldReader reader_;

@@ -40,9 +40,10 @@ void write_each(JsonWriter& json, const auto& items, std::size_t limit, const au
   });
 }
 
-void write_wait_parts(JsonWriter& json, const Row& row) {
-  write_each(json.key("parts"), wait_parts(row), max_page_parts, [&](const WaitPart& part) {
+void write_wait_parts(JsonWriter& json, const Row& row, const OwnerTable& owners) {
+  write_each(json.key("parts"), wait_parts(row, owners), max_page_parts, [&](const WaitPart& part) {
     json.key("name").value(cut_to_width(part.name, max_page_text));
+    json.key("home").value(cut_to_width(part.home, max_page_text));
     json.key("ns").value(part.ns);
   });
 }
@@ -95,15 +96,17 @@ void write_processes(JsonWriter& json, const RecordingReport& report) {
         const RowKey& key = row->first;
         json.key("name").value(
             key.overflow ? "(overflow)" : page_text(key.comm.value_or("")) + (row->second.partial ? " (partial)" : ""));
+        json.key("home").value(cut_to_width(report.processes.owners.in_home(row->second.waiter.cgroup), max_page_text));
         json.key("id").value(facts.pids ? key.pid : key.tid);
         json.key("time_ns").object([&] { write_figures(json, state_figures(row->second.time_ns, facts)); });
         write_figures(json, scalar_figures(row->second, &wait_table, facts));
-        write_wait_parts(json, row->second);
+        write_wait_parts(json, row->second, report.processes.owners);
       });
 }
 
 void write_page_span(JsonWriter& json, const SlowSpan& span, const StreamHeader& header, PageStacks& stacks) {
   json.key("name").value(page_text(span.task.comm));
+  json.key("home").value(cut_to_width(span.owners.in_home(span.task.cgroup), max_page_text));
   json.key("tid").value(shown_pid(span.task.tid));
   json.key("cpu").value(span.cpu);
   json.key("end_ns").value(span.end_ns - header.start_ns);
@@ -115,8 +118,9 @@ void write_page_hold_ups(JsonWriter& json, const RecordingReport& report, PageSt
   json.key("hold_up_count").value(report.hold_up_count);
   write_each(json.key("hold_ups"), report.hold_ups, max_page_spans, [&](const HoldUp& hold_up) {
     const Sleep& sleep = hold_up.longest;
-    write_page_span(json, {.task = sleep.task, .end_ns = sleep.end_ns, .ns = sleep.ns, .stack = sleep.where.stack},
-                    report.header, stacks);
+    SlowSpan span{.task = sleep.task, .end_ns = sleep.end_ns, .ns = sleep.ns, .stack = sleep.where.stack};
+    span.find_owners(report.programs.owners);
+    write_page_span(json, span, report.header, stacks);
     json.key("count").value(hold_up.count);
     json.key("total_ns").value(hold_up.total_ns);
     stacks.write_sleep(json, &sleep);
@@ -126,15 +130,18 @@ void write_page_hold_ups(JsonWriter& json, const RecordingReport& report, PageSt
 void write_page_waits(JsonWriter& json, const RecordingReport& report, PageStacks& stacks) {
   write_each(json.key("worst_waits"), report.worst_waits, max_page_spans, [&](const SlowSpan& wait) {
     write_page_span(json, wait, report.header, stacks);
-    write_wait_parts(json, row_of(wait));
+    write_wait_parts(json, row_of(wait), wait.owners);
   });
+  const auto label = [&](const std::optional<std::string>& cgroup) {
+    return page_text(report.programs.owners.label(cgroup.value_or(""), max_page_text));
+  };
   json.key("delay_count").value(report.delay_count);
   write_each(json.key("delays"), report.delays, max_page_delays, [&](const Delay& delay) {
     json.key("victim").value(page_text(delay.victim));
-    json.key("victim_cgroup").value(page_text(delay.victim_cgroup.value_or("")));
+    json.key("victim_cgroup").value(label(delay.victim_cgroup));
     json.key("victim_waited_ns").value(delay.victim_waited_ns);
     json.key("culprit").value(page_text(delay.culprit.comm));
-    json.key("culprit_cgroup").value(page_text(delay.culprit.cgroup.value_or("")));
+    json.key("culprit_cgroup").value(label(delay.culprit.cgroup));
     json.key("ns").value(delay.culprit.ns);
   });
   const std::optional<IdleBesideWaits>& idle = report.idle_beside_waits;

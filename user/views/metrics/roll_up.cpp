@@ -81,4 +81,12 @@ std::string rolled_up_label(std::string_view path, const CgroupRollUp& roll_up) 
   return label.empty() ? "/" : label;
 }
 
+std::string_view path_under_label(std::string_view path, std::string_view label) {
+  std::size_t end = 0;
+  for (std::size_t parts = split(label, "/").size(); parts > 0; --parts) {
+    end = std::min(path.find('/', end + 1), path.size());
+  }
+  return path.substr(0, end);
+}
+
 }  // namespace waitscope

@@ -10,5 +10,7 @@ namespace waitscope {
 /// The label of the series that a cgroup counts in: the path of an ancestor or its own, or "(unknown)" if it has none.
 /// It is valid UTF-8, and only cgroups that roll up to the same ancestor share it.
 std::string rolled_up_label(std::string_view path, const CgroupRollUp& roll_up);
+/// The start of a path that its label stands for.
+std::string_view path_under_label(std::string_view path, std::string_view label);
 
 }  // namespace waitscope

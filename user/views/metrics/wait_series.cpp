@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/text.hpp"
 #include "model/cgroup_name.hpp"
 #include "views/metrics/roll_up.hpp"
 
@@ -43,6 +44,10 @@ void WaitSeries::add(const Snapshot& interval) {
   auto label = labels.begin();
   for (const auto& [key, row] : interval.rows) {
     add_row(place(*label, unplaced), *label, key, row);
+    if (const auto own = cgroups_.find(*label); own != cgroups_.end() && key.cgroup) {
+      const OwnedCgroup* named = interval.owners.find(path_under_label(*key.cgroup, *label));
+      if (named != nullptr) own->second.owner = named->owner;
+    }
     ++label;
   }
   for (auto& [name, series] : cgroups_) {
@@ -225,10 +230,19 @@ void WaitSeries::write(Exposition& out) const {
     out.value({{"cgroup", label}, {"state", "running"}}, to_seconds(series.running_ns));
   }
 
-  out.family("cgroup_info", MetricType::gauge, "What the path of a cgroup tells about its owner.");
+  out.family("cgroup_info", MetricType::gauge, "The pod, container or unit that a cgroup belongs to.");
   for (const auto& [label, series] : cgroups_) {
     const CgroupName name = name_cgroup(label);
-    out.value({{"cgroup", label}, {"container_id", name.container_id}, {"pod_uid", name.pod_uid}, {"unit", name.unit}},
+    const std::string pod_namespace = valid_utf8(series.owner.pod_namespace);
+    const std::string pod = valid_utf8(series.owner.pod);
+    const std::string container = valid_utf8(series.owner.container);
+    out.value({{"cgroup", label},
+               {"container", container},
+               {"container_id", name.container_id},
+               {"namespace", pod_namespace},
+               {"pod", pod},
+               {"pod_uid", name.pod_uid},
+               {"unit", name.unit}},
               1);
   }
 

@@ -37,6 +37,7 @@ class WaitSeries {
     TotalNs running_ns = 0;
     TotalNs blocked_ns = 0;
     BlameSlots blame;
+    Owner owner;
     std::uint64_t longest_pending_ns = 0;
     std::uint64_t seen_at_ns = 0;
     double recent_wait_ns = 0;   // it fades

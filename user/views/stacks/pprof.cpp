@@ -67,7 +67,7 @@ class PprofBuilder {
       label.add_int64(pprof::Label::str, string_id(text));
     };
     add_label("state", std::string(state_names.at(row.state)));
-    add_label("comm", stack_owner_text({.overflow = !row.thread->comm, .comm = row.thread->comm}, by_comm_));
+    add_label("comm", stack_owner_text({.overflow = !row.thread->comm, .comm = row.thread->comm}, by_comm_, {}));
     // As numbers, because -tagfocus never compares digits with text.
     for (const auto& [key, number] : {std::pair{"pid", row.thread->pid}, std::pair{"tid", row.thread->tid}}) {
       if (!number) continue;

@@ -21,8 +21,8 @@ std::string_view cut_name_of(const StackRow& row) {
   return stack_cut_names.at(static_cast<std::size_t>(row.stack->cut));
 }
 
-void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by) {
-  write_key(json.key("key"), *row.thread, by);
+void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by, const OwnerTable& owners) {
+  write_key(json, *row.thread, by, owners);
   json.key("state").value(state_names.at(row.state));
   json.key("ns").value(row.ns);
   json.key("count").value(row.count);
@@ -63,6 +63,7 @@ CsvLine stack_csv_line(const StackProfile& profile, const StackRow* row, const G
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
     line.add_figure(fmt::format("lost_{}", loss_names.at(reason)), profile.lost.counts.at(reason));
   }
+  add_name_cell(line, row != nullptr ? *row->thread : RowKey(), by, profile.owners);
   return line;
 }
 
@@ -92,7 +93,7 @@ void stacks_json(const StackProfile& profile, const StackViewOptions& options, c
     json.key("rows").array([&] {
       const GroupedStacks grouped = grouped_stacks(profile, options.by);
       for (const StackRow& row : grouped.rows) {
-        json.object([&] { write_stack_row(json, row, options.by); });
+        json.object([&] { write_stack_row(json, row, options.by, profile.owners); });
         write(out);
         out.clear();
       }

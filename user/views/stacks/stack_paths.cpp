@@ -59,7 +59,7 @@ StackPaths::StackPaths(const StackProfile& profile, const Grouping& by) : groupe
   for (const Frame* frame : frames) {
     if (frame != nullptr) labels_.push_back(path_label(*frame));
   }
-  for (const RowKey& owner : grouped_.owners) labels_.push_back(stack_owner_text(owner, by));
+  for (const RowKey& owner : grouped_.owners) labels_.push_back(stack_owner_text(owner, by, profile.owners));
   for (std::size_t state = 0; state < STATE_COUNT; ++state) labels_.push_back(state_label(state));
   std::ranges::sort(labels_);
   labels_.erase(std::unique(labels_.begin(), labels_.end()), labels_.end());
@@ -70,7 +70,8 @@ StackPaths::StackPaths(const StackProfile& profile, const Grouping& by) : groupe
   for (const Frame* frame : frames) frames_.push_back(frame != nullptr ? place_of(path_label(*frame)) : no_label);
   entries_.reserve(grouped_.rows.size());
   for (const StackRow& row : grouped_.rows) {
-    entries_.push_back({&row, by.keys.empty() ? no_label : place_of(stack_owner_text(*row.thread, by))});
+    entries_.push_back(
+        {&row, by.keys.empty() ? no_label : place_of(stack_owner_text(*row.thread, by, profile.owners))});
   }
   std::ranges::sort(entries_, [&](const Entry& first, const Entry& second) {
     for (Cursor one(*this, first), other(*this, second);;) {

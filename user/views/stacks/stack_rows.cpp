@@ -55,11 +55,12 @@ GroupedStacks grouped_stacks(const StackProfile& profile, const Grouping& by) {
   for (StackRow& row : rows) {
     const RowKey& thread = *row.thread;
     RowKey owner;
-    if (thread.overflow && (by.has_pid() || !thread.comm)) {
+    if (thread.overflow && (by.has_pid() || by.has(GroupKey::cgroup) || !thread.comm)) {
       owner.overflow = !by.keys.empty();
     } else {
       if (by.has_pid()) owner.pid = thread.pid;
       if (by.has_tid()) owner.tid = thread.tid;
+      if (by.has(GroupKey::cgroup)) owner.cgroup = thread.cgroup;
       if (by.has_comm())
         owner.comm = by.has_thread_comm() || !thread.pid ? thread.comm : process_namers.at(*thread.pid)->comm;
     }
@@ -114,12 +115,15 @@ std::string stack_totals_text(const StackProfile& profile) {
   return text + ": " + states_text(stack_state_times(profile), profile.facts);
 }
 
-std::string stack_owner_text(const RowKey& key, const Grouping& by) {
+std::string stack_owner_text(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
   if (by.keys.empty()) return "";
   if (key.overflow) return "(overflow)";
+  constexpr std::size_t longest_path = 40;
+  const std::string cgroup = key.cgroup ? terminal_safe(owners.label(*key.cgroup, longest_path)) : "";
+  if (!by.has_comm()) return cgroup.empty() ? "(unknown)" : cgroup;
   const std::string name = trim(key.comm.value_or("")).empty() ? "(unnamed)" : terminal_safe(*key.comm);
   const auto number = by.has_tid() ? key.tid : key.pid;
-  return number ? fmt::format("{} {}", name, *number) : name;
+  return (number ? fmt::format("{} {}", name, *number) : name) + (cgroup.empty() ? "" : " in " + cgroup);
 }
 
 std::string path_label(const Frame& frame) {

@@ -26,7 +26,7 @@ StateTimes stack_state_times(const StackProfile& profile);
 std::string stack_totals_text(const StackProfile& profile);
 
 /// "api", "api 812" or "(overflow)"; empty without a grouping.
-std::string stack_owner_text(const RowKey& key, const Grouping& by);
+std::string stack_owner_text(const RowKey& key, const Grouping& by, const OwnerTable& owners);
 
 /// The name of a kernel's frame ends in `_[k]`, as flame graph tools expect.
 std::string path_label(const Frame& frame);

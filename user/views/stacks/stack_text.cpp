@@ -65,8 +65,8 @@ TextLines program_frame_lines(const Stack& stack) {
   return lines;
 }
 
-TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by) {
-  const std::string owner = stack_owner_text(*row.thread, by);
+TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by, const OwnerTable& owners) {
+  const std::string owner = stack_owner_text(*row.thread, by, owners);
   const std::string how_often = row.state == STATE_RUNNING ? "in " + counted(row.count, "sample")
                                 : row.count == 1           ? "once"
                                                            : format_count(row.count) + " times";
@@ -117,7 +117,7 @@ void stacks_text(const StackProfile& profile, const StackViewOptions& options, c
   std::uint64_t rest_ns = total_ns;
   std::size_t rest = rows.size();
   const auto show = [&](const StackRow* row) {
-    write(printed(stack_paragraph(*row, total_ns, options.by), options.style.colour));
+    write(printed(stack_paragraph(*row, total_ns, options.by, profile.owners), options.style.colour));
     rest_ns -= row->ns;
     --rest;
   };

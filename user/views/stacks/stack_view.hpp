@@ -15,7 +15,7 @@
 namespace waitscope {
 
 struct StackViewOptions {
-  Grouping by{{GroupKey::comm}};  // of thread, process and comm
+  Grouping by{{GroupKey::comm}};  // of thread, process, comm and cgroup
   std::size_t top = 0;            // stacks in text; 0 leaves it to the view
   TerminalStyle style;
 };

@@ -20,17 +20,24 @@ bool holds_in_any_case(std::string_view text, std::string_view part) {
   return !std::ranges::search(text, part, {}, lower, lower).empty();
 }
 
-bool passes_filter(const RowKey& key, const Grouping& by, std::string_view filter) {
-  return filter.empty() || std::ranges::any_of(key_fields(key, by), [&](const KeyField& field) {
-           if (field.name == "abi" || field.name == "cpu") return false;
-           if (const auto* number = std::get_if<std::int64_t>(&field.value)) return std::to_string(*number) == filter;
-           const auto* text = std::get_if<std::string>(&field.value);
-           return text != nullptr && holds_in_any_case(*text, filter);
-         });
+struct RowFilter {
+  std::string_view text;
+  const OwnerTable& owners;
+};
+
+bool passes_filter(const RowKey& key, const Grouping& by, const RowFilter& wanted) {
+  const std::string_view filter = wanted.text;
+  if (filter.empty() || (key.cgroup && holds_in_any_case(wanted.owners.name_of(*key.cgroup), filter))) return true;
+  return std::ranges::any_of(key_fields(key, by), [&](const KeyField& field) {
+    if (field.name == "abi" || field.name == "cpu") return false;
+    if (const auto* number = std::get_if<std::int64_t>(&field.value)) return std::to_string(*number) == filter;
+    const auto* text = std::get_if<std::string>(&field.value);
+    return text != nullptr && holds_in_any_case(*text, filter);
+  });
 }
 
-CutCalls filtered_calls(const CutCalls& calls, const Grouping& by, std::string_view filter) {
-  if (filter.empty()) return calls;
+CutCalls filtered_calls(const CutCalls& calls, const Grouping& by, const RowFilter& filter) {
+  if (filter.text.empty()) return calls;
   const auto passes = [&](const CutCall& cut) {
     return passes_filter(make_key(by, cut.task, std::nullopt, cut.call), by, filter);
   };
@@ -65,7 +72,7 @@ RowKey coarser_key(RowKey key, const Grouping& by) {
 
 /// Null if the filter leaves it out.
 std::optional<RowKey> regrouped_key(const RowKey& fine_key, const Grouping& fine_by, const Grouping& by,
-                                    const ProcessNames& names, std::string_view filter) {
+                                    const ProcessNames& names, const RowFilter& filter) {
   RowKey key = coarser_key(fine_key, by);
   if (by.has_comm() && !by.has_thread_comm() && fine_key.pid) {
     if (const auto name = names.find(*fine_key.pid); name != names.end()) key.comm = name->second;
@@ -113,19 +120,20 @@ Snapshot regroup(const Snapshot& fine, const Grouping& by, std::string_view filt
   coarse.duration_ns = fine.duration_ns;
   coarse.lost = fine.lost;
   coarse.inherited = fine.inherited;
-  coarse.open_calls = filtered_calls(fine.open_calls, fine.by, filter);
-  coarse.inherited_calls = filtered_calls(fine.inherited_calls, fine.by, filter);
+  coarse.open_calls = filtered_calls(fine.open_calls, fine.by, {filter, fine.owners});
+  coarse.inherited_calls = filtered_calls(fine.inherited_calls, fine.by, {filter, fine.owners});
   coarse.pending = fine.pending;
   if (!filter.empty()) {
     coarse.pending = {};
     for (const PendingWait& wait : fine.pending.oldest) {
-      if (passes_filter(make_key(fine.by, wait.task, wait.cpu), fine.by, filter)) coarse.pending.add(wait);
+      if (passes_filter(make_key(fine.by, wait.task, wait.cpu), fine.by, {filter, fine.owners}))
+        coarse.pending.add(wait);
     }
   }
 
   const auto names = process_names(fine);
   for (const auto& [fine_key, row] : fine.rows) {
-    std::optional<RowKey> key = regrouped_key(fine_key, fine.by, by, names, filter);
+    std::optional<RowKey> key = regrouped_key(fine_key, fine.by, by, names, {filter, fine.owners});
     if (!key) continue;
     if (by.names_programs && !row.waiter.program.empty()) key->comm = row.waiter.program;
     coarse.row(*key) += row;
@@ -143,7 +151,8 @@ RowReasons regroup(const RowReasons& reasons, const Snapshot& fine, const Groupi
   if (reasons.empty() || by.has(GroupKey::cpu)) return coarse;
   const ProcessNames names = process_names(fine);
   for (const auto& [fine_key, row] : reasons) {
-    if (const auto key = regrouped_key(fine_key, fine.by, by, names, filter)) add_explained_row(coarse[*key], row);
+    if (const auto key = regrouped_key(fine_key, fine.by, by, names, {filter, fine.owners}))
+      add_explained_row(coarse[*key], row);
   }
   return coarse;
 }

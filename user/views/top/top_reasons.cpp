@@ -14,12 +14,14 @@ namespace {
 constexpr std::size_t most_stalls_in_top = 8;
 constexpr std::uint64_t main_stall_fraction = 100;
 
-std::string link_sentence(const ChainLink& link) {
+std::string link_sentence(const ChainLink& link, const OwnerTable& owners) {
   std::string text = terminal_safe(link.comm);
   if (const auto id = link.tid ? link.tid : link.pid) text += fmt::format(" {}", *id);
+  text += owners.in_home(link.cgroup.value_or(""));
   if (link.is_rival) return text + " competed with it";
   text += fmt::format(" {}", entry_of(link.reason).phrase);
-  if (const std::string on = obstacle_text(link.reason, link.on); !on.empty()) text += ": " + terminal_safe(on);
+  if (const std::string on = obstacle_label(link.reason, link.on, owners); !on.empty())
+    text += ": " + terminal_safe(on);
   const std::string code = link.stack ? code_text(*link.stack) : "";
   return code.empty() ? text : text + ", in " + code;
 }
@@ -55,7 +57,7 @@ std::uint64_t other_stalls_ns(const ExplainedRow& row) {
   return ns;
 }
 
-std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns) {
+std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns, const OwnerTable& owners) {
   const auto rank = [&](const ReasonEntry& entry) {
     const std::uint64_t ns = row.reasons_ns[index_of(entry.reason)];
     return std::pair(is_stall(entry.reason) && ns > duration_ns / main_stall_fraction, ns);
@@ -67,22 +69,23 @@ std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns)
   const auto stalls = std::ranges::find(row.stalls, main.reason, &Stalls::reason);
   // Who had the CPU is in the column before.
   if (stalls == row.stalls.end() || is_wait_for_cpu(main.reason)) return text;
-  const std::string behind =
-      stalls->chain.empty() ? terminal_safe(obstacle_text(main.reason, stalls->on)) : behind_text(*stalls);
+  const std::string behind = stalls->chain.empty() ? terminal_safe(obstacle_label(main.reason, stalls->on, owners))
+                                                   : behind_text(*stalls, owners);
   return behind.empty() ? text : text + ": " + behind;
 }
 
-TextLines row_stall_lines(const ExplainedRow& row, std::size_t width) {
+TextLines row_stall_lines(const ExplainedRow& row, std::size_t width, const OwnerTable& owners) {
   TextLines lines;
   for (const Stalls& stalls : row.stalls) {
     const Histogram& histogram = stalls.histogram;
     if (is_wait_for_cpu(stalls.reason) || histogram.sum_ns() < row.stalled_ns() / main_stall_fraction) continue;
-    const std::string on = terminal_safe(obstacle_text(stalls.reason, stalls.on));
+    const std::string on = terminal_safe(obstacle_label(stalls.reason, stalls.on, owners));
     const std::string text =
         fmt::format("{}{} {}{}", stalls.is_deadlock ? "deadlock: " : "", entry_of(stalls.reason).key,
                     format_duration(histogram.sum_ns()), on.empty() ? "" : " on " + on);
     append_lines(lines, wrap_text(text, width, Tone::alert));
-    for (const ChainLink& link : stalls.chain) append_lines(lines, wrap_text("  " + link_sentence(link), width));
+    for (const ChainLink& link : stalls.chain)
+      append_lines(lines, wrap_text("  " + link_sentence(link, owners), width));
   }
   return lines;
 }

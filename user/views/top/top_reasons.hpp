@@ -19,9 +19,9 @@ void add_explained_row(ExplainedRow& sum, const ExplainedRow& more);
 std::uint64_t other_stalls_ns(const ExplainedRow& row);
 
 /// "lock 950 ms: writer, disk". A stall that took a hundredth of `duration_ns` goes before any other reason.
-std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns);
+std::string main_reason_text(const ExplainedRow& row, std::uint64_t duration_ns, const OwnerTable& owners);
 
 /// Its stalls but for waits for a CPU, each with a line for each link of its chain; nothing if it has none.
-TextLines row_stall_lines(const ExplainedRow& row, std::size_t width);
+TextLines row_stall_lines(const ExplainedRow& row, std::size_t width, const OwnerTable& owners);
 
 }  // namespace waitscope

@@ -113,7 +113,8 @@ TextLines table_page(TopState& state, const Snapshot& shown, const Page& page, s
   std::vector<std::string> reasons;
   for (const KeyedRow* row : state.reasons().empty() ? rows.first(0) : rows) {
     const auto found = state.reasons().find(row->first);
-    reasons.push_back(found != state.reasons().end() ? main_reason_text(found->second, shown.duration_ns) : "-");
+    reasons.push_back(found != state.reasons().end() ? main_reason_text(found->second, shown.duration_ns, shown.owners)
+                                                     : "-");
   }
   TextLines table = row_table(shown, rows, page, reasons);
   if (!rows.empty()) table[1 + state.cursor() - first].tone = Tone::selected;
@@ -121,9 +122,9 @@ TextLines table_page(TopState& state, const Snapshot& shown, const Page& page, s
   return lines;
 }
 
-TextLines culprit_table(const Row& row, std::size_t width) {
+TextLines culprit_table(const Row& row, const OwnerTable& owners, std::size_t width) {
   TextTable table{{{"WAITED FOR", true, 0, 15, 15}, {"PID", false, 2}, {"TIME"}, {"SHARE"}, {"CGROUP", true, 1, 20}}};
-  for (const WaitPart& part : wait_parts(row)) {
+  for (const WaitPart& part : wait_parts(row, owners)) {
     table.rows.push_back({part.name, part.pid ? std::to_string(*part.pid) : "", format_duration(part.ns),
                           format_percent(part.ns, row.histogram.sum_ns()), part.detail});
   }
@@ -146,7 +147,7 @@ TextLines detail_page(const TopState& state, const Snapshot& shown, const Page& 
   const auto add = [&](const std::string& text, Tone tone = Tone::plain) {
     if (!text.empty()) append_lines(lines, wrap_text(text, page.width, tone));
   };
-  add(fmt::format("{}, {}", key_text(key, shown), period_text(state, shown)), Tone::heading);
+  add(fmt::format("{}, {}", key_text(key, shown.by, shown.owners), period_text(state, shown)), Tone::heading);
   const auto found = shown.rows.find(key);
   if (found == shown.rows.end()) {
     add("Nothing in this interval. Press t for its totals.");
@@ -159,13 +160,13 @@ TextLines detail_page(const TopState& state, const Snapshot& shown, const Page& 
   add(states_text(row.time_ns, shown.facts));
   if (row.errors + row.restarts > 0) add("errors: " + errors_text(row));
   if (const auto reasons = state.reasons().find(key); reasons != state.reasons().end()) {
-    append_lines(lines, row_stall_lines(reasons->second, page.width));
+    append_lines(lines, row_stall_lines(reasons->second, page.width, shown.owners));
   }
   append_lines(lines, finding_lines({.list = state.findings().list}, true, page.width));
   if (row.histogram.count() == 0 || !shown.facts.times) return lines;
 
   // The histogram takes what the worst few culprits leave, and the rest of them scroll.
-  const TextLines culprits = culprit_table(row, page.width);
+  const TextLines culprits = culprit_table(row, shown.owners, page.width);
   const std::size_t taken = lines.size() + 3 + std::min<std::size_t>(culprits.size(), 5);
   lines.emplace_back();
   append_lines(lines, histogram_lines(row.histogram, shown.kind, page,

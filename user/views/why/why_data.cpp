@@ -9,13 +9,8 @@
 namespace waitscope {
 namespace {
 
-void write_reason(JsonWriter& json, Reason reason, const Obstacle& on) {
-  json.key("reason").value(entry_of(reason).key);
-  json.key("on").text_or_null(obstacle_text(reason, on));
-}
-
-void write_stalls(JsonWriter& json, const Stalls& stalls) {
-  write_reason(json, stalls.reason, stalls.on);
+void write_stalls(JsonWriter& json, const Stalls& stalls, const OwnerTable& owners) {
+  write_reason(json, stalls.reason, stalls.on, owners);
   json.key("count").value(stalls.histogram.count());
   json.key("sum_ns").value(stalls.histogram.sum_ns());
   json.key("max_ns").value(stalls.histogram.max_ns());
@@ -23,7 +18,7 @@ void write_stalls(JsonWriter& json, const Stalls& stalls) {
   json.key("under_way").value(stalls.under_way);
   json.key("deadlock").value(stalls.is_deadlock);
   write_stack_or_null(json.key("stack"), stalls.stack);
-  write_chain(json.key("chain"), stalls.chain);
+  write_chain(json.key("chain"), stalls.chain, owners);
 }
 
 /// What a line of CSV is about: a row, some of its stalls, a step, or nothing.
@@ -33,7 +28,7 @@ struct WhyCsvItem {
   const PathStep* step = nullptr;
 };
 
-void add_stall_cells(CsvLine& line, const Stalls* stalls, const PathStep* step) {
+void add_stall_cells(CsvLine& line, const Stalls* stalls, const PathStep* step, const OwnerTable& owners) {
   Stalls shown = stalls != nullptr ? *stalls : Stalls();
   if (step != nullptr) {
     shown = {.reason = step->reason, .on = step->on, .chain = step->chain};
@@ -46,7 +41,7 @@ void add_stall_cells(CsvLine& line, const Stalls* stalls, const PathStep* step) 
   line.add_figure("sum_ns", is_shown ? shown.histogram.sum_ns() : Figure());
   line.add_figure("max_ns", shown.histogram.max_ns());
   line.add_figure("under_way", stalls != nullptr ? shown.under_way : Figure());
-  line.add("chain", csv_text(chain_text(shown.chain)));
+  line.add("chain", csv_text(chain_text(shown.chain, owners)));
   line.add("command", step != nullptr ? csv_text(step->command) : "");
   line.add_figure("start_ns", step != nullptr ? step->start_ns : Figure());
 }
@@ -56,7 +51,7 @@ CsvLine why_csv_line(const Explanation& explanation, const WhyCsvItem& item) {
   line.add("time", explanation.end_unix_ns ? format_iso_time(*explanation.end_unix_ns) : "");
   line.add("kind", item.stalls != nullptr ? "stalls" : item.step != nullptr ? "step" : "why");
   add_key_cells(line, item.row != nullptr ? item.row->key : RowKey(), explanation.by);
-  add_stall_cells(line, item.stalls, item.step);
+  add_stall_cells(line, item.stalls, item.step, explanation.owners);
   const bool is_row = item.row != nullptr && item.stalls == nullptr;
   const auto add_times = [&](std::string_view prefix, std::span<const NamedFigure> figures) {
     for (const NamedFigure& figure : figures) {
@@ -70,6 +65,7 @@ CsvLine why_csv_line(const Explanation& explanation, const WhyCsvItem& item) {
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
     line.add_figure(fmt::format("lost_{}", loss_names[reason]), explanation.lost.counts[reason]);
   }
+  add_name_cell(line, item.row != nullptr ? item.row->key : RowKey(), explanation.by, explanation.owners);
   return line;
 }
 
@@ -79,11 +75,11 @@ void write_explained_rows(JsonWriter& json, const Explanation& explanation) {
   json.array([&] {
     for (const ExplainedRow& row : explanation.rows) {
       json.object([&] {
-        write_key(json.key("key"), row.key, explanation.by);
+        write_key(json, row.key, explanation.by, explanation.owners);
         json.key("time_ns").object([&] { write_figures(json, state_figures(row.time_ns, explanation.facts)); });
         json.key("reasons_ns").object([&] { write_figures(json, reason_figures(row.reasons_ns, explanation.facts)); });
         json.key("stalls").array([&] {
-          for (const Stalls& stalls : row.stalls) json.object([&] { write_stalls(json, stalls); });
+          for (const Stalls& stalls : row.stalls) json.object([&] { write_stalls(json, stalls, explanation.owners); });
         });
       });
     }
@@ -96,11 +92,11 @@ void write_critical_path(JsonWriter& json, const Explanation& explanation) {
       json.object([&] {
         json.key("command").value(step.command);
         json.key("pid").value(step.pid);
-        write_reason(json, step.reason, step.on);
+        write_reason(json, step.reason, step.on, explanation.owners);
         json.key("start_ns").value(step.start_ns);
         json.key("ns").value(step.ns);
         write_stack_or_null(json.key("stack"), step.stack);
-        write_chain(json.key("chain"), step.chain);
+        write_chain(json.key("chain"), step.chain, explanation.owners);
       });
     }
   });
@@ -116,7 +112,7 @@ std::string why_json(const Explanation& explanation) {
     json.key("duration_ns").value(explanation.duration_ns);
     write_grouping(json.key("by"), explanation.by);
     write_losses(json, explanation.lost);
-    write_findings(json, explanation.findings, true);
+    write_findings(json, explanation.findings, &explanation.owners);
     write_explained_rows(json.key("rows"), explanation);
     write_critical_path(json.key("critical_path"), explanation);
   });

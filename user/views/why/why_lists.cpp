@@ -78,17 +78,19 @@ std::string command_text(const PathStep& step) {
   return terminal_safe(step.command.substr(step.command.rfind('/', step.command.find(' ')) + 1));
 }
 
-std::string step_text(const PathStep& step) {
-  const std::string on = terminal_safe(obstacle_text(step.reason, step.on));
-  if (!step.chain.empty()) return on + (on.empty() ? "" : ", ") + "behind it: " + chain_text(step.chain);
+std::string step_text(const PathStep& step, const OwnerTable& owners) {
+  const std::string on = terminal_safe(obstacle_label(step.reason, step.on, owners));
+  if (!step.chain.empty()) return on + (on.empty() ? "" : ", ") + "behind it: " + chain_text(step.chain, owners);
   const std::string code = on.empty() && step.stack ? code_text(*step.stack) : "";
   return code.empty() ? on : "in " + code;
 }
 
-std::string threads_text(const RowKey& key, const Grouping& by) { return key_text(key, {.by = by}); }
+std::string threads_text(const RowKey& key, const Explanation& explanation) {
+  return key_text(key, explanation.by, explanation.owners);
+}
 
-std::string behind_text(const Stalls& stalls) {
-  return (stalls.is_deadlock ? "deadlock: " : "") + chain_text(stalls.chain);
+std::string behind_text(const Stalls& stalls, const OwnerTable& owners) {
+  return (stalls.is_deadlock ? "deadlock: " : "") + chain_text(stalls.chain, owners);
 }
 
 std::string other_time_text(const Explanation& explanation, bool follows_stalls) {

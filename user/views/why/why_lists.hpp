@@ -31,11 +31,11 @@ std::string path_heading(const Explanation& explanation);
 /// Without the folder of its program.
 std::string command_text(const PathStep& step);
 /// The obstacle and who is behind it, or the code that ran.
-std::string step_text(const PathStep& step);
+std::string step_text(const PathStep& step, const OwnerTable& owners);
 
-std::string threads_text(const RowKey& key, const Grouping& by);
+std::string threads_text(const RowKey& key, const Explanation& explanation);
 /// "app < redis-server, running", or "deadlock: b < a, lock".
-std::string behind_text(const Stalls& stalls);
+std::string behind_text(const Stalls& stalls, const OwnerTable& owners);
 /// "Otherwise it ran for 0.6 s and had no work for 1.3 s. Unexplained: 0 s."; empty if there are no rows.
 std::string other_time_text(const Explanation& explanation, bool follows_stalls);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -31,23 +32,24 @@ void write_page_frames(JsonWriter& json, const StackRef& stack) {
   write_sentences(json.key("frames"), labels);
 }
 
-void write_page_link(JsonWriter& json, const ChainLink& link) {
+void write_page_link(JsonWriter& json, const ChainLink& link, const OwnerTable& owners) {
   json.key("reason").value(entry_of(link.reason).key);
-  json.key("on").value(why_page_text(obstacle_text(link.reason, link.on)));
+  json.key("on").value(why_page_text(obstacle_label(link.reason, link.on, owners)));
   json.key("ns").value(link.ns);
   write_page_frames(json, link.stack);
 }
 
 /// `first` is the victim's own part.
-void write_page_chain(JsonWriter& json, const std::string& name, const ChainLink& first, const Chain& chain) {
+void write_page_chain(JsonWriter& json, const std::string& name, const ChainLink& first, const Chain& chain,
+                      const OwnerTable& owners) {
   json.key("name").value(cut_to_width(name, max_why_page_text));
-  write_page_link(json, first);
+  write_page_link(json, first, owners);
   json.key("chain").array([&] {
-    for (const ChainLink& link : chain) {
+    for (const ChainLink* before = nullptr; const ChainLink& link : chain) {
       json.object([&] {
-        json.key("name").value(why_page_text(link.comm));
+        json.key("name").value(why_page_text(link.comm) + in_new_home(link, std::exchange(before, &link), owners));
         json.key("id").value(link.tid ? link.tid : link.pid);
-        write_page_link(json, link);
+        write_page_link(json, link, owners);
       });
     }
   });
@@ -88,22 +90,22 @@ void write_page_explanation(JsonWriter& json, const Explanation& explanation) {
     // A page is sent on, and arguments may hold secrets.
     const std::string program = terminal_safe(step.command.substr(0, step.command.find(' ')));
     write_page_chain(json, program, {.reason = step.reason, .on = step.on, .ns = share.ns, .stack = step.stack},
-                     step.chain);
-    json.key("behind").value(chain_text(step.chain));
+                     step.chain, explanation.owners);
+    json.key("behind").value(chain_text(step.chain, explanation.owners));
   });
   write_page_list(json, "stalls", ranked_stalls(explanation), [&](const RowStalls& listed) {
     const Stalls& stalls = *listed.stalls;
-    write_page_chain(json, threads_text(listed.row->key, explanation.by),
+    write_page_chain(json, threads_text(listed.row->key, explanation),
                      {.reason = stalls.reason, .on = stalls.on, .ns = stalls.histogram.sum_ns(), .stack = stalls.stack},
-                     stalls.chain);
-    json.key("behind").value(behind_text(stalls));
+                     stalls.chain, explanation.owners);
+    json.key("behind").value(behind_text(stalls, explanation.owners));
     json.key("count").value(stalls.histogram.count());
     json.key("max_ns").value(stalls.histogram.max_ns());
     json.key("under_way").value(stalls.under_way);
   });
   json.key("other_time").value(other_time_text(explanation, true));
   write_page_list(json, "rows", explanation.rows, [&](const ExplainedRow& row) {
-    json.key("name").value(threads_text(row.key, explanation.by));
+    json.key("name").value(threads_text(row.key, explanation));
     json.key("stalled_ns").value(row.stalled_ns());
     json.key("reasons_ns").object([&] { write_figures(json, reason_figures(row.reasons_ns, explanation.facts)); });
   });

@@ -42,7 +42,7 @@ TextLines critical_path_lines(const Explanation& explanation, std::size_t top, s
     table.rows.push_back({format_duration(ns), format_percent(ns, all_ns),
                           cut_to_width(command_text(*step), longest_step_command),
                           std::string(entry_of(step->reason).key)});
-    details.push_back(step_text(*step));
+    details.push_back(step_text(*step, explanation.owners));
     rest_ns -= ns;
   }
   if (const std::size_t rest = shares.size() - table.rows.size()) {
@@ -85,9 +85,10 @@ TextLines stall_lines(const Explanation& explanation, std::size_t top, std::size
     }
     has_unfinished |= stalls->under_way > 0;
     table.rows.push_back({format_duration(histogram.sum_ns()), format_count(histogram.count()),
-                          format_duration(histogram.max_ns().value_or(0)), threads_text(row->key, explanation.by),
+                          format_duration(histogram.max_ns().value_or(0)), threads_text(row->key, explanation),
                           std::string(entry_of(stalls->reason).key) + (stalls->under_way > 0 ? "*" : ""),
-                          terminal_safe(obstacle_text(stalls->reason, stalls->on)), behind_text(*stalls)});
+                          terminal_safe(obstacle_label(stalls->reason, stalls->on, explanation.owners)),
+                          behind_text(*stalls, explanation.owners)});
   }
   TextLines lines = table.rows.empty() ? TextLines() : lay_out(table, width);
   if (has_unfinished) append_lines(lines, wrap_text("* some were still under way at the end", width, Tone::faint));

@@ -150,9 +150,7 @@ void Bookkeeper::tell_last(const Account& account, ThreadBook& book) {
     span.on.kind = fmt::format("CPU {}", record.header.cpu);
     if (span.reason == Reason::throttled && record.limit.cgroup != 0) {
       const Limit limit = session_.namer.limit(record.limit);
-      span.on = {"CPU quota", limit.cgroup, "",
-                 format_duration(limit.quota_us * 1000) + " per " + format_duration(limit.period_us * 1000),
-                 limit.file};
+      span.on = {"CPU quota", limit.cgroup, "", quota_text(limit), limit.file};
     } else if (cause_has_culprit(record.cause)) {
       span.behind = {.pid = record.culprit.pid,
                      .comm = comm_text(record.culprit.comm),

@@ -76,9 +76,9 @@ function worstCallsTable(timeline) {
       [{title: 'thread'}, ...numberHeadings('took', 'from'), {title: 'call'}, {title: timeline ? 'spent' : ''}];
   if (report.stacks.length > 0) headings.push({title: 'in'});
   const detail = spanDetail(report.worst_calls);
-  const rows = report.worst_calls.map(({name, tid, ns, end_ns, text, states, stack}) => {
+  const rows = report.worst_calls.map(({name, home, tid, ns, end_ns, text, states, stack}) => {
     const call = Object.assign(element('span', '', text), {title: text});
-    const cells = [named(name, tid), formatDuration(ns), formatMoment(end_ns - ns), call, states];
+    const cells = [namedAt(name, tid, home), formatDuration(ns), formatMoment(end_ns - ns), call, states];
     return [...cells, briefStack(stack)].slice(0, headings.length);
   });
   const onPick = (/** @type {number} */ place) => {

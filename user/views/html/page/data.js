@@ -1,15 +1,17 @@
 // The page's data, as html_report.cpp and plots_json.cpp write it. Times count from the recording's start.
 
 /**
- * @typedef {{name: string, ns: number}} Part
- * @typedef {{name: string, tid: ?number, cpu: ?number, end_ns: number, ns: number, stack?: ?number}} Span
+ * @typedef {{name: string, home: string, ns: number}} Part
+ * @typedef {{name: string, home?: string, tid: ?number, cpu: ?number, end_ns: number, ns: number, stack?: ?number}}
+ * Span
  * @typedef {{brief: string, cut: string, frames: ?string[][]}} Stack a frame is its label and its module
  * @typedef {{text: string, stack: ?number, time_ns?: Record<string, number>}} Waker
  * @typedef {{text: string, stack: ?number, wakers: Waker[]}} Sleep
  * @typedef {Span & {count: number, total_ns: number, sleep: Sleep}} HoldUp
  * @typedef {Span & {parts: Part[]}} WorstWait
  * @typedef {{count: number, sum_ns: ?number, mean_ns: ?number, p99_ns: ?number, max_ns: ?number}} Figures
- * @typedef {Figures & {name: string, id: ?number, time_ns: Record<string, number>, parts: Part[]}} Process
+ * @typedef {Figures & {name: string, home: string, id: ?number, time_ns: Record<string, number>,
+ *     parts: Part[]}} Process
  * @typedef {{victim: string, victim_cgroup: string, victim_waited_ns: number, culprit: string,
  *     culprit_cgroup: string, ns: number}} Delay
  * @typedef {{total: number, times: string, threads: string, fields: {name: string, values: string}[]}} PackedSeries

@@ -86,6 +86,16 @@ function named(name, detail) {
   return element('span', '', name, element('span', 'muted', detail === null || detail === '' ? '' : ` ${detail}`));
 }
 
+/**
+ * A thread or process, with its container or service.
+ * @param {string} name
+ * @param {?number} id
+ * @param {string} [home] as " in shop/web-0/app"
+ */
+function namedAt(name, id, home = '') {
+  return named(name, `${id ?? ''}${home}`.trim());
+}
+
 /** @param {{share: number, color: string}[]} pieces */
 function bar(pieces) {
   return element('div', 'bar', ...pieces.map(({share, color}) => {

@@ -22,7 +22,7 @@ const lossMeanings = {
  */
 function formatParts(parts, wholeNs) {
   const shown = parts.filter(part => part.ns >= wholeNs / 50);
-  return shown.map(part => `${part.name} ${formatPercent(part.ns, wholeNs)}`).join(', ');
+  return shown.map(part => `${part.name}${part.home} ${formatPercent(part.ns, wholeNs)}`).join(', ');
 }
 
 /** @param {HTMLElement[]} sections */
@@ -77,10 +77,10 @@ function processesSection() {
     ...numberHeadings('ran', 'waited', 'blocked', 'waits', 'longest'),
     {title: 'waited for'},
   ];
-  const rows = report.processes.map(({name, id, time_ns, count, max_ns, sum_ns, parts}) => {
+  const rows = report.processes.map(({name, home, id, time_ns, count, max_ns, sum_ns, parts}) => {
     const times = [time_ns.running, time_ns.waiting, time_ns.blocked].map(formatDuration);
     const causes = formatParts(parts.slice(0, 2), sum_ns ?? 0);
-    return [named(name, id), stateBar(time_ns), ...times, formatCount(count), formatDuration(max_ns), causes];
+    return [namedAt(name, id, home), stateBar(time_ns), ...times, formatCount(count), formatDuration(max_ns), causes];
   });
   const legend = stateNames.map(state => swatch(`var(--${state})`, state === 'waiting' ? 'waiting for a CPU' : state));
   return section(

@@ -135,8 +135,8 @@ function worstWaitsTable(timeline) {
   const headings = [{title: 'thread'}, ...numberHeadings('waited', 'from', 'ended on CPU'), {title: 'for'}];
   if (report.stacks.length > 0) headings.push({title: 'in'});
   const detail = spanDetail(report.worst_waits);
-  const rows = report.worst_waits.map(({name, tid, ns, end_ns, cpu, parts, stack}) => {
-    const thread = swatch(nameColor(name), named(name, tid));
+  const rows = report.worst_waits.map(({name, home, tid, ns, end_ns, cpu, parts, stack}) => {
+    const thread = swatch(nameColor(name), namedAt(name, tid, home));
     const cells = [thread, formatDuration(ns), formatMoment(end_ns - ns), String(cpu ?? '–'), formatParts(parts, ns)];
     return [...cells, briefStack(stack)].slice(0, headings.length);
   });

@@ -36,10 +36,10 @@ function spanDetail(spans) {
   const root = element('div', 'span-detail');
   const show = (/** @type {number} */ place) => {
     if (report.stacks.length === 0) return;
-    const {name, tid, stack, sleep} = spans[place];
+    const {name, home, tid, stack, sleep} = spans[place];
     if (sleep) return root.replaceChildren(chainView(sleep));
     root.replaceChildren(
-        element('p', '', named(name, tid), stack === null ? ' has no stack here.' : ' left its CPU in'),
+        element('p', '', namedAt(name, tid, home), stack === null ? ' has no stack here.' : ' left its CPU in'),
         stackView(stack));
   };
   show(0);
