@@ -6,6 +6,7 @@
 
 #include <numeric>
 
+#include "support/pods.hpp"
 #include "support/trace_builder.hpp"
 
 namespace waitscope::test {
@@ -33,6 +34,11 @@ class Story {
     return *this;
   }
 
+  Story& place(std::int32_t pid, std::string cgroup) {
+    cgroups_[pid] = std::move(cgroup);
+    return *this;
+  }
+
   /// Times are in milliseconds. A waker has run for a microsecond.
   Story& tell(std::int32_t tid, double from, double to, Reason reason, ReasonSpan span = {}) {
     span.reason = reason;
@@ -47,6 +53,7 @@ class Story {
                     .pid = pid_of(tid),
                     .comm = comm_of(tid),
                     .process_comm = comm_of(pid_of(tid)),
+                    .cgroup = cgroups_[pid_of(tid)],
                     .in_scope = tid < 100 || waits.scope.pids.empty()},
                    span);
     return *this;
@@ -75,6 +82,7 @@ class Story {
   Explainer explainer_;
   StackTable stacks_;
   std::map<std::int32_t, std::string> names_;
+  std::map<std::int32_t, std::string> cgroups_;
   std::uint64_t judged_ns_ = 0;
 };
 
@@ -103,6 +111,26 @@ TEST(Explainer, FollowsAChainOverSixHopsToTheCodeThatRan) {
   EXPECT_THAT(links_of(finding.chain),
               ElementsAre("t100 peer", "t200 peer", "t300 peer", "t400 peer", "t500 peer", "t600 running"));
   EXPECT_EQ(finding.steps.back(), "t600 was running for 100% of that, in keys < call < main.");
+}
+
+TEST(Explainer, TellsProgramsOfOneNameApartByTheirContainers) {
+  Story story;
+  story.waits.scope = {};
+  story.waits.owners = shop_owners();
+  for (const std::int32_t pid : {100, 200, 300, 400}) story.name(pid, "python3");
+  story.place(100, web_cgroup()).place(200, db_cgroup()).place(300, docker_cgroup('d')).place(400, docker_cgroup('d'));
+  story.tell(100, 0, 900, Reason::peer, on_reply(200));
+  story.tell(200, 0, 900, Reason::throttled, {.on = {"CPU quota", db_cgroup(), "", "20 ms per 100 ms", "/cpu.max"}});
+  story.tell(300, 0, 500, Reason::peer, on_reply(400)).tell(400, 0, 500, Reason::running);
+
+  std::vector<std::string> told;
+  for (const Finding& finding : story.until(900).findings.list) told.push_back(finding.text + " " + finding.remedy);
+  EXPECT_THAT(told, testing::Contains(
+                        "python3 (pid 100) in shop/web-0/app waited 900 ms for replies from python3 (10.0.0.1:80) in "
+                        "shop/db-0/pg, in one stall. raise resources.limits.cpu of shop/db-0/pg (now 200m) or remove "
+                        "it, or use less CPU time."));
+  EXPECT_THAT(told, testing::Contains(testing::StartsWith(
+                        "python3 (pid 300) in cache waited 500 ms for replies from python3 (10.0.0.1:80), in one")));
 }
 
 TEST(Explainer, SharesALocksTimeAmongItsHolders) {

@@ -104,6 +104,7 @@ class ArbitraryStream {
         TypedEvent{&formats_[below(3)], std::as_bytes(std::span(record)), records_.emplace_back(text())},
         Gap{flag(), flag()},
         Loss{static_cast<LossReason>(below(loss_names.size())), word()},
+        OwnerUpdate{&owned_.emplace_back(OwnedCgroup{text(), {text(), text(), text()}})},
     });
     static_assert(choices.size() == std::variant_size_v<Payload>);
     return choices.at(below(choices.size()));
@@ -113,6 +114,7 @@ class ArbitraryStream {
   std::vector<StackRef> stacks_;
   std::deque<Task> tasks_;
   std::deque<Limit> limits_;
+  std::deque<OwnedCgroup> owned_;
   std::deque<CallDetail> details_;
   std::deque<EventType> formats_;
   std::deque<std::string> records_;

@@ -31,7 +31,8 @@ TEST(JsonView, WritesTheDocumentedObject) {
       "buckets": [[102648, 1], [1064948, 1], [8519591, 1]],
       "time_ns": {"running": 900000, "waiting": 9100000, "blocked": 0, "asleep": 9990000000, "unknown": 0},
       "causes_ns": {"throttled": 0, "idle": 100000, "own": 0, "sibling": 0, "other": 9000000, "unknown": 0},
-      "culprits": [{"comm": "backup", "cgroup": "/system.slice/backup.service", "pid": 977, "cpu": 1, "ns": 9000000}],
+      "culprits": [{"comm": "backup", "cgroup": "/system.slice/backup.service", "cgroup_name": "backup.service",
+                    "pid": 977, "cpu": 1, "ns": 9000000}],
       "throttled_by": []}]})"));
 }
 
@@ -76,6 +77,7 @@ TEST(JsonView, SlowSpansHaveTheSameBreakdowns) {
   EXPECT_EQ(wait.at("key").at("tid"), 812);
   EXPECT_EQ(wait.at("causes_ns").at("other"), 8'000'000);
   EXPECT_EQ(wait.at("throttled_by"), Json::parse(R"([{"cgroup": "/shop.slice", "quota_us": 20000, "period_us": 100000,
+                                                      "cgroup_name": null,
                                                       "file": "/sys/fs/cgroup/shop.slice/cpu.max", "ns": 40000000}])"));
   const Json call = parsed_line(render(TableFormat::json, slow_call()));
   EXPECT_EQ(call.at("kind"), "slow_call");

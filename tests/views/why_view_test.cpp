@@ -140,8 +140,9 @@ TEST(WhyJson, WritesTheDocumentedObject) {
   nlohmann::json json = nlohmann::json::parse(why_json(slow_backend()));
   const auto chain = nlohmann::json::parse(R"([
     {"comm": "app", "pid": 20, "tid": 21, "cgroup": "/app", "reason": "peer", "on": "127.0.0.1:6379",
-     "ns": 2700000000, "stack": null},
+     "cgroup_name": null, "on_name": null, "ns": 2700000000, "stack": null},
     {"comm": "redis-server", "pid": 30, "tid": null, "cgroup": null, "reason": "running", "on": null, "ns": 2600000000,
+     "cgroup_name": null, "on_name": null,
      "stack": {"cut": null, "frames": [{"name": "call", "module": "/usr/bin/server", "offset": null, "kernel": false},
        {"name": "keysCommand", "module": "/usr/bin/server", "offset": null, "kernel": false}]}}])");
   for (nlohmann::json* holder : {&json["findings"][0], &json["rows"][0]["stalls"][0]}) {
@@ -161,7 +162,7 @@ TEST(WhyJson, WritesTheDocumentedObject) {
         "interrupts": 0, "steal": null, "lock": 0, "disk": 0, "memory": 0, "peer": 2800000000, "backpressure": 0,
         "stopped": 0, "child": 0, "running": 600000000, "timer": 0, "no_work": 1300000000},
       "stalls": [{"reason": "peer", "on": "127.0.0.1:8000", "count": 4, "sum_ns": 2800000000, "max_ns": 700000000,
-        "buckets": [[707106781, 4]], "under_way": 0, "deadlock": false, "stack": null}]}]})"));
+        "buckets": [[707106781, 4]], "under_way": 0, "deadlock": false, "stack": null, "on_name": null}]}]})"));
 }
 
 TEST(WhyJson, KeepsEachStepOfThePathInOrder) {
@@ -171,7 +172,7 @@ TEST(WhyJson, KeepsEachStepOfThePathInOrder) {
   EXPECT_EQ(step["chain"][0]["comm"], "sync-cache");
   step.erase("chain");
   EXPECT_EQ(step, nlohmann::json::parse(R"({"command": "flock .lock", "pid": 7, "reason": "lock",
-    "on": "flock /src/.lock", "start_ns": 1020000000, "ns": 3000000000, "stack": null})"));
+    "on": "flock /src/.lock", "on_name": null, "start_ns": 1020000000, "ns": 3000000000, "stack": null})"));
 }
 
 TEST(WhyCsv, HasALineForEachRowItsStallsAndEachStep) {

@@ -63,7 +63,7 @@ void add_homes(std::vector<Change>& changes, const Snapshot& before, const Snaps
     std::set<std::string> homes;
     for (auto row = programs.rows.lower_bound({.comm = change.subject});
          row != programs.rows.end() && row->first.comm == change.subject; ++row) {
-      homes.insert(programs.owners.in_home(row->first.cgroup.value_or("")));
+      homes.insert(programs.owners.in_container(row->first.cgroup.value_or("")));
     }
     if (homes.size() == 1) change.text.insert(name.size(), *homes.begin());
   }

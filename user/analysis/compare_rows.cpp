@@ -122,7 +122,7 @@ Parts parts_of_waits(const Row& row, const RowPair& pair) {
       cause_ns[CAUSE_OWN] += culprit.ns;
     } else {
       add("culprit", culprit.comm, culprit.ns,
-          "time behind " + terminal_safe(culprit.comm) + owners.in_home(culprit.cgroup.value_or("")));
+          "time behind " + terminal_safe(culprit.comm) + owners.in_container(culprit.cgroup.value_or("")));
     }
   }
   if (!pair.facts.throttling) cause_ns[CAUSE_IDLE] += std::exchange(cause_ns[CAUSE_THROTTLED], 0);

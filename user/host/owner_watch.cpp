@@ -6,7 +6,7 @@ namespace waitscope {
 namespace {
 
 constexpr std::uint64_t owner_poll_interval_ns = 100'000'000;
-/// A pause container never gets a name.
+/// A pause container never gets a name, so asking slows down, and ends.
 constexpr std::uint64_t owner_patience_ns = 30'000'000'000;
 constexpr std::uint64_t owner_unused_ns = 60'000'000'000;
 
@@ -19,7 +19,7 @@ void OwnerWatch::mention(const std::string& path) {
   if (is_new) {
     // Their names stay, and the next mention brings a cgroup back.
     if (watched_.size() >= OwnerTable::max_entries) watched_.clear();
-    found = watched_.emplace(path, Watched{.first_ns = now_ns_, .lacks_name = true}).first;
+    found = watched_.emplace(path, Watched{.first_ns = now_ns_, .pod_bytes = top_cgroup_with(path, &CgroupName::pod_uid).size(), .container_bytes = top_cgroup_with(path, &CgroupName::container_id).size()}).first;
   }
   Watched& watched = found->second;
   watched.mentioned_ns = now_ns_;
@@ -33,18 +33,18 @@ void OwnerWatch::mention(const std::string& path) {
 }
 
 void OwnerWatch::ask(const std::string& path, Watched& watched) {
-  const std::string_view pod = top_cgroup_with(path, &CgroupName::pod_uid);
-  const std::string_view container = top_cgroup_with(path, &CgroupName::container_id);
-  const bool has_container = container.size() > pod.size();
-  if (pod.empty() && !has_container) watched.lacks_name = false;
-  const std::optional<Owner> owner = pod.empty() && !has_container ? std::nullopt : find_(path, now_ns_);
-  if (!owner) return;
+  const bool has_container = watched.container_bytes > watched.pod_bytes;
+  if (watched.pod_bytes == 0 && !has_container) return;
+  watched.asked_ns = now_ns_;
+  const Owner owner = find_(path, now_ns_).value_or(Owner());
   const auto learn = [&](const OwnedCgroup& named) {
     if (table_.add(named)) news_.push_back(named);
   };
-  if (!pod.empty() && !owner->pod.empty()) learn({std::string(pod), {owner->pod_namespace, owner->pod}});
-  if (has_container && !owner->container.empty()) learn({std::string(container), *owner});
-  if (!has_container || !owner->container.empty()) watched.lacks_name = false;
+  if (watched.pod_bytes > 0 && !owner.pod.empty()) {
+    learn({path.substr(0, watched.pod_bytes), {owner.pod_namespace, owner.pod}});
+  }
+  if (has_container && !owner.container.empty()) learn({path.substr(0, watched.container_bytes), owner});
+  watched.lacks_name = (has_container ? owner.container : owner.pod).empty();
 }
 
 void OwnerWatch::poll(std::uint64_t now_ns, bool is_last) {
@@ -53,7 +53,9 @@ void OwnerWatch::poll(std::uint64_t now_ns, bool is_last) {
   polled_ns_ = now_ns;
   if (table_.entries().size() >= OwnerTable::max_entries) forget_unused();
   for (auto& [path, watched] : watched_) {
-    if (watched.lacks_name && (is_last || now_ns - watched.first_ns < owner_patience_ns)) ask(path, watched);
+    const std::uint64_t age_ns = now_ns - watched.first_ns;
+    const bool is_due = age_ns < owner_patience_ns && now_ns - watched.asked_ns >= age_ns / 4;
+    if (watched.lacks_name && (is_last || is_due)) ask(path, watched);
   }
 }
 

@@ -37,6 +37,9 @@ class OwnerWatch {
     std::uint64_t first_ns = 0;
     std::uint64_t mentioned_ns = 0;
     std::uint64_t told_ns = 0;
+    std::uint64_t asked_ns = 0;
+    std::size_t pod_bytes = 0;  // of the path, up to the end of the pod's own cgroup; 0 for none
+    std::size_t container_bytes = 0;
     bool lacks_name = false;
   };
 

@@ -52,6 +52,8 @@ class OwnerTable {
   std::string home_of(std::string_view path) const;
   /// " in shop/web-0/app", to follow the name of a thread; or nothing. It is safe to print.
   std::string in_home(std::string_view path) const;
+  /// The same for pods and containers alone, where a line is short of room.
+  std::string in_container(std::string_view path) const { return is_contained(path) ? in_home(path) : ""; }
   /// Whether it is at or below a pod or container, named or not.
   bool is_contained(std::string_view path) const;
 

@@ -173,8 +173,9 @@ class ReportText {
   /// The table has no room for a container's name.
   TextLines lines_under(const SlowSpan& span) {
     TextLines lines;
-    if (span.owners.is_contained(span.task.cgroup))
-      lines.push_back({"   " + span.owners.in_home(span.task.cgroup), Tone::faint});
+    const std::string home = span.owners.in_container(span.task.cgroup);
+    if (!home.empty())
+      lines.push_back({"   " + home, Tone::faint});
     append_lines(lines, stack_lines(span.stack, 4));
     return lines;
   }

@@ -181,7 +181,7 @@ std::vector<WaitPart> wait_parts(const Row& row, const OwnerTable& owners) {
   };
   for (const Culprit& culprit : row.culprits) {
     add({terminal_safe(culprit.comm), terminal_safe(owners.label(culprit.cgroup.value_or(""), 40)), culprit.pid,
-         culprit.ns, owners.in_home(culprit.cgroup.value_or(""))});
+         culprit.ns, owners.in_container(culprit.cgroup.value_or(""))});
   }
   std::string limit;
   if (!row.throttled_by.empty()) limit = terminal_safe(owners.label(row.throttled_by.front().limit.cgroup, 40));
@@ -196,7 +196,7 @@ std::string wait_causes_text(const SlowSpan& wait) {
   Cells items;
   for (const WaitPart& part : wait_parts(row_of(wait), wait.owners)) {
     if (part.ns < wait.ns / 100 || items.size() == parts_per_slow_wait) break;
-    const bool is_elsewhere = part.home != wait.owners.in_home(wait.task.cgroup);
+    const bool is_elsewhere = part.home != wait.owners.in_container(wait.task.cgroup);
     items.push_back(part.name + (is_elsewhere ? part.home : "") + " " + format_duration(part.ns));
   }
   return fmt::format("{}", fmt::join(items, ", "));

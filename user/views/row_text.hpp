@@ -38,7 +38,7 @@ struct WaitPart {
   std::string detail;  // the culprit's cgroup, or the limit
   std::optional<std::int32_t> pid;
   std::uint64_t ns = 0;
-  std::string home;  // " in shop/batch-0/gzip", for a culprit that has one
+  std::string home;  // " in shop/batch-0/gzip", for a culprit in a container
 };
 
 /// Causes, with culprits in place of `sibling` and `other`; longest first.

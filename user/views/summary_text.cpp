@@ -52,7 +52,7 @@ TextLines pending_lines(const Snapshot& waits, std::size_t width) {
   const auto tid = shown_pid(wait.task.tid);
   const std::string several = pending.count > 1 ? format_count(pending.count) + " threads, the oldest " : "";
   return wrap_text(fmt::format("pending: {}{}{}{} for {} on CPU {}", several, terminal_safe(wait.task.comm),
-                               tid ? fmt::format(" {}", *tid) : "", waits.owners.in_home(wait.task.cgroup),
+                               tid ? fmt::format(" {}", *tid) : "", waits.owners.in_container(wait.task.cgroup),
                                format_duration(wait.ns), wait.cpu),
                    width);
 }
@@ -71,7 +71,7 @@ TextLines open_call_lines(const Snapshot& calls, std::size_t width) {
                                                            : "blocked for " + format_duration(off_cpu_ns);
     const std::string text = fmt::format(
         "unreturned: {} in {}{}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
-        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_home(cut.task.cgroup), time,
+        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_container(cut.task.cgroup), time,
         cut.call && cut.is_inherited ? ", entered before the trace" : "",
         cut.threads > 1 ? fmt::format("; the longest of {} threads", format_count(cut.threads)) : "");
     append_lines(lines, wrap_text(text, width));

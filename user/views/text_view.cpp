@@ -56,20 +56,19 @@ class TextView final : public TableView {
                          : fmt::format("{}.{:06}", span.end_ns / 1'000'000'000, span.end_ns % 1'000'000'000 / 1000);
     const auto tid = shown_pid(span.task.tid);
     const bool is_wait = span.kind->has_causes;
-    const std::string home = span.owners.in_home(span.task.cgroup);
+    const std::string home = span.owners.in_container(span.task.cgroup);
     const std::string start =
         fmt::format("{}  {} {}{}  ", time, terminal_safe(span.task.comm), tid ? std::to_string(*tid) : "-", home);
     std::string line = start + (is_wait ? slow_wait_text(span) : slow_call_times(span, facts_));
+    // A file or a container is what a reader is looking for, so neither is cut, however long that makes the line.
+    const auto is_contained = [&](const Culprit& one) { return span.owners.is_contained(one.cgroup.value_or("")); };
+    const bool has_names = !home.empty() || std::ranges::any_of(span.culprits, is_contained);
+    const std::size_t width = has_names ? SIZE_MAX : page_.width;
     // One span stays one line, for grep: its smallest parts go first.
-    while (display_width(line) > page_.width && line.rfind(", ") != std::string::npos &&
-           line.rfind(", ") > line.rfind(": ")) {
+    while (display_width(line) > width && line.rfind(", ") != std::string::npos && line.rfind(", ") > line.rfind(": ")) {
       line.erase(line.rfind(", "));
     }
-    // The file or the container is what a reader is looking for, so neither is cut, however long that makes the line.
-    const bool is_cut = span.owners.entries().empty() && home.empty();
-    write({{is_wait ? cut_to_width(line, is_cut ? page_.width : SIZE_MAX)
-                    : line.insert(start.size(), slow_call_text(span) + "  ")}},
-          out);
+    write({{is_wait ? cut_to_width(line, width) : line.insert(start.size(), slow_call_text(span) + "  ")}}, out);
   }
 
  private:
