@@ -88,11 +88,11 @@ TEST(ExplainedReport, JsonAndCsvHoldWhatWhyDoes) {
   EXPECT_EQ(json["findings"], why["findings"]);
   EXPECT_EQ(json["reasons"], why["rows"]);
   EXPECT_EQ(json["facts"]["reasons"], true);
-  EXPECT_THAT(
-      report_csv(report),
-      AllOf(HasSubstr(",peer,\"nginx waited 2.8 s for replies from app. app waited for redis-server."),
-            testing::ContainsRegex("\nreason,,,nginx,+1300000000,+no_work,,,,\n"),
-            testing::ContainsRegex("\nstalls,,,nginx,+4,2800000000,+redis-server,,2600000000,peer,127.0.0.1:8000,\n")));
+  EXPECT_THAT(report_csv(report),
+              AllOf(HasSubstr(",peer,\"nginx waited 2.8 s for replies from app. app waited for redis-server."),
+                    testing::ContainsRegex("\nreason,,,nginx,+1300000000,+no_work,,,,\n"),
+                    testing::ContainsRegex(
+                        "\nstalls,,,nginx,+4,2800000000,+redis-server,,2600000000,peer,127.0.0.1:8000,,,\n")));
 }
 
 TEST(CompareReasons, ALockHeldLongerIsWorseAndNamesWhoIsBehindIt) {

@@ -165,9 +165,9 @@ CsvLine line_of_record(const ReportRecord& record, const Facts& facts, const Own
   line.add_figure("culprit_ns", culprit != nullptr ? culprit->ns : Figure());
   line.add("cause", record.cause);
   line.add("text", csv_text(record.text));
-  record.row != nullptr ? line.add_flag("partial", row.partial) : line.add("partial", "");
   line.add("cgroup_name", csv_text(owners.name_of(record.key.cgroup.value_or(""))));
   line.add("culprit_cgroup_name", culprit != nullptr ? csv_text(owners.name_of(culprit->cgroup.value_or(""))) : "");
+  record.row != nullptr ? line.add_flag("partial", row.partial) : line.add("partial", "");
   return line;
 }
 
