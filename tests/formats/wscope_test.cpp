@@ -39,7 +39,8 @@ class ArbitraryStream {
     header.start_unix_ns = flag() ? std::optional(any<std::int64_t>()) : std::nullopt;
     header.cpus = {{0, 1, 2, 3, {0, 9}}, {9, any<std::uint32_t>(), 5, 6, {}}};
     header.machine = {text(), text(), text(), text()};
-    header.scope = {{any<int>()}, {1, 2}, {text(), ""}, {text()}, {cpu()}, {call()}, {text(), text()}, flag()};
+    header.scope = {{any<int>()}, {1, 2},  {text(), ""}, {text()},         {text()}, {text()},
+                    {text()},     {cpu()}, {call()},     {text(), text()}, flag()};
     header.facts = {flag(), flag(), flag(), flag(), flag(), flag(), flag(), flag(), flag()};
     for (std::uint32_t index = 0; index < 3; ++index) {
       formats_.push_back({index, text(), text(), text(), flag(), static_cast<std::uint8_t>(flag() ? 4 : 8)});
