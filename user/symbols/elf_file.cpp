@@ -62,6 +62,12 @@ std::vector<std::pair<Elf_Scn*, GElf_Shdr>> symbol_tables_of(Elf* elf) {
   return tables;
 }
 
+/// A 64-bit file's table, which is several times quicker to search than through libelf's accessor.
+std::span<const Elf64_Sym> wide_symbols_in(Elf* elf, const Elf_Data* data) {
+  if (data == nullptr || data->d_type != ELF_T_SYM || gelf_getclass(elf) != ELFCLASS64) return {};
+  return {static_cast<const Elf64_Sym*>(data->d_buf), data->d_size / sizeof(Elf64_Sym)};
+}
+
 }  // namespace
 
 ElfFile::ElfFile(Fd file, Appetite appetite) : file_(std::move(file)), appetite_(appetite) {
@@ -111,8 +117,13 @@ void ElfFile::read_symbols(std::optional<std::uint64_t> near) {
   for (const auto& [section, table] : symbol_tables_of(elf_)) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-      if (near && *near - symbol.st_value >= std::max(symbol.st_size, max_unsized_symbol_bytes)) continue;
+    const std::span<const Elf64_Sym> wide = near ? wide_symbols_in(elf_, data) : std::span<const Elf64_Sym>();
+    const auto is_far = [&](const Elf64_Sym& other) {
+      return *near - other.st_value >= std::max(other.st_size, max_unsized_symbol_bytes);
+    };
+    for (std::size_t i = 0;; ++i) {
+      while (i < wide.size() && is_far(wide[i])) ++i;
+      if (gelf_getsym(data, static_cast<int>(i), &symbol) == nullptr) break;
       const int type = GELF_ST_TYPE(symbol.st_info);
       if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
       // Among the exported symbols alone, the next one says nothing about where this one ends.
