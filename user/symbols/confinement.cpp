@@ -76,9 +76,10 @@ void bar_other_calls() {
   std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_calls, 1, 0), refuse,
                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  // A sanitizer asks for the signal stack at each `longjmp`.
   for (const int call :
        {SYS_recvmsg, SYS_sendto, SYS_close, SYS_fstat, SYS_newfstatat, SYS_pread64, SYS_mmap, SYS_munmap, SYS_mremap,
-        SYS_mprotect, SYS_madvise, SYS_brk, SYS_setitimer, SYS_futex, SYS_exit_group}) {
+        SYS_mprotect, SYS_madvise, SYS_brk, SYS_setitimer, SYS_futex, SYS_sigaltstack, SYS_exit_group}) {
     filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(call), 0, 1));
     filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   }

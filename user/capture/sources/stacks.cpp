@@ -1,4 +1,6 @@
 // The stacks that threads leave a CPU with, for a recording or added up into a profile.
+#include <malloc.h>
+
 #include <atomic>
 
 #include "capture/kernel_types.hpp"
@@ -84,6 +86,8 @@ class StackSource : public DataSource {
     });
     session_.flip();
     stacks_->drop_retired();
+    // Their memory lies between what lasts, where it would stay resident.
+    if (options_.endless) malloc_trim(0);
   }
 
   bool needs_flip(std::uint32_t epoch, std::uint64_t /*age_ns*/) const override {
