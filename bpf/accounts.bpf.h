@@ -358,7 +358,9 @@ RULE bool is_worth_telling_sparingly(struct thread* thread, const struct arrival
   const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
   if (waited_ns >= reason_settings.long_ns || (!is_idle && slept_ns >= reason_settings.long_ns)) return true;
   const bool is_held_up = slept_ns && reason_is_stall(notes->reason);
-  const bool is_wanted = is_held_up || waited_ns >= TOLD_SPAN_NS || (notes->may_be_stall && slept_ns >= TOLD_SPAN_NS);
+  // Frames need to be judged only once, but an event loop may be awaiting a reply at any sleep.
+  const bool is_in_doubt = notes->may_be_stall && slept_ns > (notes->look.may_ask ? TOLD_SPAN_NS : 0);
+  const bool is_wanted = is_held_up || is_in_doubt || waited_ns >= TOLD_SPAN_NS;
   return is_wanted && is_followed(thread) && can_afford(now_ns, SPARING_RECORD_EFFORTS);
 }
 

@@ -115,13 +115,13 @@ class StallWatch::State {
 
   StallTotals::Entry& entry_for(const Task& task, std::string_view key) { return totals_.entries[{task.cgroup, key}]; }
 
-  /// The kernel's threads wait for disks all day. A sleep that nothing explains, and that a signal would end, may well
+  /// A sleep that nothing explains, and that a signal would end, may well
   /// be idle.
   bool counts(const Task& task, const Piece& piece) const {
     if (!is_stall(piece.reason) || piece.entry == nullptr) return false;
     if (piece.entry->cpu != UINT32_MAX && !scope.has_cpu(piece.entry->cpu)) return false;
     if (piece.reason == Reason::unexplained && piece.state != STATE_BLOCKED) return false;
-    return piece.state == STATE_WAITING || (task.standing.flags & STANDING_KERNEL_THREAD) == 0 || scope.names_tasks();
+    return piece.state == STATE_WAITING || scope.can_be_victim(task);
   }
 
   void judge(const ThreadHistory& thread) {

@@ -36,6 +36,10 @@ struct Scope {
   /// Whether it picks tasks by their cgroups' paths or names.
   bool names_cgroups() const { return !cgroups.empty() || !units.empty() || needs_owners(); }
   bool needs_owners() const { return !pods.empty() || !containers.empty(); }
+  /// The kernel's threads wait for disks and behind others all day, and whoever they hold up has a stall of its own.
+  bool can_be_victim(const Task& task) const {
+    return (task.standing.flags & STANDING_KERNEL_THREAD) == 0 || names_tasks();
+  }
   /// With each list that `narrower` gives in place of its own.
   Scope narrowed_by(const Scope& narrower) const;
 

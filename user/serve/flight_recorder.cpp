@@ -186,6 +186,7 @@ class FlightRecorder::State {
   }
 
   void notice_wait(const KnownThread& thread, std::uint64_t start_ns, std::uint64_t until_ns, bool is_over) {
+    if (!header_.scope.can_be_victim(thread.task)) return;
     triggers_.notice({thread.task, start_ns, until_ns, is_over, start_ns + *options_.trigger_ns >= scanned_ns_});
   }
 

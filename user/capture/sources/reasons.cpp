@@ -158,7 +158,7 @@ class ReasonSource : public DataSource {
     span.ns = period_ns_;
     span.end_ns = sample.header.time_ns;
     span.start_ns = span.end_ns - period_ns_;
-    books_.note_behind(sample.who.pid, span);
+    if (!options_.endless) books_.note_behind(sample.who.pid, span);
     books_.send(sample.header.task == 0 ? no_task : sample.header.task, span);
     return true;
   }

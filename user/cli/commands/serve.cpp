@@ -2,6 +2,7 @@
 #include <sys/signalfd.h>
 
 #include <csignal>
+#include <set>
 
 #include "analysis/stall_watch.hpp"
 #include "base/signals.hpp"
@@ -80,6 +81,7 @@ class Service {
     const Facts& facts = live_.capture().header().facts;
     metrics.set_feature("throttling", facts.throttling);
     metrics.set_feature("reasons", facts.reasons);
+    metrics.set_feature("samples", facts.samples);
     metrics.set_feature("syscalls", facts.calls);
     metrics.set_feature("named_syscalls", live_.capture().named_calls_obstacle().empty());
     metrics.set_feature("flight_recorder", flight_ != nullptr);
@@ -95,8 +97,15 @@ class Service {
     print_notes(flight_->take_news());
   }
 
+  void warn() {
+    for (const std::string& warning : live_.capture().stack_warnings()) {
+      if (warned_.insert(warning).second) print_notes({warning});
+    }
+  }
+
   void publish() {
     published_at_ = live_.loop().elapsed();
+    warn();
     const auto flights = flight_ != nullptr ? std::optional(flight_->counts()) : std::nullopt;
     Snapshots interval = live_.capture().take_interval();
     if (interval.sched->lost[LossReason::ring_full] > 0) stalls_.keep_only(live_.capture().live_tasks());
@@ -116,6 +125,7 @@ class Service {
   Exporter exporter_;
   EventLoop::Clock::duration published_at_{};
   FlightCounts flights_;
+  std::set<std::string> warned_;
 };
 
 void announce_serving(const ListenAddress& address, const Notifier& notifier) {

@@ -105,7 +105,9 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   span.is_inherited = account.has(ACCOUNT_INHERITED);
   span.is_retry = span.reason == Reason::peer && record.look.asked_ns != 0 &&
                   record.look.asked_ns + least_idle_part_ns < span.start_ns;
-  note_behind(record.identity.pid, span);
+  const std::uint64_t stalled_ns = book.timed_out_ns + record.sleep.ns;
+  if (!account.still_sleeps()) book.timed_out_ns = is_stall(span.reason) && span.behind.ran_ns == 0 ? stalled_ns : 0;
+  if (!is_sparing_ || stalled_ns >= session_.options.long_stall_ns) note_behind(record.identity.pid, span);
   const bool matters = is_stall(span.reason) || span.on.kind == unsure_reply_kind;
   if (account.still_sleeps() && !matters && !tells_all && !book.open) return;
 
@@ -192,7 +194,6 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
 
 void Bookkeeper::note_behind(std::int32_t pid, const ReasonSpan& span) {
   if (span.behind.pid <= 0 || span.behind.pid >= first_outside_tid) return;
-  if (is_sparing_ && !span.is_retry && span.end_ns - span.start_ns < session_.options.long_stall_ns) return;
   const auto victim = followed_.find(pid);
   const bool leads_on = span.reason == Reason::lock || span.reason == Reason::peer ||
                         span.reason == Reason::backpressure || span.on.kind == unsure_reply_kind ||
