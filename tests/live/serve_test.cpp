@@ -60,12 +60,22 @@ class NotifySocket {
 TEST(Serve, CountsAndNamesANewCgroupWithoutCapabilities) {
   const ScratchCgroup late;
   Workload napper("nap 20 1000");
-  Served served({"-p", napper.pid_text(), "--syscalls"});
+  Served served({"-p", napper.pid_text(), "--syscalls", "--no-reasons"});
   expect_capabilities_of_each_thread(served.process().pid(), "0000000000000000");
   late.add(napper.pid());
   napper.run();
   await("the waits to be served", [&] { return served_waits(served, "cgroup=\"" + late.path() + '"') >= 10; });
   EXPECT_GE(metric_sum(served.metrics(), "waitscope_syscall_duration_seconds_count"), 10);
+  served.stop();
+}
+
+TEST(Serve, ForReasonsItKeepsOnlyTheRightToReadOthers) {
+  const Workload sleeper("nap 1 1000");
+  Served served({"-p", sleeper.pid_text()});
+  const pid_t pid = served.process().pid();
+  expect_capabilities_of_each_thread(pid, "0000000000080004");
+  EXPECT_THAT(read_text("/proc/" + std::to_string(pid) + "/status"), HasSubstr("Seccomp:\t2\n"));
+  EXPECT_EQ(metric_sum(served.metrics(), "waitscope_feature_available", "feature=\"reasons\""), 1);
   served.stop();
 }
 
@@ -94,7 +104,7 @@ TEST(HostServe, UnderSudoItKeepsWhatSavingForTheUserTakes) {
   checked(chmod(home.path().c_str(), 0700), "chmod");
   const Workload sleeper("nap 1 1000");
   Served served({"-p", sleeper.pid_text(), "--flight-dir", home.path()}, [] { setenv("SUDO_UID", "4321", 1); });
-  expect_capabilities_of_each_thread(served.process().pid(), "0000000000000003");
+  expect_capabilities_of_each_thread(served.process().pid(), "0000000000080007");
   served.process().signal(SIGUSR1);
   await("the recording", [&] { return metric_sum(served.metrics(), "waitscope_flight_recordings_total") == 1; });
   EXPECT_THAT(served.stop().err, HasSubstr("saved " + home.path().string()));

@@ -9,7 +9,7 @@
 
 #include "analysis/aggregator.hpp"
 #include "analysis/findings.hpp"
-#include "analysis/reporter.hpp"
+#include "analysis/timeline_explainer.hpp"
 #include "formats/readers.hpp"
 #include "serve/flight_folder.hpp"
 #include "serve/flight_recorder.hpp"
@@ -52,6 +52,15 @@ struct SavedFlight {
   FlightTime from{};
   FlightTime to{};
 };
+
+std::string first_finding_of_why(const std::string& path) {
+  Timeline timeline;
+  TimelineExplainer explainer(timeline, {});
+  Aggregator waits({.by = grouping_for_explainer()});
+  timeline.add_observer(waits, true);
+  read_recording(path, timeline);
+  return explainer.explain(waits.total()).findings.list.at(0).whole_text();
+}
 
 class Flight : public testing::Test {
  protected:
@@ -117,7 +126,8 @@ TEST_F(Flight, AStallLeavesOneRecordingOfTheWindowAndItsVerdict) {
   EXPECT_THAT(counts.saved, ElementsAre(1, 0, 0));
   EXPECT_THAT(counts.rate_limited, ElementsAre(0, 0, 0));
   ASSERT_THAT(news, ElementsAre(testing::StartsWith("saved " + files()[0])));
-  EXPECT_THAT(news[0], EndsWith(" in /shop waited 200 ms for a CPU. backup (/backup) held the CPU for 100% of that."));
+  EXPECT_THAT(news[0], EndsWith("): " + first_finding_of_why(files()[0])));
+  EXPECT_THAT(news[0], EndsWith(" up to 200 ms at a time. backup (/backup) held the CPU for 100% of that."));
   const SavedFlight saved(files()[0]);
   EXPECT_THAT(saved.from, testing::AllOf(testing::Ge(17s), testing::Le(20150ms)));
   EXPECT_EQ(saved.to, 31200ms);
@@ -125,17 +135,17 @@ TEST_F(Flight, AStallLeavesOneRecordingOfTheWindowAndItsVerdict) {
   EXPECT_EQ(saved.snapshot.total().time_ns[STATE_UNKNOWN], 0U);
 }
 
-TEST_F(Flight, OnlyLossesUpToTheWaitsEndCastDoubtOnItsVerdict) {
+TEST_F(Flight, LossesInARecordingCastDoubtOnItsVerdict) {
   stall(10ms, 1ms);
   stall(1s, 200ms);
-  trace.on(1).add(1500ms, no_task, Loss{LossReason::ring_full, 1000});
+  trace.on(1).add(3s, no_task, Loss{LossReason::ring_full, 1000});
   stall(5s, 400ms);
   fly(10s);
 
   ASSERT_THAT(news, ElementsAre(testing::Not(HasSubstr("Many events were lost")), HasSubstr("Many events were lost")));
 }
 
-TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfTheReport) {
+TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfWhy) {
   options.trigger_ns.reset();
   chatter(0s, 20s);
   for (FlightTime at = 21s; at < 30s; at += 1s) stall(at, 200ms);
@@ -143,10 +153,34 @@ TEST_F(Flight, TheVerdictOnASignalIsTheFirstFindingOfTheReport) {
     if (now == 30s) recorder.trigger();
   });
 
-  Timeline timeline;
-  Reporter reporter(timeline, 1);
-  read_recording(files().at(0), timeline);
-  EXPECT_THAT(news, ElementsAre(EndsWith("): " + reporter.report().findings.list.at(0).text)));
+  EXPECT_THAT(news, ElementsAre(EndsWith("): " + first_finding_of_why(files().at(0)))));
+}
+
+TEST_F(Flight, TheStallThatTriggeredComesFirstHoweverSmall) {
+  options.trigger_ns = flight_ns(5ms);
+  trace.on(1).block(9, 1ms);  // which is worse, and never ends
+  stall(10ms, 1ms);
+  stall(5s, 6ms);
+  fly(10s);
+
+  ASSERT_THAT(news, ElementsAre(EndsWith("): " + first_finding_of_why(files().at(0)))));
+  EXPECT_THAT(news[0], testing::ContainsRegex(R"(\): api .* waited 7 ms for a CPU)"));
+}
+
+TEST_F(Flight, StallsOfOneReasonUseUpNoRecordingOfAnother) {
+  stall(10ms, 1ms);
+  stall(100s, 150ms);
+  int completions = 0;
+  fly(110s, [&](FlightRecorder& recorder, FlightTime now) {
+    recorder.complete_reasons_with([&] { ++completions; });
+    const std::uint64_t now_ns = trace_start_ns + flight_ns(now);
+    recorder.notice({{.tid = 20, .comm = "app"}, now_ns - flight_ns(190ms), now_ns, true, true, Reason::peer});
+  });
+
+  EXPECT_THAT(files(), SizeIs(5 + 1));
+  EXPECT_EQ(completions, 5 + 1);
+  EXPECT_THAT(news, testing::Contains(testing::ContainsRegex("^saved .* api .* up to 150 ms")));
+  EXPECT_THAT(news, testing::Contains(testing::ContainsRegex("^no flight recording .* app .* waited 190 ms for replies")));
 }
 
 TEST_F(Flight, AFailedVerdictDoesNotCostTheRecording) {
@@ -178,8 +212,8 @@ TEST_F(Flight, AThreadThatStarvesForAnHourLeavesARecordingOfEachEnd) {
 
   EXPECT_THAT(files(), ElementsAre(EndsWith("-pending.wscope"), EndsWith("-wait.wscope")));
   EXPECT_THAT(counts.rate_limited, ElementsAre(0, 0, 0));
-  EXPECT_THAT(news, ElementsAre(HasSubstr("has been waiting 2 s for a CPU. backup (/backup) held the CPU for 100%"),
-                                HasSubstr("waited 60 min for a CPU. backup")));
+  EXPECT_THAT(news, ElementsAre(HasSubstr("has been waiting 2 s for CPU 0, which backup (/backup) holds."),
+                                testing::ContainsRegex("waited 60 min for a CPU.* backup")));
 }
 
 TEST_F(Flight, AWaitThatGoesOnIsNotBlamedOnTheHolderWhereAQuotaCausedTheEarlierOnes) {
@@ -187,7 +221,7 @@ TEST_F(Flight, AWaitThatGoesOnIsNotBlamedOnTheHolderWhereAQuotaCausedTheEarlierO
   fly(5s);
 
   const std::string verdict = "A CPU quota is the likely cause: it explains 100% of the waits that ended.";
-  EXPECT_THAT(news, ElementsAre(EndsWith("for a CPU. " + verdict)));
+  EXPECT_THAT(news, ElementsAre(EndsWith("for CPU 0. " + verdict)));
   const Finding first = diagnose(SavedFlight(files().at(0)).snapshot).list.at(0);
   EXPECT_THAT(first.text, EndsWith("for CPU 0. " + verdict));
   EXPECT_THAT(first.remedy, HasSubstr("raise the quota on /shop"));
@@ -199,7 +233,7 @@ TEST_F(Flight, AWaitThatTheKernelCallsThrottledIsNotBlamedOnTheHolder) {
     recorder.confirm_waits_with([&](std::uint64_t) { return std::map<TaskId, bool>{{trace.id_of(api), true}}; });
   });
 
-  EXPECT_THAT(news, ElementsAre(EndsWith("for a CPU. A CPU quota is throttling it.")));
+  EXPECT_THAT(news, ElementsAre(EndsWith("for CPU 0, throttled by a CPU quota.")));
   EXPECT_THAT(diagnose(SavedFlight(files().at(0)).snapshot).list.at(0).text, EndsWith("throttled by a CPU quota."));
 }
 
@@ -228,7 +262,7 @@ TEST_F(Flight, ARecordingFitsASmallCapAndStillExplainsAWaitThatBeganBeforeIt) {
   ASSERT_THAT(files(), SizeIs(1));
   EXPECT_LE(std::filesystem::file_size(files()[0]), options.max_bytes * 3 / 4);
   EXPECT_THAT(news, ElementsAre(testing::ContainsRegex(
-                        R"(waited 2.1 s for a CPU. The recording has the last [0-9]+ ms. backup \(/backup\) held)")));
+                        R"(waited 2.1 s for a CPU. The recording has only the end of that. .* backup \(/backup\))")));
   const SavedFlight saved(files()[0]);
   EXPECT_GT(saved.from, 1s);
   EXPECT_LT(saved.from, 2s);
@@ -250,7 +284,7 @@ TEST_F(Flight, ASmallStallHoldsBackItsLikeButNotAWorseOne) {
   stall(5100ms, 250ms);
   fly(10s);
 
-  EXPECT_THAT(news, ElementsAre(HasSubstr("waited 150 ms"), HasSubstr("waited 250 ms"),
+  EXPECT_THAT(news, ElementsAre(HasSubstr("up to 150 ms"), HasSubstr("up to 250 ms"),
                                 testing::ContainsRegex("no flight recording of 1 long wait.* api .* waited 170 ms")));
   EXPECT_THAT(counts.rate_limited, ElementsAre(1, 0, 0));
 }
@@ -265,8 +299,8 @@ TEST_F(Flight, AnOutageIsKeptAfterStallsHaveUsedUpTheAllowance) {
   ASSERT_THAT(news, SizeIs(10));
   EXPECT_THAT(news[5], testing::StartsWith("no flight recording of 1 long wait"));
   EXPECT_THAT(news[7], testing::ContainsRegex("^saved .*-pending.wscope"));
-  EXPECT_THAT(news[8], testing::ContainsRegex("^saved .* waited 4 s"));
-  EXPECT_THAT(news[9], testing::ContainsRegex("^saved .* waited 500 ms"));
+  EXPECT_THAT(news[8], testing::ContainsRegex("^saved .* up to 4 s"));
+  EXPECT_THAT(news[9], testing::ContainsRegex("^saved .* up to 500 ms"));
 }
 
 TEST_F(Flight, AnOutageThatBeginsAsAStallsRecordingEndsGetsItsOwn) {

@@ -58,7 +58,7 @@ FlightOutcome unsaved_flight(const Incident& incident, std::string_view cause,
                              FlightCounts::ByTrigger FlightCounts::* counter = &FlightCounts::failed) {
   return {incident.trigger(), counter,
           fmt::format("a flight recording was not saved: {}{}", terminal_safe(cause),
-                      incident.worst ? ". " + describe_long_wait(*incident.worst) : "")};
+                      incident.worst ? ". " + describe_long_wait(*incident.worst, incident.owners) : "")};
 }
 
 FlightOutcome saved_flight(const Incident& incident, const FlightFolder::Saved& saved) {
@@ -200,7 +200,7 @@ class FlightRecorder::State {
     const std::optional<SkippedWaits> skipped = triggers_.take_skipped(before_ns);
     if (!skipped) return;
     news.push_back(fmt::format("no flight recording of {}, no worse than those just saved. The longest: {}",
-                               counted(skipped->count, "long wait"), describe_long_wait(skipped->longest)));
+                               counted(skipped->count, "long wait"), describe_long_wait(skipped->longest, encoder_.threads().owners())));
   }
 
   /// Those in scope that the stream shows as waiting for longer than the trigger, and that no recording covers.
@@ -295,7 +295,8 @@ class FlightRecorder::State {
     if (!has_ended_) tell_who_is_throttled(now_ns);
     encoder_.flush(now_ns);
     if (!has_ended_) scan(encoder_.flushed_ns());
-    const Incident incident = triggers_.close(encoder_.flushed_ns());
+    Incident incident = triggers_.close(encoder_.flushed_ns());
+    incident.owners = encoder_.threads().owners();
     if (worker_.valid()) return report(unsaved_flight(incident, "the one before it is still being written"));
 
     StreamHeader header = header_;

@@ -15,6 +15,7 @@ struct Incident {
   std::uint64_t time_ns = 0;  // of its first trigger
   bool is_signalled = false;  // that trigger was not a wait
   std::optional<LongWait> worst;
+  OwnerTable owners;  // from when it is saved
 
   FlightTrigger trigger() const;
   /// From when on events are needed to explain it.

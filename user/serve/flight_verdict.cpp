@@ -3,19 +3,21 @@
 #include <fmt/format.h>
 
 #include "analysis/aggregator.hpp"
-#include "analysis/findings.hpp"
-#include "analysis/findings_causes.hpp"
+#include "analysis/findings_problem.hpp"
 #include "analysis/timeline_explainer.hpp"
 #include "base/units.hpp"
 
 namespace waitscope {
 
-std::string describe_long_wait(const LongWait& wait) {
+std::string describe_long_wait(const LongWait& wait, const OwnerTable& owners) {
   Grouping by{{GroupKey::thread}};
   if (wait.task.cgroup != "/") by.keys.push_back(GroupKey::cgroup);
-  return fmt::format("{} {} {} ({}).", subject_name(make_key(by, wait.task, std::nullopt), {}),
-                     wait.is_over ? "was held up for" : "has been held up for", format_duration(wait.ns()),
-                     is_wait_for_cpu(wait.reason) ? "CPU" : entry_of(wait.reason).key);
+  const std::string subject = subject_name(make_key(by, wait.task, std::nullopt), {.owners = owners});
+  const std::string length = format_duration(wait.ns());
+  constexpr std::string_view verb = "waited ";
+  const std::string_view phrase = entry_of(wait.reason).phrase;
+  if (phrase.starts_with(verb)) return fmt::format("{} {}{} {}.", subject, verb, length, phrase.substr(verb.size()));
+  return fmt::format("{} {} for {}.", subject, phrase, length);
 }
 
 std::string flight_verdict(const std::function<void(EventSink&)>& play, const std::optional<LongWait>& wait) {
@@ -31,7 +33,7 @@ std::string flight_verdict(const std::function<void(EventSink&)>& play, const st
       findings.list.empty() ? fmt::to_string(fmt::join(findings.summary, " ")) : findings.list.front().whole_text();
   const bool is_cut = wait && wait->start_ns < timeline.header().start_ns;
   if (!wait || (findings.leads_with_incident && !is_cut)) return verdict;
-  return fmt::format("{} The recording has {}. {}", describe_long_wait(*wait),
+  return fmt::format("{} The recording has {}. {}", describe_long_wait(*wait, total.owners),
                      findings.leads_with_incident ? "only the end of that" : "nothing of that", verdict);
 }
 

@@ -94,3 +94,11 @@ scene_spare_sockets() {
   launch loop "${python[@]}" spare_sockets
   scope=(-p "$pid")
 }
+
+# `why` says that this may be a long poll. An always-on server must take it for one.
+scene_long_poll() {
+  start_redis 127.0.0.1
+  start consumer redis-cli -r 3000 blpop jobs 0.3
+  scope=(-p "$pid")
+  await "the first poll" is_in "$pid" wait_woken
+}
