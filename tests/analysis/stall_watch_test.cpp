@@ -83,12 +83,11 @@ class Watching : public testing::Test {
 };
 
 TEST_F(Watching, AStallIsBlamedWhileItLastsAndCountedOnceAsItEnds) {
-  for (const std::uint64_t now : {1000, 2000}) {
+  for (const std::uint64_t now : {1000U, 2000U}) {
     tell(10, 500, now, Reason::lock, {.form = WatchedForm::under_way, .behind = {20}});
     tell(20, 0, now, Reason::timer, {.form = WatchedForm::under_way});
-    EXPECT_THAT(judge(now),
-                ElementsAre(now == 1000 ? "/10 lock: 0 in 0, oldest 500, 500 behind /20"
-                                        : "/10 lock: 0 in 0, oldest 1500, 1000 behind /20"));
+    EXPECT_THAT(judge(now), ElementsAre(now == 1000 ? "/10 lock: 0 in 0, oldest 500, 500 behind /20"
+                                                    : "/10 lock: 0 in 0, oldest 1500, 1000 behind /20"));
   }
   tell(20, 0, 2500, Reason::timer);
   tell(10, 500, 2500, Reason::lock, {.behind = woken_by(20)});
@@ -138,7 +137,8 @@ TEST_F(Watching, SleepsThatTimeOutAreOneStallButRequestsInARowAreNot) {
 
 TEST_F(Watching, SamplesInARowAreOneStall) {
   for (std::uint64_t at = 0; at < 400; at += 20) {
-    tell(10, at, at + 20, at == 300 ? Reason::running : Reason::memory, {.form = WatchedForm::sample, .state = STATE_RUNNING});
+    tell(10, at, at + 20, at == 300 ? Reason::running : Reason::memory,
+         {.form = WatchedForm::sample, .state = STATE_RUNNING});
   }
   tell(10, 0, 900, Reason::running);
   EXPECT_THAT(judge(1000), ElementsAre("/10 memory: 2 in 380, oldest 0"));
@@ -163,7 +163,7 @@ TEST_F(Watching, AWaitForARemotePeerTriggersOnlyIfItIsUnusual) {
   inherited.is_inherited = true;
   tell(20, 0, 1000, Reason::peer, inherited);
   std::uint64_t now = 0;
-  for (const std::uint64_t length : {500, 500, 600, 4000, 500, 3'700'000, 500}) {
+  for (const std::uint64_t length : {500U, 500U, 600U, 4000U, 500U, 3'700'000U, 500U}) {
     if (length < 10'000) tell(10, now, now + length, Reason::peer, reply({}));
     judge(now += length + 1000);
   }
