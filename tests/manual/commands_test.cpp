@@ -29,7 +29,8 @@ constexpr uid_t nobody = 65534;
 constexpr int commands_at_once = 2;
 constexpr const char* newest_recording = "waitscope-20260101-120000.wscope";
 
-/// The machine that the examples assume: a Redis in its service's cgroup, recordings of it, and programs to trace.
+/// The machine that the examples assume: a Redis in its service's cgroup, a pod, recordings of it, and programs to
+/// trace.
 class ExampleMachine {
  public:
   ExampleMachine() {
@@ -37,6 +38,7 @@ class ExampleMachine {
     checked(mount("tmpfs", "/var/tmp", "tmpfs", 0, nullptr), "mount /var/tmp");
     checked(chmod(top_.path().c_str(), 0755), "chmod");
     start_redis();
+    start_pod();
     install_programs();
     make_files();
   }
@@ -113,6 +115,18 @@ class ExampleMachine {
     redis_.start();
   }
 
+  void start_pod() {
+    const std::string uid(32, 'a');
+    const std::string id(64, 'b');
+    checked(mount("tmpfs", "/var/log", "tmpfs", 0, nullptr), "mount /var/log");
+    fs::create_directories("/var/log/pods/shop_api-1_" + uid);
+    fs::create_directories("/var/log/containers/api-1_shop_app-" + id + ".log");
+    const fs::path container = ScratchCgroup::mount_point() / "kubepods.slice" / ("pod" + uid) / id;
+    fs::create_directories(container);
+    write_text(container / "cgroup.procs", api_.pid_text());
+    api_.start();
+  }
+
   void install_programs() const {
     fs::create_directory(bin_);
     fs::copy_file(build_dir() / "waitscope", bin_ / "waitscope");
@@ -167,6 +181,7 @@ class ExampleMachine {
   fs::path bin_ = top_ / "bin";
   fs::path files_ = top_ / "files";
   Workload redis_{"nap 1000000 20000", {.name = "redis-server"}};
+  Workload api_{"nap 1000000 20000", {.name = "api"}};
   std::atomic<int> folders_ = 0;
   std::mutex default_port_;
 };
