@@ -103,12 +103,14 @@ std::string step_sentence(const ChainLink& link, const ChainLink* next, const Ch
     return fmt::format("{} made {} of the load on {}.", full_name_of(link, &before, owners),
                        format_percent(link.ns, before_ns), terminal_safe(link.on.device));
   }
+  // The sentence before has said where it runs, which is worth repeating only if no id tells the two apart.
+  const std::string name = link.comm != before.comm ? short_name_of(link)
+                           : link.pid || link.tid   ? name_with_id(link)
+                                                    : full_name_of(link, &before, owners);
   const bool shows_code = link.reason == Reason::running || link.reason == Reason::timer;
   const bool ends_in_clause =
       next != nullptr && link.reason != Reason::peer && link.reason != Reason::disk && is_stall(link.reason);
-  return fmt::format("{} {}{} for {} of that{}.",
-                     link.comm == before.comm ? full_name_of(link, &before, owners) : short_name_of(link),
-                     predicate_of(link, next, "", owners), ends_in_clause ? "," : "",
+  return fmt::format("{} {}{} for {} of that{}.", name, predicate_of(link, next, "", owners), ends_in_clause ? "," : "",
                      format_percent(std::min(link.ns, before_ns), before_ns), shows_code ? in_code(link) : "");
 }
 
