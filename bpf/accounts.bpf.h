@@ -223,8 +223,8 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   find_reason_of_sleep(context, task, thread, prev_state);
   const __u64 jiffies = bpf_jiffies64();
   notes->jiffies = (__u32)jiffies;
-  const bool needs_waker = notes->hears_unix || (notes->reason <= REASON_CHILD && is_followed(thread));
-  thread->unasked_until = needs_waker ? 0 : jiffies + reason_settings.unasked_jiffies;
+  const bool asks = notes->hears_unix || (notes->reason <= REASON_CHILD && is_followed(thread));
+  thread->unasked_until = asks ? 0 : jiffies + reason_settings.unasked_jiffies;
 }
 
 /// The switch that began it was missed, but the kernel has timed the run itself.
@@ -410,43 +410,4 @@ RULE void account_arrival(struct task_struct* task, struct thread* thread, const
   read_posture(task, arrival->sleep.state == STATE_BLOCKED ? SWITCH_UNINTERRUPTIBLE : SWITCH_SLEEPING, &draft->posture);
   if (arrival->sleep.ns) look_back(draft, &thread->reasons);
   tell_arrival(draft, thread, arrival, wait);
-}
-
-CHECKED_ONCE int read_waker_ports(struct waker* waker, __u32 fd) {
-  struct file* file = (struct file*)file_at(fd);
-  struct sock* sock = file ? sock_of(file, BPF_CORE_READ(file, f_inode)) : 0;
-  if (!waker || !sock) return 0;
-  waker->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
-  waker->remote_port = BPF_CORE_READ(sock, __sk_common.skc_dport);
-  return 1;
-}
-
-/// For the thread that the running task, or an interrupt, has begun to wake.
-RULE void note_waker(struct thread* target) {
-  struct reason_notes* notes = &target->reasons;
-  if (LIKELY(bpf_jiffies64() < target->unasked_until)) return;
-  struct task_struct* task = bpf_get_current_task_btf();
-  if (!task->pid) return;
-  const struct pt_regs* registers = (const struct pt_regs*)bpf_task_pt_regs(task);
-  const __u8 habit = makes_calls(task) ? habit_of(call_abi(task), call_number(registers)) : CALL_OTHER;
-  struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
-  if (!thread) return;
-  notes->has_waker = true;
-  const __u32 fd = (__u32)first_call_arg(registers);
-  if (habit == CALL_WRITES) {
-    thread->reasons.asked_fd = fd + 1;
-    notes->waker.wrote = true;
-  }
-  const __u64 count = interrupt_bits();
-  if (count && (count != SOFTIRQ_OFFSET || habit < CALL_CONNECTS || !read_waker_ports(&notes->waker, fd))) return;
-  notes->waker.who = (struct who){thread->identity.tid, thread->identity.pid};
-  notes->waker.on_cpu_since_ns = thread->clock.since_ns;
-  notes->waker.in_softirq = count != 0;
-}
-
-RULE void note_birth(struct thread* thread, __u64 now_ns) {
-  thread->reasons.briefs.since_ns = now_ns;
-  thread->reasons.is_newborn = settings.command_pid != 0;
-  note_waker(thread);
-  thread->reasons.is_seen = true;
 }

@@ -7,6 +7,7 @@
 #include "bpf/rules/reasons.h"
 
 #define SLEEP_SITES 32768
+#define QUEUED_WAKERS 1024
 #define VISIT_TEXT_BYTES 512
 #define COMMAND_BYTES 256
 
@@ -35,6 +36,7 @@ struct reason_settings {
   __u64 unasked_jiffies;  // an idle sleep that ends before this many have begun is too short to be told
   __u64 sample_period_ns;
   __u64 long_ns;  // in an endless run, which tells sparingly: the shortest stall that is always told. Otherwise 0
+  __u64 hooks_queued_wakeups;  // in place of `sched_waking`
   __u8 habits[ABI_COUNT][MAX_SHAPED_CALLS];
 };
 

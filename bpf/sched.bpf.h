@@ -2,10 +2,10 @@
 // which orders them. `sched_waking` and the migration of a sleeper do not, and only write a record.
 #pragma once
 
-#include "bpf/accounts.bpf.h"
 #include "bpf/sched_records.h"
 #include "bpf/tasks.bpf.h"
 #include "bpf/waits.bpf.h"
+#include "bpf/wakers.bpf.h"
 
 const struct holder idle_holder = {.tgid = HOLDER_IDLE};
 const struct holder unknown_holder = {.tgid = HOLDER_UNKNOWN};
@@ -101,6 +101,7 @@ RULE int wake(struct task_struct* task, __u8 type) {
   }
   const bool on_cpu = task->on_cpu;
   const __u64 now_ns = settings.record_sched ? record_wake(task, thread, type, on_cpu) : bpf_ktime_get_ns();
+  if (type == RECORD_WAKEUP && reason_settings.hooks_queued_wakeups) find_waker(task, thread);
   if (type == RECORD_WAKEUP_NEW) {
     clock_wake_new(&thread->clock, now_ns);
     thread->clock_at_flip.since_ns = 0;

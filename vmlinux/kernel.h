@@ -203,7 +203,12 @@ struct sigpending {
   } signal;
 };
 
+struct __call_single_node {
+  unsigned int u_flags;
+};
+
 struct task_struct {
+  struct __call_single_node wake_entry;
   struct thread_info thread_info;
   unsigned int __state;
   unsigned int flags;

@@ -53,8 +53,15 @@ class ReasonSource : public DataSource {
     object.rodata->reason_settings = make_reason_settings();
     object.rodata->reason_settings.sample_period_ns = period_ns_;
     object.rodata->reason_settings.long_ns = options_.endless ? options_.long_stall_ns : 0;
-    load_programs({progs.on_switch_with_reasons, progs.on_waking, progs.visit_account, progs.visit_sleep_stack,
-                   progs.visit_open_end, progs.on_signal, progs.on_sample, progs.on_interrupt, progs.on_interrupt_end});
+    load_programs({progs.on_switch_with_reasons, progs.visit_account, progs.visit_sleep_stack, progs.visit_open_end,
+                   progs.on_signal, progs.on_sample, progs.on_interrupt, progs.on_interrupt_end});
+    if (!options_.record_sched && values.interrupts.mask != 0 && has_tracepoint(types, "csd_queue_cpu")) {
+      object.rodata->reason_settings.hooks_queued_wakeups = 1;
+      bpf_map__set_max_entries(maps.queued_wakers, QUEUED_WAKERS);
+      load_programs({progs.on_queued_wakeup});
+    } else {
+      load_programs({progs.on_waking});
+    }
     if (values.command_pid != 0) load_programs({progs.on_command});
     for (bpf_program* program : {progs.on_disk_request, progs.on_dirty_page, progs.on_route}) {
       const std::string_view section = bpf_program__section_name(program);
