@@ -103,6 +103,7 @@ RULE bool look_again(struct reason_draft* draft, struct reason_notes* notes, con
     *look = notes->look;
     look->kind = SLEEP_AFTER_REQUEST;
   }
+  if (notes->has_look && notes->look.kind == SLEEP_OWNED_MUTEX && look->kind == SLEEP_MUTEX) *look = notes->look;
   draft->account.look = *look;
   draft->account.flags |= ACCOUNT_HAS_LOOK;
   find_suspects(draft->posture.task, look->file, &draft->account.suspects);

@@ -51,6 +51,16 @@ RULE int conclude(struct look* look, __u8 reason, __u8 kind) {
   return 0;
 }
 
+/// As glibc's mutex has, when it is taken. Only the thread itself can read its memory here.
+RULE bool has_mutex_owner(const struct posture* posture) {
+  struct {
+    __u32 depth, owner, users;
+  } mutex;
+  return posture->task == bpf_get_current_task() &&
+         !bpf_probe_read_user(&mutex, sizeof(mutex), (const __u32*)posture->args[0] + 1) &&
+         (mutex.depth | (mutex.owner - 1) | (mutex.users - 1)) < FIRST_OUTSIDE_TID;
+}
+
 /// A thread that finds glibc's mutex taken sets it to 2, and sleeps on that value. Frames tell of other locks.
 RULE int look_at_futex(struct look* look, const struct posture* posture) {
   enum { WAIT = 0, LOCK_PI = 6, LOCK_PI2 = 13, COMMAND = 127, PRIVATE = 128, CONTENDED = 2 };
@@ -60,7 +70,9 @@ RULE int look_at_futex(struct look* look, const struct posture* posture) {
   look->futex = posture->args[0];
   look->object = mix(mix(settings.seed, (__u64)owner), look->futex);
   if (command == LOCK_PI || command == LOCK_PI2) return conclude(look, REASON_LOCK, SLEEP_PI_MUTEX);
-  if (command == WAIT && (__u32)posture->args[2] == CONTENDED) return conclude(look, REASON_LOCK, SLEEP_MUTEX);
+  if (command == WAIT && (__u32)posture->args[2] == CONTENDED) {
+    return conclude(look, REASON_LOCK, has_mutex_owner(posture) ? SLEEP_OWNED_MUTEX : SLEEP_MUTEX);
+  }
   return conclude(look, REASON_NO_WORK, SLEEP_FUTEX);
 }
 

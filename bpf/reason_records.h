@@ -44,7 +44,8 @@ enum sleep_kind {
   SLEEP_PLAIN,
   SLEEP_FAULT,
   SLEEP_FUTEX,
-  SLEEP_MUTEX,
+  SLEEP_MUTEX,        // by the value that it waits on
+  SLEEP_OWNED_MUTEX,  // and by an owner beside that
   SLEEP_PI_MUTEX,
   SLEEP_FILE_LOCK,
   SLEEP_SEMAPHORE,

@@ -293,6 +293,15 @@ TEST(Explainer, ALongRunKeepsItsTotalsAndItsOldestHolder) {
   EXPECT_THAT(links_of(rows[1].stalls.at(0).chain), ElementsAre("t200 timer"));
 }
 
+TEST(Explainer, ALockThatIsRetriedAcrossTheEndOfAnIntervalIsListedInBoth) {
+  Story story;
+  story.tell(1, 0, 50, Reason::lock).tell(1, 50, 60, Reason::other).tell(1, 60, 90, Reason::lock);
+  for (const double end : {55, 90}) {
+    const ExplainedRow row = story.until(end).rows.at(0);
+    EXPECT_EQ(row.stalls.at(0).histogram.sum_ns(), (end == 55 ? 50 : 30) * ms_ns);
+  }
+}
+
 RC_GTEST_PROP(Explainer, ReasonsAddUpToTheTimeOfEachInterval, ()) {
   Story story({.by = {{GroupKey::thread}}});
   constexpr int threads = 4;

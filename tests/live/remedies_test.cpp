@@ -228,7 +228,7 @@ TEST_F(Remedy, AThrottledThreadsPendingRecordingBlamesItsQuota) {
   const std::string log = served.stop().err;
   shop.set_quota(1'000'000, 1'000'000);
 
-  EXPECT_THAT(log, testing::AllOf(testing::ContainsRegex("quota.* throttl"), testing::Not(HasSubstr("gzip"))));
+  EXPECT_THAT(log, testing::AllOf(testing::ContainsRegex("throttled by a CPU quota"), testing::Not(HasSubstr("gzip"))));
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ WhyAnswer explain_flight(const LoggedFlight& flight) {
 class HeldScene {
  public:
   explicit HeldScene(const std::string& name)
-      : child_({"env", "WAITSCOPE_TEST_BUILD=" + build_dir().string(), source_dir() / "tests/stalls/run", "--hold", name}) {
+      : child_({"env", "WAITSCOPE_TEST_BUILD=" + build_dir().string(), source_dir() / "tests/stalls/run", "--hold",
+                name}) {
     const std::string flags = child_.read_line();
     for (const std::string_view flag : split(flags, " ")) scope.emplace_back(flag);
     if (scope.size() < 2) throw std::runtime_error("the scene names no victim");
@@ -105,19 +106,19 @@ INSTANTIATE_TEST_SUITE_P(Light, ServeStall,
                          testing::Values(ServedStall{"mutex_timer", "lock", "hold_mutex_asleep"},
                                          ServedStall{"slow_remote", "peer", "remote slept on a timer"}),
                          testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(
-    Heavy, ServeStall,
-    testing::Values(ServedStall{"deadlock", "lock", "This is a deadlock"},
-                    ServedStall{"io_limit", "disk", "table.dat", false},
-                    ServedStall{"full_pipe", "backpressure", "reader slept on a timer"},
-                    ServedStall{"sigstop", "stopped", "stopper"}, ServedStall{"frozen", "stopped", "was frozen", false},
-                    ServedStall{"java_monitor", "lock", "holder slept on a timer"},
-                    ServedStall{"python_lock", "lock", "holder slept on a timer"},
-                    ServedStall{"postgres_row_held", "lock", "PostgreSQL lock", false},
-                    ServedStall{"redis_keys_veth", "peer", "redis-server"},
-                    ServedStall{"unix_request_held", "peer", "store slept on a timer"},
-                    ServedStall{"dead_remote", "peer", "to connect to 10.0.1.9:7001", false}),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Heavy, ServeStall,
+                         testing::Values(ServedStall{"deadlock", "lock", "This is a deadlock"},
+                                         ServedStall{"io_limit", "disk", "table.dat", false},
+                                         ServedStall{"full_pipe", "backpressure", "reader slept on a timer"},
+                                         ServedStall{"sigstop", "stopped", "stopper"},
+                                         ServedStall{"frozen", "stopped", "was frozen", false},
+                                         ServedStall{"java_monitor", "lock", "holder slept on a timer"},
+                                         ServedStall{"python_lock", "lock", "holder slept on a timer"},
+                                         ServedStall{"postgres_row_held", "lock", "PostgreSQL lock", false},
+                                         ServedStall{"redis_keys_veth", "peer", "redis-server"},
+                                         ServedStall{"unix_request_held", "peer", "store slept on a timer"},
+                                         ServedStall{"dead_remote", "peer", "to connect to 10.0.1.9:7001", false}),
+                         testing::PrintToStringParamName());
 
 class ServeIdle : public testing::TestWithParam<std::string> {};
 
@@ -145,12 +146,26 @@ INSTANTIATE_TEST_SUITE_P(Heavy, ServeIdle,
                                          "nginx_idle", "java_idle", "go_idle"),
                          [](const auto& scene) { return scene.param; });
 
+Args with_only_the_probes_privileges() {
+  return Args{"setpriv", "--bounding-set=-all,+bpf,+perfmon", "--inh-caps=-all"} + waitscope_command({});
+}
+
+TEST(ServeStalls, AMutexIsALockAlsoWhereFramesMayNotBeRead) {
+  const HeldScene scene("mutex_timer");
+  const ScratchDir flights;
+  Served served(with_only_the_probes_privileges(),
+                scene.scope + Args{"--flight-dir", flights.path(), "--trigger", "40ms"}, {});
+  EXPECT_THAT(await_flight(served, "(pthread mutex)").verdict, HasSubstr("holder slept on a timer"));
+  served.metrics();
+  EXPECT_THAT(served.stop().err, HasSubstr("CAP_SYS_PTRACE"));
+}
+
 TEST(ServeStalls, ALockShowsWhileItIsHeldAndCountsOnceAfterWithOnlyTheProbesPrivileges) {
   const ScratchCgroup top;
   const ScratchCgroup shop(top, "shop.service");
   const ScratchCgroup backup(top, "backup.service");
   const ScratchDir folder;
-  Served served(Args{"setpriv", "--bounding-set=-all,+bpf,+perfmon", "--inh-caps=-all"} + waitscope_command({}),
+  Served served(with_only_the_probes_privileges(),
                 {"--cgroup", shop.path(), "--flight-dir", folder / "flights", "--trigger", "100ms"}, {});
   Child holder({"flock", folder / "a.lock", "sh", "-c", "echo held; read line"}, [&] { backup.add(0); });
   holder.read_line();
@@ -172,10 +187,13 @@ TEST(ServeStalls, ALockShowsWhileItIsHeldAndCountsOnceAfterWithOnlyTheProbesPriv
   await("its end", [&] { return stall_metric(metrics = served.metrics(), "seconds_sum", series) >= age; });
   const double seconds = stall_metric(metrics, "seconds_sum", series);
   EXPECT_LE(seconds, longest);
-  EXPECT_EQ(stall_metric(metrics, "seconds_count", series) - stall_metric(metrics, "seconds_bucket", series + ",le=\"0.125\""), 1);
+  EXPECT_EQ(stall_metric(metrics, "seconds_count", series) -
+                stall_metric(metrics, "seconds_bucket", series + ",le=\"0.125\""),
+            1);
   EXPECT_EQ(stall_metric(metrics, "longest_pending_seconds", series), 0);
-  EXPECT_NEAR(stall_metric(metrics, "blame_seconds_total", "culprit_cgroup=\"" + backup.path() + "\"," + reason_label("lock")),
-              seconds, seconds / 10);
+  EXPECT_NEAR(
+      stall_metric(metrics, "blame_seconds_total", "culprit_cgroup=\"" + backup.path() + "\"," + reason_label("lock")),
+      seconds, seconds / 10);
   served.stop();
 }
 

@@ -15,16 +15,12 @@ using EntryForm = ReasonSpan::Form;
 constexpr std::size_t most_candidates = 32;  // for the thread of a process that is behind a stall
 constexpr std::uint64_t longest_retry_ns = 1'000'000;
 
-bool is_told_sleep(const LedgerEntry& entry) {
-  return !entry.is_brief() && (entry.state == STATE_ASLEEP || entry.state == STATE_BLOCKED);
-}
-
 /// Runtimes wait for their locks with timeouts, so only the last of several sleeps shows the holder.
 void join_retries(std::vector<LedgerEntry>& entries) {
   const LedgerEntry* next = nullptr;
   std::uint64_t between_ns = 0;
   for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    if (!is_told_sleep(*entry)) {
+    if (!entry->is_told_sleep()) {
       between_ns += entry->state == STATE_WAITING ? 0 : entry->ns;
       continue;
     }

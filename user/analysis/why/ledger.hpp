@@ -48,6 +48,7 @@ struct LedgerEntry {
   bool goes_on = false;  // a timeout ended it, and the next sleep is the same stall
 
   bool is_brief() const { return form == ReasonSpan::Form::brief; }
+  bool is_told_sleep() const { return !is_brief() && (state == STATE_ASLEEP || state == STATE_BLOCKED); }
   bool is_under_way() const { return form == ReasonSpan::Form::under_way; }
 };
 

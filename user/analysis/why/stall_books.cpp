@@ -10,6 +10,13 @@ constexpr std::size_t most_stall_places = 8192;
 constexpr std::size_t most_places_of_a_kind = 64;  // of one program and reason, beyond which names are left out
 constexpr std::size_t most_victims = 64;
 
+/// For an entry that goes on. If that has since been added up with others, it is whatever came last.
+const LedgerEntry& retry_of(const ThreadHistory& thread, const LedgerEntry& entry) {
+  const LedgerEntry* next = &entry;
+  while (next != &thread.entries.back() && !(++next)->is_told_sleep()) continue;
+  return *next;
+}
+
 }  // namespace
 
 void StallSum::add(const StallSum& other) {
@@ -35,8 +42,8 @@ RowKey StallBooks::key_of(const Task& task) const {
 }
 
 void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
-                             bool is_last) {
-  const bool goes_on = piece.is_exact() && piece.entry->goes_on && !is_last;
+                             std::uint64_t cut_ns) {
+  const bool goes_on = piece.is_exact() && piece.entry->goes_on && retry_of(thread, *piece.entry).start_ns < cut_ns;
   const bool is_part = piece.is_exact() && piece.reason == Reason::lock;
   const std::uint64_t ns = piece.ns + (is_part ? std::exchange(thread.stall_so_far_ns, 0) : 0);
   if (goes_on) thread.stall_so_far_ns = ns;
@@ -81,7 +88,6 @@ void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_
   const Task* booked = nullptr;
   ExplainedRow* row = nullptr;
   ProgramTimes* program = nullptr;
-  const std::uint64_t last_end_ns = std::min(until_ns, thread.entries.empty() ? 0 : thread.entries.back().end_ns);
   ledger.for_each_piece(thread, thread.counted_until_ns, until_ns, false, [&](const Piece& piece) {
     if (piece.entry != nullptr) task = &thread.identities[piece.entry->identity];
     if (!task->in_scope ||
@@ -99,7 +105,7 @@ void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_
     if (piece.reason == Reason::running) program->code.add(piece.particulars().stack, piece.ns);
     if (piece.entry != nullptr && piece.entry->is_unsure)
       program->unsure_ns[piece.entry->particulars->on.kind] += piece.ns;
-    if (is_stall(piece.reason)) count_stall(ledger, thread, *task, piece, is_last && piece.to_ns >= last_end_ns);
+    if (is_stall(piece.reason)) count_stall(ledger, thread, *task, piece, is_last ? until_ns : UINT64_MAX);
   });
   thread.counted_until_ns = std::max(thread.counted_until_ns, until_ns);
 }

@@ -52,7 +52,8 @@ class StallBooks {
   FlightIncident incident;
 
  private:
-  void count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece, bool is_last);
+  void count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
+                   std::uint64_t cut_ns);
   RowKey key_of(const Task& task) const;
 
   Grouping by_;

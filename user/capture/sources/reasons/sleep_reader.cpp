@@ -23,9 +23,9 @@ auto& with_room(auto& map) {
 }
 
 /// In the order of sleep_kind.
-constexpr auto sleep_kind_names =
-    std::to_array<std::string_view>({"", "page fault", "", "pthread mutex", "pthread mutex", "", "semaphore", "reply",
-                                     unsure_reply_kind, "reply", "connection", "stop signal", "ptrace", "frozen"});
+constexpr auto sleep_kind_names = std::to_array<std::string_view>(
+    {"", "page fault", "", "pthread mutex", "pthread mutex", "pthread mutex", "", "semaphore", "reply",
+     unsure_reply_kind, "reply", "connection", "stop signal", "ptrace", "frozen"});
 
 std::string call_name_of(const look& seen) {
   return seen.call < 0 ? "" : syscall_name({static_cast<Abi>(seen.abi), seen.call});
@@ -73,7 +73,7 @@ void SleepReader::name_lock(const Account& account, const KnownWait* frames, Rea
   const account_record& record = account.record;
   const look& seen = record.look;
   HolderSource source = frames != nullptr ? frames->holder : HolderSource::none;
-  if (frames == nullptr && (seen.kind == SLEEP_MUTEX || seen.kind == SLEEP_PI_MUTEX)) source = HolderSource::mutex_word;
+  if (frames == nullptr && seen.kind >= SLEEP_MUTEX && seen.kind <= SLEEP_PI_MUTEX) source = HolderSource::mutex_word;
   if (seen.kind == SLEEP_FILE_LOCK) source = HolderSource::file_lock;
   if (source == HolderSource::file_lock) span.on.kind = call_name_of(seen) == "flock" ? "flock" : "fcntl lock";
   if (source == HolderSource::file_lock || source == HolderSource::inode_lock) {
@@ -188,6 +188,10 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   }
 
   const KnownWait* frames = first == Reason::stopped ? nullptr : known(account.stack.get(), false);
+  // Frames that have no names then say no more of any sleep there.
+  if (frames != nullptr && frames->kind == unknown_futex_kind && seen.kind == SLEEP_OWNED_MUTEX) {
+    known_[account.stack->hash] = frames = nullptr;
+  }
   // An idle loop's frames cannot know what its descriptors do.
   if (frames != nullptr && !is_stall(frames->reason) && is_stall(first) && first != Reason::unexplained &&
       !frames->knows_sockets && seen.futex == 0) {
