@@ -16,11 +16,6 @@ namespace {
 
 constexpr double kBatchSeconds = 0.05;
 
-void join_cgroup(const std::string& folder) {
-  const Fd file(open((folder + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
-  test::checked(write(file.get(), "0", 1), "join " + folder);
-}
-
 /// Each is named as a service, so that it is not rolled up into its parent.
 std::string enter_new_cgroup(const std::string& top, const std::string& name) {
   std::string folder = fmt::format("{}/{}.service", top, name);
@@ -39,6 +34,11 @@ void pace(std::int64_t count, double seconds, const std::function<void(std::int6
 }
 
 }  // namespace
+
+void join_cgroup(const std::string& folder) {
+  const Fd file(open((folder + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+  test::checked(write(file.get(), "0", 1), "join " + folder);
+}
 
 void churn_threads(const std::string& top, std::int64_t count, double seconds) {
   enter_new_cgroup(top, "threads");

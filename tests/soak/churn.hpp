@@ -5,6 +5,8 @@
 
 namespace waitscope::soak {
 
+void join_cgroup(const std::string& folder);
+
 // Each spreads its work evenly over `seconds`, in a cgroup that it makes below the folder `top`, and calls getppid
 // exactly `count` times.
 
