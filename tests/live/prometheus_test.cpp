@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <memory>
 #include <thread>
@@ -27,22 +28,12 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-/// A host whose waits no kernel could be made to give: on each bound from 2^-17 s to 4 s, and a nanosecond above.
-class BoundsHost {
+/// A host whose figures no kernel could be made to give. `advance` runs before each answer.
+class MadeUpHost {
  public:
-  static constexpr std::uint32_t first_bucket = BUCKET_OF_ONE_SECOND - 17 * 8;
-  static constexpr std::uint32_t last_bucket = BUCKET_OF_ONE_SECOND + 2 * 8;
-
-  BoundsHost() : listener_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"))) {
-    Snapshot interval = ten_seconds();
-    interval.by = {{GroupKey::cgroup}};
-    for (std::uint32_t bucket = first_bucket; bucket <= last_bucket; ++bucket) {
-      const std::chrono::nanoseconds bound(bucket_bound_ns(bucket));
-      RowBuilder(interval.row({.cgroup = "/on"})).waits(1, bound, CAUSE_IDLE);
-      RowBuilder(interval.row({.cgroup = "/above"})).waits(1, bound + std::chrono::nanoseconds(1), CAUSE_IDLE);
-    }
-    metrics_.add(interval);
-
+  explicit MadeUpHost(std::function<void(Metrics&)> advance)
+      : advance_(std::move(advance)),
+        listener_(static_cast<int>(checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"))) {
     address_.sin_family = AF_INET;
     address_.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     socklen_t size = sizeof address_;
@@ -53,29 +44,67 @@ class BoundsHost {
       while (const Fd client{accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) answer(client);
     });
   }
-  ~BoundsHost() { shutdown(listener_.get(), SHUT_RDWR); }
-  BoundsHost(const BoundsHost&) = delete;
-  BoundsHost& operator=(const BoundsHost&) = delete;
+  ~MadeUpHost() { shutdown(listener_.get(), SHUT_RDWR); }
+  MadeUpHost(const MadeUpHost&) = delete;
+  MadeUpHost& operator=(const MadeUpHost&) = delete;
 
   std::string address() const { return fmt::format("127.0.0.1:{}", ntohs(address_.sin_port)); }
 
  private:
-  void answer(const Fd& client) const {
+  void answer(const Fd& client) {
     std::string request;
     for (char byte = 0; !request.ends_with("\r\n\r\n"); request += byte) {
       if (recv(client.get(), &byte, 1, 0) != 1) return;
     }
+    advance_(metrics_);
     const auto format = request.find("protobuf") == std::string::npos ? MetricsFormat::text : MetricsFormat::protobuf;
     const std::string reply =
         fmt::format("HTTP/1.0 200 OK\r\nContent-Type: {}\r\n\r\n{}", content_type(format), metrics_.render(format));
     send(client.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
   }
 
+  std::function<void(Metrics&)> advance_;
   Metrics metrics_;
   Fd listener_;
   sockaddr_in address_{};
   std::jthread server_;
 };
+
+constexpr std::uint32_t first_bound = BUCKET_OF_ONE_SECOND - 17 * 8;
+constexpr std::uint32_t last_bound = BUCKET_OF_ONE_SECOND + 2 * 8;
+
+/// Adds, once, a wait on each bound from 2^-17 s to 4 s, and one a nanosecond above.
+std::function<void(Metrics&)> waits_on_bounds() {
+  Snapshot interval = ten_seconds();
+  interval.by = {{GroupKey::cgroup}};
+  for (std::uint32_t bucket = first_bound; bucket <= last_bound; ++bucket) {
+    const std::chrono::nanoseconds bound(bucket_bound_ns(bucket));
+    RowBuilder(interval.row({.cgroup = "/on"})).waits(1, bound, CAUSE_IDLE);
+    RowBuilder(interval.row({.cgroup = "/above"})).waits(1, bound + std::chrono::nanoseconds(1), CAUSE_IDLE);
+  }
+  return [interval, is_added = false](Metrics& metrics) mutable {
+    if (!std::exchange(is_added, true)) metrics.add(interval);
+  };
+}
+
+/// A pod that stalls for every reason that has an alert, and long-polls.
+void add_pods(Metrics& metrics, bool stall) {
+  const std::string web = "/kubepods/pod11111111-0000-1111-2222-333344445555/" + std::string(64, 'a');
+  const std::string db = "/kubepods/pod22222222-0000-1111-2222-333344445555/" + std::string(64, 'b');
+  Snapshot waits{.by = {{GroupKey::cgroup}}, .duration_ns = 250'000'000};
+  waits.owners.add({web, {"shop", "web-0", "app"}});
+  waits.owners.add({db, {"data", "db-0", "postgres"}});
+  for (const std::string& cgroup : {web, db}) waits.row({.cgroup = cgroup});
+  metrics.add(waits);
+  if (!stall) return;
+  StallTotals stalls;
+  for (const std::string_view reason : {"lock", "disk", "peer", "backpressure"})
+    stalls.entries[{web, reason}].blame_ns[db] = 2'000'000'000;
+  for (const std::string_view reason : {"memory", "stopped", "interrupts", "steal", "long_poll"})
+    stalls.entries[{web, reason}].oldest_ns = 1'000'000;
+  for (auto& [key, entry] : stalls.entries) entry.ended.add(2'000'000'000);
+  metrics.add(stalls);
+}
 
 /// A `serve` that sees one tree of cgroups.
 struct FleetHost {
@@ -118,8 +147,8 @@ struct Neighbours {
 
 struct Fleet {
   Fleet() {
-    for (const Prometheus* prometheus : both) {
-      await("every host to be scraped", [&] { return prometheus->value("sum(up)") == 4; });
+    for (const Prometheus* prometheus : all) {
+      await("every host to be scraped", [&] { return prometheus->value("sum(up)") == 6; });
     }
   }
 
@@ -129,14 +158,21 @@ struct Fleet {
   FleetHost west{{"--syscalls", "--flight-dir", west_flights.path(), "--trigger", "150ms"}};
   FleetHost north{{"--flight-dir", north_flights.path(), "--trigger", "150ms"}};
   Neighbours north_neighbours{north.top};  // older than the first scrape, as a service would be
-  BoundsHost bounds;
+  MadeUpHost bounds{waits_on_bounds()};
+  std::atomic<bool> pods_stall = false;
+  MadeUpHost pods{[this](Metrics& metrics) { add_pods(metrics, pods_stall); }};
+  FleetHost south;
   std::map<std::string, std::string> targets = {{"east", east.served.address()},
                                                 {"west", west.served.address()},
                                                 {"north", north.served.address()},
-                                                {"bounds", bounds.address()}};
-  Prometheus classic{Histograms::classic, targets};
-  Prometheus native{Histograms::native, targets};
-  std::array<const Prometheus*, 2> both = {&classic, &native};
+                                                {"south", south.served.address()},
+{"pods", pods.address()},
+{"bounds", bounds.address()}};
+  Prometheus classic{PrometheusRelease::two, Histograms::classic, targets};
+  Prometheus native{PrometheusRelease::two, Histograms::native, targets};
+  Prometheus classic3{PrometheusRelease::three, Histograms::classic, targets};
+  Prometheus native3{PrometheusRelease::three, Histograms::native, targets};
+  std::array<const Prometheus*, 4> all = {&classic, &native, &classic3, &native3};
 };
 
 /// Prometheus takes seconds to start scraping, so the tests share a fleet. Each has cgroups of its own.
@@ -154,32 +190,39 @@ std::filesystem::path prometheus_file(const std::string& name) { return source_d
 
 TEST(HostPromtool, AcceptsTheSampleAndPassesTheCasesOfTheRules) {
   for (const Args& args : {Args{"check", "config", "--lint-fatal", prometheus_file("prometheus.yml")},
-                           Args{"test", "rules", prometheus_file("alerts_test.yml")}}) {
-    const Outcome outcome = run_program(Args{"promtool"} + args);
-    EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+                           Args{"test", "rules", prometheus_file("alerts_test.yml"), prometheus_file("stalls_test.yml")}}) {
+    for (const PrometheusRelease release : {PrometheusRelease::two, PrometheusRelease::three}) {
+      const Outcome outcome = run_program(Args{prometheus_program(release, "promtool")} + args);
+      EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+    }
   }
 }
 
-TEST_F(HostFleet, AValueOnABoundCountsInThatBound) {
-  const std::vector<ScrapedSeries> classic = fleet->classic.query(
+void expect_bounds_to_hold(const Prometheus& text, const Prometheus& native) {
+  const std::vector<ScrapedSeries> classic = text.query(
       R"(waitscope_runqueue_wait_seconds_bucket{instance="bounds", cgroup=~"/on|/above", le!="+Inf"})");
   EXPECT_GE(classic.size(), 20U);
   for (const ScrapedSeries& series : classic) {
     const double bucket = BUCKET_OF_ONE_SECOND + 8 * std::log2(std::stod(series.labels.at("le")));
-    const double below = bucket - BoundsHost::first_bucket;
+    const double below = bucket - first_bound;
     EXPECT_DOUBLE_EQ(series.values.at(0), series.labels.at("cgroup") == "/on" ? below + 1 : below)
         << testing::PrintToString(series.labels);
   }
 
-  for (std::uint32_t bucket = BoundsHost::first_bucket; bucket <= BoundsHost::last_bucket; ++bucket) {
+  for (std::uint32_t bucket = first_bound; bucket <= last_bound; ++bucket) {
     const double bound = std::exp2((static_cast<double>(bucket) - BUCKET_OF_ONE_SECOND) / 8);
     const auto count_up_to_bound = [&](const std::string& cgroup) {
       const std::string waits = fmt::format(R"(waitscope_runqueue_wait_seconds{{cgroup="{}"}})", cgroup);
-      return fleet->native.value(fmt::format("histogram_count({0}) * histogram_fraction(0, {1}, {0})", waits, bound));
+      return native.value(fmt::format("histogram_count({0}) * histogram_fraction(0, {1}, {0})", waits, bound));
     };
-    EXPECT_NEAR(count_up_to_bound("/on"), bucket - BoundsHost::first_bucket + 1, 1e-6) << bound;
-    EXPECT_NEAR(count_up_to_bound("/above"), bucket - BoundsHost::first_bucket, 1e-6) << bound;
+    EXPECT_NEAR(count_up_to_bound("/on"), bucket - first_bound + 1, 1e-6) << bound;
+    EXPECT_NEAR(count_up_to_bound("/above"), bucket - first_bound, 1e-6) << bound;
   }
+}
+
+TEST_F(HostFleet, AValueOnABoundCountsInThatBound) {
+  expect_bounds_to_hold(fleet->classic, fleet->native);
+  expect_bounds_to_hold(fleet->classic3, fleet->native3);
 }
 
 /// The upper bound, in seconds, of the bucket that holds a quantile.
@@ -214,7 +257,7 @@ TEST_F(HostFleet, QuantilesOverTwoHostsAgreeWithOurOwn) {
   const double rank_slack = 0.03;
   const double bucket_width = std::exp2(1.0 / 8);
   const double ended_s = std::ceil(fleet->native.value("vector(time())"));
-  for (const Prometheus* prometheus : fleet->both) {
+  for (const Prometheus* prometheus : fleet->all) {
     await("fresh scrapes", [&] { return prometheus->value("min(timestamp(up) and up == 1)") > ended_s + 1; });
   }
   await("both hosts' waits", [&] {
@@ -251,14 +294,16 @@ std::vector<std::filesystem::path> recordings_in(const ScratchDir& folder) {
   return files;
 }
 
+std::vector<FiringAlert> alerts_on(const Prometheus& prometheus, const std::string& host) {
+  std::vector<FiringAlert> alerts = prometheus.firing();
+  std::erase_if(alerts, [&](const FiringAlert& alert) { return alert.labels.at("instance") != host; });
+  return alerts;
+}
+
 TEST_F(HostFleet, OneStallFiresTheAlertAndLeavesARecordingThatNamesTheNeighbour) {
   Neighbours& neighbours = fleet->north_neighbours;
-  const auto alerts_of = [](const Prometheus* prometheus) {
-    std::vector<FiringAlert> alerts = prometheus->firing();
-    std::erase_if(alerts, [](const FiringAlert& alert) { return alert.labels.at("instance") != "north"; });
-    return alerts;
-  };
-  for (const Prometheus* prometheus : fleet->both) {
+  const auto alerts_of = [](const Prometheus* prometheus) { return alerts_on(*prometheus, "north"); };
+  for (const Prometheus* prometheus : fleet->all) {
     await("the rules to see the victim", [&] {
       return !prometheus->query(R"(waitscope:long_waits:total{instance="north", cgroup=~".*/api.service"})").empty();
     });
@@ -267,14 +312,15 @@ TEST_F(HostFleet, OneStallFiresTheAlertAndLeavesARecordingThatNamesTheNeighbour)
 
   neighbours.stall();
 
-  for (const Prometheus* prometheus : fleet->both) {
+  for (const Prometheus* prometheus : fleet->all) {
     await("the alert", [&] { return !alerts_of(prometheus).empty(); });
     const std::vector<FiringAlert> alerts = alerts_of(prometheus);
     ASSERT_EQ(alerts.size(), 1U);
     EXPECT_EQ(alerts[0].labels.at("alertname"), "WaitscopeNoisyNeighbour");
     EXPECT_EQ(alerts[0].labels.at("cgroup"), neighbours.api.path());
     EXPECT_EQ(alerts[0].labels.at("culprit_cgroup"), neighbours.backup.path());
-    EXPECT_THAT(alerts[0].annotations.at("summary"), testing::StartsWith(neighbours.backup.path() + " stalled "));
+    EXPECT_THAT(alerts[0].annotations.at("summary"), testing::StartsWith("backup.service stalled api.service"));
+    EXPECT_FALSE(alerts[0].labels.contains("pod")) << "that of the target is not the victim's";
     EXPECT_THAT(prometheus->rule_errors(), IsEmpty());
   }
   await("the recording to be counted",
@@ -287,6 +333,76 @@ TEST_F(HostFleet, OneStallFiresTheAlertAndLeavesARecordingThatNamesTheNeighbour)
   ASSERT_FALSE(findings.empty()) << report.out;
   EXPECT_EQ(findings[0].cause, "other");
   EXPECT_THAT(findings[0].text, HasSubstr("nightly-backup"));
+}
+
+TEST_F(HostFleet, EachReasonHasAnAlertThatNamesThePods) {
+  fleet->pods_stall = true;
+  for (const Prometheus* prometheus : fleet->all) {
+    await("the alerts", [&] { return alerts_on(*prometheus, "pods").size() >= 8; });
+    std::map<std::string, std::string> culprits;
+    for (FiringAlert& alert : alerts_on(*prometheus, "pods")) {
+      EXPECT_THAT(alert.labels, testing::IsSupersetOf(Labels{{"namespace", "shop"}, {"pod", "web-0"}, {"container", "app"}}));
+      EXPECT_THAT(alert.annotations.at("summary"), testing::StartsWith("shop/web-0/app on pods was stalled"));
+      EXPECT_THAT(alert.annotations.at("remedy"), HasSubstr("`waitscope why --pod shop/web-0`"));
+      culprits[alert.labels.at("reason")] = alert.labels["culprit"];
+    }
+    const std::string db = "data/db-0/postgres";
+    EXPECT_EQ(culprits, (Labels{{"lock", db}, {"disk", db}, {"peer", db}, {"backpressure", db}, {"memory", ""}, {"stopped", ""}, {"interrupts", ""}, {"steal", ""}}));
+    EXPECT_THAT(prometheus->rule_errors(), IsEmpty());
+  }
+}
+
+/// A program that starts in a service of its own.
+struct FleetService {
+  FleetService(const std::string& name, const ScratchCgroup& top, const Args& command)
+      : cgroup(top, name + ".service"), child(command, [this] { cgroup.add(0); }) {}
+
+  void await_ready() const {
+    await("a service to be ready", [&] { return child.errors_so_far().starts_with("ready"); });
+  }
+
+  ScratchCgroup cgroup;
+  Child child;
+};
+
+TEST_F(HostFleet, RealStallsFireWhileTheyLastAndOnceTheyHaveEnded) {
+  const ScratchDir folder;
+  const ScratchCgroup& top = fleet->south.top;
+  const std::string actor = build_dir() / "tests/workloads/actor";
+  const std::string store_address = "unix:" + (folder / "store").string();
+  const FleetService holder("holder", top, {actor, "holder", "hold-flock-past", folder / "lock", folder / "cue", "0"});
+  const FleetService store("store", top, {actor, "store", "answer", store_address, "asleep", "900000"});
+  const FleetService paused("paused", top, {actor, "paused", "event-loop"});
+  for (const FleetService* service : {&holder, &store, &paused}) service->await_ready();
+  const FleetService waiter("waiter", top, {"flock", folder / "lock", "true"});
+  const FleetService client("client", top, {actor, "client", "ask", store_address});
+  paused.child.signal(SIGSTOP);
+
+  const auto expect_alerts = [](const std::string& name, const std::string& verb) {
+    const std::set<std::string> expected{
+        "waiter.service on south " + verb + ": waiting for a lock, behind holder.service",
+        "client.service on south " + verb + ": waiting for a reply, behind store.service",
+        "paused.service on south " + verb + ": stopped or frozen"};
+    for (const Prometheus* prometheus : fleet->all) {
+      std::set<std::string> summaries;
+      const auto has_all = [&] {
+        summaries.clear();
+        for (const FiringAlert& alert : alerts_on(*prometheus, "south")) {
+          if (alert.labels.at("alertname") == name) summaries.insert(alert.annotations.at("summary"));
+        }
+        return std::ranges::includes(summaries, expected);
+      };
+      ASSERT_NO_THROW(await(name, has_all)) << testing::PrintToString(summaries);
+      for (const std::string& summary : summaries) {
+        EXPECT_THAT(summary, testing::Not(testing::ContainsRegex("^(holder|store)"))) << "they only sleep";
+      }
+    }
+  };
+  ASSERT_NO_FATAL_FAILURE(expect_alerts("WaitscopeStuck", "is stuck"));
+  holder.child.signal(SIGKILL);
+  store.child.signal(SIGKILL);
+  paused.child.signal(SIGCONT);
+  expect_alerts("WaitscopeStalled", "was stalled for over 1 s");
 }
 
 /// What Grafana would send with every host and cgroup chosen.
@@ -324,6 +440,7 @@ TEST_F(HostFleet, EveryQueryOfTheDashboardShowsDataAndPromtoolFindsNoFault) {
   ASSERT_EQ(dashboard.variables.size(), 2U);
   ASSERT_GE(dashboard.queries.size(), 20U);
 
+  fleet->pods_stall = true;
   Neighbours neighbours(fleet->west.top);
   const ScratchCgroup limited(fleet->west.top, "limited.service");
   limited.set_quota(5'000, 100'000);
@@ -337,7 +454,7 @@ TEST_F(HostFleet, EveryQueryOfTheDashboardShowsDataAndPromtoolFindsNoFault) {
   Workload job(steps, {.cpu = first_cpu(), .cgroup = &jobs});
   job.start();
 
-  for (const Prometheus* prometheus : fleet->both) {
+  for (const Prometheus* prometheus : fleet->all) {
     await("the newest cgroup", [&] { return !prometheus->query(R"({cgroup=~".*/jobs.service"} offset 1s)").empty(); });
     std::vector<DashboardQuery> blank = filled_queries(dashboard, *prometheus);
     for (int tries = 0; tries < 150 && !blank.empty(); ++tries) {

@@ -17,18 +17,28 @@ namespace {
 
 using nlohmann::json;
 
+/// From 3.9, that setting replaces the flag. Releases before 3.8 refuse it.
+bool knows_native_setting() {
+  const std::string version = run_program({prometheus_program(PrometheusRelease::three, "prometheus"), "--version"}).out;
+  const std::string before_minor = "version 3.";
+  return std::stoi(version.substr(version.find(before_minor) + before_minor.size())) >= 8;
+}
+
 /// Writes the configuration, for which JSON will do, as it is YAML.
-Args prometheus_command(const ScratchDir& folder, Histograms histograms,
+Args prometheus_command(const ScratchDir& folder, PrometheusRelease release, Histograms histograms,
                         const std::map<std::string, std::string>& targets) {
-  json job = {{"job_name", "waitscope"}};
+  json job = {{"job_name", "waitscope"}, {"honor_labels", true}};
   for (const auto& [instance, address] : targets) {
-    job["static_configs"].push_back({{"targets", {address}}, {"labels", {{"instance", instance}}}});
+    const Labels labels{{"instance", instance}, {"namespace", "ops"}, {"pod", "agent-" + instance}, {"container", "agent"}};
+    job["static_configs"].push_back({{"targets", {address}}, {"labels", labels}});
   }
+  if (release == PrometheusRelease::three && histograms == Histograms::native && knows_native_setting())
+    job["scrape_native_histograms"] = true;
   const json config = {{"global", {{"scrape_interval", "1s"}, {"evaluation_interval", "500ms"}}},
                        {"rule_files", {source_dir() / "packaging/prometheus/alerts.yml"}},
                        {"scrape_configs", json::array({job})}};
   std::ofstream(folder / "prometheus.yml") << config;
-  Args command = {"prometheus", "--config.file", folder / "prometheus.yml", "--storage.tsdb.path", folder / "data"};
+  Args command = {prometheus_program(release, "prometheus"), "--config.file", folder / "prometheus.yml", "--storage.tsdb.path", folder / "data"};
   command.emplace_back("--web.listen-address=127.0.0.1:0");
   if (histograms == Histograms::native) command.emplace_back("--enable-feature=native-histograms");
   return command;
@@ -80,16 +90,24 @@ void collect_queries(const json& node, std::string title, std::vector<DashboardQ
 
 }  // namespace
 
-Prometheus::Prometheus(Histograms histograms, const std::map<std::string, std::string>& targets)
-    : start_unix_s_(std::time(nullptr)), child_(prometheus_command(folder_, histograms, targets)) {
-  const std::string before_port = "msg=\"Listening on\" address=127.0.0.1:";
+std::string prometheus_program(PrometheusRelease release, const std::string& name) {
+  if (release == PrometheusRelease::two) return name;
+  const Outcome fetched = run_program({source_dir() / "scripts/prometheus3"});
+  if (fetched.status != 0) throw std::runtime_error(fetched.err);
+  return fetched.out.substr(0, fetched.out.find('\n')) + "/" + name;
+}
+
+Prometheus::Prometheus(PrometheusRelease release, Histograms histograms, const std::map<std::string, std::string>& targets)
+    : start_unix_s_(std::time(nullptr)), child_(prometheus_command(folder_, release, histograms, targets)) {
+  const std::string listening = "msg=\"Listening on\"";
+  const std::string before_port = "address=127.0.0.1:";
   std::string log;
   await("Prometheus to start", [&] {
     log = child_.errors_so_far();
     if (child_.has_exited()) throw std::runtime_error("Prometheus ended: " + child_.errors_so_far());
-    return log.find(before_port) != std::string::npos && log.find("Server is ready") != std::string::npos;
+    return log.find(listening) != std::string::npos && log.find("Server is ready") != std::string::npos;
   });
-  port_ = static_cast<std::uint16_t>(std::stoi(log.substr(log.find(before_port) + before_port.size())));
+  port_ = static_cast<std::uint16_t>(std::stoi(log.substr(log.find(before_port, log.find(listening)) + before_port.size())));
 }
 
 std::vector<ScrapedSeries> Prometheus::query(const std::string& expression) const {

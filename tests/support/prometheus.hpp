@@ -25,13 +25,19 @@ struct FiringAlert {
 };
 
 enum class Histograms : std::uint8_t { classic, native };
+/// Debian 12's 2.42, or the 3 of its unstable suite.
+enum class PrometheusRelease : std::uint8_t { two, three };
+
+/// Where `prometheus` or `promtool` is. The first call for release 3 on a machine downloads it.
+std::string prometheus_program(PrometheusRelease release, const std::string& name);
 
 /// Listens on loopback, scrapes every second and evaluates the shipped rules. Its first scrape takes some seconds.
 /// Whatever asks it something throws if it refuses.
 class Prometheus {
  public:
-  /// `targets` holds each address under the `instance` label that it gets.
-  Prometheus(Histograms histograms, const std::map<std::string, std::string>& targets);
+  /// `targets` holds each address under the `instance` label that it gets. Each also gets the labels of a pod, as
+  /// from a PodMonitor.
+  Prometheus(PrometheusRelease release, Histograms histograms, const std::map<std::string, std::string>& targets);
 
   std::vector<ScrapedSeries> query(const std::string& expression) const;
   /// With a point for each second since it started.
