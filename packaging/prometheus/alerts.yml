@@ -367,8 +367,9 @@ groups:
             {{- else if eq $labels.reason "interrupts" }}losing its CPU to interrupts
             {{- else if eq $labels.reason "steal" }}losing its CPU to the hypervisor
             {{- else }}blocked in the kernel{{ end }}
-            {{- if eq $labels.culprit_cgroup $labels.cgroup }}, behind its own threads
-            {{- else if $labels.culprit_cgroup }}, behind {{ or $labels.culprit $labels.culprit_cgroup }}{{ end }}
+            {{- if $labels.culprit_cgroup }}{{ if eq $labels.reason "stopped" }} by{{ else }}, behind{{ end }}
+            {{ if eq $labels.culprit_cgroup $labels.cgroup }}its own threads
+            {{- else }}{{ or $labels.culprit $labels.culprit_cgroup }}{{ end }}{{ end }}
           description: >-
             That cost its threads {{ $value | humanizeDuration }}
             {{ if eq $labels.pattern "stall" }}in two minutes{{ else }}a minute{{ end }}.

@@ -376,13 +376,13 @@ TEST_F(HostFleet, RealStallsFireWhileTheyLastAndOnceTheyHaveEnded) {
   for (const FleetService* service : {&holder, &store, &paused}) service->await_ready();
   const FleetService waiter("waiter", top, {"flock", folder / "lock", "true"});
   const FleetService client("client", top, {actor, "client", "ask", store_address});
-  paused.child.signal(SIGSTOP);
+  const FleetService admin("admin", top, {"sh", "-c", fmt::format("kill -STOP {}; exec sleep 900", paused.child.pid())});
 
   const auto expect_alerts = [](const std::string& name, const std::string& verb) {
     const std::set<std::string> expected{
         "waiter.service on south " + verb + ": waiting for a lock, behind holder.service",
         "client.service on south " + verb + ": waiting for a reply, behind store.service",
-        "paused.service on south " + verb + ": stopped or frozen"};
+        "paused.service on south " + verb + ": stopped or frozen by admin.service"};
     for (const Prometheus* prometheus : fleet->all) {
       std::set<std::string> summaries;
       const auto has_all = [&] {
@@ -394,7 +394,7 @@ TEST_F(HostFleet, RealStallsFireWhileTheyLastAndOnceTheyHaveEnded) {
       };
       ASSERT_NO_THROW(await(name, has_all)) << testing::PrintToString(summaries);
       for (const std::string& summary : summaries) {
-        EXPECT_THAT(summary, testing::Not(testing::ContainsRegex("^(holder|store)"))) << "they only sleep";
+        EXPECT_THAT(summary, testing::Not(testing::ContainsRegex("^(holder|store|admin)"))) << "they only sleep";
       }
     }
   };
