@@ -156,8 +156,10 @@ TEST(MetricsStalls, ASuffererTakesADeadCgroupsPlaceBeforeASleepers) {
   node.pass();
   threads_in(node.waits, "/sleeper");
   node.of("/new", "lock").oldest_ns = 100'000'000;
+  node.waits.owners.add({"/new", {"", "", "cache"}});
   const Scrape series = node.pass();
   EXPECT_EQ(series.at(stall_series("longest_pending_seconds", "/new", "lock")), 0.1);
+  EXPECT_EQ(sum_of_series(series, R"(cgroup_info{cgroup="/new",container="cache")"), 1);
   EXPECT_TRUE(series.contains(R"(runqueue_wait_seconds_count{cgroup="/sleeper"})"));
   EXPECT_EQ(series.at(R"(expired_stalls_total{reason="disk"})"), 1);
 }

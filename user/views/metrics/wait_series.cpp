@@ -59,6 +59,7 @@ void WaitSeries::add(const Snapshot& interval) {
     series.longest_pending_ns = std::max(series.longest_pending_ns, wait.ns);
   }
   unplaced_ = std::move(unplaced);
+  owners_ = interval.owners;
 }
 
 void WaitSeries::admit_sufferers(const Snapshot& interval, const std::vector<std::string>& labels) {
@@ -108,7 +109,10 @@ void WaitSeries::make_room_for(const std::string& label) {
       if (loser == cgroups_.end()) return;
       retire(loser);
     }
-    cgroups_[label].seen_at_ns = now_ns_;
+    Series& series = cgroups_[label];
+    series.seen_at_ns = now_ns_;
+    // Its row has gone by already.
+    if (const OwnedCgroup* named = owners_.find(label)) series.owner = named->owner;
   }
   cgroups_[label].news_at_ns = now_ns_;
 }

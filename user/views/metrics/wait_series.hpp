@@ -61,6 +61,7 @@ class WaitSeries {
   MetricsOptions options_;
   std::uint64_t now_ns_ = 0;
   Table cgroups_;
+  OwnerTable owners_;   // of the last interval
   FirstSeen unplaced_;  // those that the last interval counted in `(overflow)`
   IdleSeries retired_;
   std::uint64_t expired_waits_ = 0;
