@@ -375,7 +375,8 @@ TEST_F(HostFleet, RealStallsFireWhileTheyLastAndOnceTheyHaveEnded) {
   const FleetService paused("paused", top, {actor, "paused", "event-loop"});
   for (const FleetService* service : {&holder, &store, &paused}) service->await_ready();
   const FleetService waiter("waiter", top, {"flock", folder / "lock", "true"});
-  const FleetService client("client", top, {actor, "client", "ask", store_address});
+  // A request over a Unix socket shows only if it wakes the server, which must first have gone to sleep.
+  const FleetService client("client", top, {actor, "client", "ask-slowly", store_address});
   const FleetService admin("admin", top, {"sh", "-c", fmt::format("kill -STOP {}; exec sleep 900", paused.child.pid())});
 
   const auto expect_alerts = [](const std::string& name, const std::string& verb) {
