@@ -18,8 +18,7 @@
 #define STALE_LOOK_NS 2000000000ULL
 #define EFFORT_EVERY_NS 400000ULL
 #define EFFORTS_AT_ONCE 48
-#define SPARING_RECORD_EFFORTS 10
-#define SPARING_RUNNING_NS 32000000ULL
+#define SPARING_RECORDS_AT_ONCE 8
 #define SPARING_UNTOLD_NS 60000000000ULL
 #define YOUNG_PROCESS_NS 1000000000ULL
 
@@ -50,13 +49,23 @@ RULE bool is_followed(struct thread* thread) {
 
 RULE bool is_sparing(void) { return reason_settings.long_ns != 0; }
 
-/// Takes from this CPU's budget, if there is any left.
-RULE bool can_afford(__u64 now_ns, __u64 efforts) {
-  struct cpu_state* state = state_of_cpu(bpf_get_smp_processor_id());
-  const __u64 owed_ns = state ? elapsed_ns(now_ns, state->effort_until_ns) : 0;
-  if (!state || owed_ns >= EFFORTS_AT_ONCE * EFFORT_EVERY_NS) return false;
-  state->effort_until_ns = now_ns + owed_ns + efforts * EFFORT_EVERY_NS;
+/// Takes from a budget, if there is any left.
+RULE bool take_effort(__u64* paid_until_ns, __u64 now_ns, __u64 every_ns, __u64 at_once) {
+  const __u64 owed_ns = elapsed_ns(now_ns, *paid_until_ns);
+  if (owed_ns >= at_once * every_ns) return false;
+  *paid_until_ns = now_ns + owed_ns + every_ns;
   return true;
+}
+
+RULE bool can_afford(__u64 now_ns) {
+  struct cpu_state* state = state_of_cpu(bpf_get_smp_processor_id());
+  return state && take_effort(&state->effort_until_ns, now_ns, EFFORT_EVERY_NS, EFFORTS_AT_ONCE);
+}
+
+/// When sparing. A look costs only this CPU, but all records go to one loader.
+RULE bool can_afford_record(__u64 now_ns) {
+  struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
+  return draft && take_effort(&draft->records_until_ns, now_ns, reason_settings.record_every_ns, SPARING_RECORDS_AT_ONCE);
 }
 
 RULE void add_brief(struct thread* thread, __u64 slot, __u64 ns) {
@@ -95,12 +104,12 @@ CHECKED_ONCE int send_account(struct reason_draft* draft, struct thread* thread,
   struct outlet outlet;
   if (!draft || !thread || !open_outlet(&outlet)) return 0;
   draft->account.header.task = thread->identity.id;
-  const bool is_last = draft->account.flags & ACCOUNT_EXIT;
+  const bool is_needed = (draft->account.flags & ACCOUNT_EXIT) || (is_sparing() && reason_is_stall(thread->reasons.reason) && draft->account.sleep.ns >= reason_settings.long_ns);
   if (!announce(thread) ||
       !send_copy(&outlet, &draft->account.header, RECORD_ACCOUNT, sizeof(draft->account) + file_bytes,
-                 sizeof(draft->account) + sizeof(draft->file), is_last ? COPY_NEEDED : COPY_USUAL)) {
+                 sizeof(draft->account) + sizeof(draft->file), is_needed ? COPY_NEEDED : COPY_USUAL)) {
     // Any other leaves its time to the next.
-    if (is_last) count_loss(LOSS_RING_FULL);
+    if (is_needed) count_loss(LOSS_RING_FULL);
     return 0;
   }
   bpf_probe_read_kernel(&thread->reasons.briefs, sizeof(thread->reasons.briefs), &blank_entry);
@@ -120,13 +129,13 @@ CHECKED_ONCE int tell_exit(struct thread* thread) {
   return send_account(draft, thread, 0, now_ns);
 }
 
-RULE void recall_reason(struct reason_notes* notes) {
+RULE void recall_reason(struct reason_notes* notes, bool lacks_frames) {
   const __u8* taught = bpf_map_lookup_elem(&taught_reasons, &notes->stack);
   if ((!taught || *taught >= REASON_COUNT) && notes->look.object) {
     const __u8* of_object = bpf_map_lookup_elem(&taught_reasons, &notes->look.object);
     if (of_object) taught = of_object;
   }
-  const bool has_frames_to_tell = notes->stack || (is_sparing() && notes->look.kind == SLEEP_FUTEX);
+  const bool has_frames_to_tell = notes->stack || (lacks_frames && notes->look.reason == REASON_NO_WORK);
   notes->may_be_stall = (has_frames_to_tell && !taught && !notes->look.file) || notes->look.may_ask;
   notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
 }
@@ -185,7 +194,7 @@ RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct 
   if (!site) return;
   const bool is_fresh = site->key == key && site->paid_until_ns + STALE_LOOK_NS > now_ns;
   const __u64 owed_ns = is_fresh ? elapsed_ns(now_ns, site->paid_until_ns) : 0;
-  notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns, 1));
+  notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns));
   notes->next_look_ns = notes->has_look ? 0 : now_ns + LOOK_EVERY_NS;
   if (LIKELY(!notes->has_look)) {
     notes->hears_unix = site->hears_unix;
@@ -211,7 +220,7 @@ RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct 
     draft_stack(context, task, thread, stack, prev_state, with_frames);
     name_stack(stack, &notes->stack);
   }
-  recall_reason(notes);
+  recall_reason(notes, is_sparing() && is_followed(thread));
   notes->hears_unix = notes->look.hears_unix;
   *site = (struct sleep_site){key,           notes->stack,      now_ns + owed_ns + LOOK_EVERY_NS,
                               notes->reason, notes->hears_unix, notes->may_be_stall};
@@ -351,7 +360,7 @@ RULE bool is_worth_telling_sparingly(struct thread* thread, const struct arrival
   const struct reason_notes* notes = &thread->reasons;
   const __u64 slept_ns = arrival->sleep.ns;
   const __u64 waited_ns = arrival->last.ns;
-  if (UNLIKELY((notes->briefs.sums[BRIEF_RUNNING] & BRIEF_NS_MASK) >= SPARING_RUNNING_NS)) return true;
+  if (UNLIKELY((notes->briefs.sums[BRIEF_RUNNING] & BRIEF_NS_MASK) >= reason_settings.untold_running_ns)) return true;
   if (LIKELY(slept_ns + waited_ns < TOLD_STALL_NS && !is_puzzle(notes) && notes->is_seen && !notes->tells_next))
     return false;
   if (now_ns - notes->briefs.since_ns >= SPARING_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
@@ -361,7 +370,7 @@ RULE bool is_worth_telling_sparingly(struct thread* thread, const struct arrival
   // Frames need to be judged only once, but an event loop may be awaiting a reply at any sleep.
   const bool is_in_doubt = notes->may_be_stall && slept_ns > (notes->look.may_ask ? TOLD_SPAN_NS : 0);
   const bool is_wanted = is_held_up || is_in_doubt || waited_ns >= TOLD_SPAN_NS;
-  return is_wanted && is_followed(thread) && can_afford(now_ns, SPARING_RECORD_EFFORTS);
+  return is_wanted && is_followed(thread) && can_afford_record(now_ns);
 }
 
 RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival, __u64 now_ns) {
@@ -375,11 +384,11 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   if (untold_ns >= LONGEST_UNTOLD_NS || (!notes->is_seen && slept_ns)) return true;
   const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
   if ((is_idle ? 0 : slept_ns) + arrival->last.ns >= TOLD_AT_LATEST_NS) return true;
-  if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns, 1);
+  if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns);
   const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
   if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
   const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->may_be_stall));
-  return (is_due || (slept_ns && is_puzzle(notes))) && can_afford(now_ns, 1);
+  return (is_due || (slept_ns && is_puzzle(notes))) && can_afford(now_ns);
 }
 
 enum arrival_need { NEEDS_NOTHING, NEEDS_SPLIT, NEEDS_RECORD };

@@ -170,6 +170,37 @@ TEST_F(Watching, AWaitForARemotePeerTriggersOnlyIfItIsUnusual) {
   EXPECT_THAT(triggers, ElementsAre("10 peer 500", "10 peer 4000", "10 peer 500"));
 }
 
+TEST_F(Watching, AnEventLoopsRequestIsOneStallWhicheverThreadWaitsAndItsHabitsAreLearntFirst) {
+  const auto request = [&](std::uint64_t from, std::uint64_t parts) {
+    for (std::uint64_t part = 0; part < parts; ++part) {
+      tell(part % 2 == 0 ? 12 : 11, from + part * 40, from + part * 40 + 40, Reason::peer,
+           {.on = {"reply", "a:1"}, .object = 7, .is_in_loop = true, .is_retry = part > 0});
+    }
+    return judge(from + parts * 40 + 1000);
+  };
+  EXPECT_THAT(request(0, 25), ElementsAre("/10 peer: 1 in 1000, oldest 0"));
+  request(70'000, 30);
+  EXPECT_THAT(triggers, IsEmpty());
+  request(80'000, 100);
+  EXPECT_THAT(triggers, ElementsAre("11 peer 4000"));
+}
+
+TEST_F(Watching, AStallThatAVisitMissesIsNotCountedTwice) {
+  tell(10, 0, 1000, Reason::disk, {.form = WatchedForm::under_way});
+  judge(1000);
+  EXPECT_THAT(judge(2000), ElementsAre("/10 disk: 1 in 1000, oldest 0"));
+  tell(10, 0, 1990, Reason::disk);
+  EXPECT_THAT(judge(3000), ElementsAre("/10 disk: 1 in 990, oldest 0"));
+}
+
+TEST_F(Watching, ASampleOrTwoAreNoLongStall) {
+  for (const std::uint64_t at : {0U, 200U}) {
+    tell(10, at, at + 200, Reason::lock, {.form = WatchedForm::sample, .state = STATE_RUNNING});
+  }
+  EXPECT_THAT(judge(1000), ElementsAre("/10 lock: 40 in 400, oldest 0"));
+  EXPECT_THAT(triggers, IsEmpty());
+}
+
 TEST_F(Watching, AStallEndsWithItsThreadAlsoIfTheExitIsLost) {
   tell(10, 0, 1000, Reason::stopped, {.form = WatchedForm::under_way});
   tell(20, 0, 1000, Reason::stopped, {.form = WatchedForm::under_way});
@@ -177,7 +208,7 @@ TEST_F(Watching, AStallEndsWithItsThreadAlsoIfTheExitIsLost) {
   watch.keep_only({10});
   judge(1000);
   tell(20, 0, 2000, Reason::stopped);
-  EXPECT_THAT(judge(2000), IsEmpty());
+  EXPECT_THAT(judge(2000), ElementsAre("/10 stopped: 1 in 1000, oldest 0", "/20 stopped: 1 in 1000, oldest 0"));
   EXPECT_THAT(triggers, testing::IsSupersetOf({"10 stopped 1000 again", "20 stopped 1000 again"}));
 }
 

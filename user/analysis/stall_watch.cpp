@@ -1,6 +1,7 @@
 #include "analysis/stall_watch.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "analysis/why/chain_tree.hpp"
@@ -16,29 +17,50 @@ constexpr std::uint64_t retry_work_ns = 1'000'000;
 /// A stall that a timeout may have ended is taken to go on for this many times the length of one that is always told.
 constexpr std::uint64_t retry_patience = 2;
 
+/// Fewer samples in a row may each have met a moment of a stall. They count as stalls of at most `sampled_stall_ns`.
+constexpr std::uint32_t least_samples_in_a_row = 3;
+constexpr std::uint64_t sampled_stall_ns = 10'000'000;
+/// Event loops keep connections open on which nothing is due. A thread's habits there are learnt for this long.
+constexpr std::uint64_t learning_ns = 60'000'000'000;
+
+struct WatchedTask {
+  Task task;
+  std::uint64_t met_ns = 0;
+  std::uint64_t counted_until_ns = 0;  // of a sleep that was under way
+};
+
 /// A stall in sleeps, or in samples, as far as it has been told.
 struct OpenStall {
+  Task task;
   Reason reason = Reason::unexplained;
   Obstacle on;
   std::uint64_t start_ns = 0;
   std::uint64_t until_ns = 0;
-  std::array<std::uint64_t, 3> ns_by_earnestness{};
+  std::array<std::uint64_t, 4> ns_by_earnestness{};
   std::uint64_t usual_ns = 0;    // see StallHabits; as it began
   std::uint64_t between_ns = 0;  // since its last part
   std::uint64_t told_at_ns = 0;  // the last judgement that had a part of it
   std::uint32_t parts = 0;
+  bool is_sampled = false;
   bool is_under_way = false;
   bool is_inherited = false;
+  bool is_in_young_loop = false;
   bool was_noticed = false;
 
-  std::uint64_t ns() const { return ns_by_earnestness[0] + ns_by_earnestness[1] + ns_by_earnestness[2]; }
+  std::uint64_t ns() const { return std::reduce(ns_by_earnestness.begin(), ns_by_earnestness.end()); }
+  bool has_length() const { return !is_sampled || parts >= least_samples_in_a_row; }
   Earnestness earnestness() const {
+    // Many locks show their holder only at the end.
+    if (reason == Reason::lock && ns_by_earnestness[0] > 0) return Earnestness::earnest;
     return static_cast<Earnestness>(std::ranges::max_element(ns_by_earnestness) - ns_by_earnestness.begin());
   }
   std::string_view key() const {
     return earnestness() == Earnestness::long_poll ? long_poll_key : entry_of(reason).key;
   }
 };
+
+/// Any thread of an event loop may be the next to wait for the same reply.
+bool is_loops_request(const Piece& piece) { return piece.reason == Reason::peer && piece.entry->is_in_loop; }
 
 }  // namespace
 
@@ -52,8 +74,9 @@ class StallWatch::State {
     } else if (const ReasonSpan* span = decoder_.decode(event)) {
       add(event.task, *span);
     } else if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
-      tasks_[event.task] = *update->task;
-      by_pid_[update->task->pid] = event.task;
+      const Task& task = *update->task;
+      tasks_.try_emplace(event.task, WatchedTask{.met_ns = event.time_ns}).first->second.task = task;
+      if (task.tid == task.pid || !by_pid_.contains(task.pid)) by_pid_[task.pid] = event.task;
     } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->ends_task) {
       exited_.push_back(event.task);
     }
@@ -66,6 +89,8 @@ class StallWatch::State {
     for (const auto& [id, thread] : ledger_.threads()) {
       if (thread.task().in_scope) judge(thread);
     }
+    std::ranges::sort(requests_, {}, [](const auto& request) { return request.second.from_ns; });
+    for (const auto& [thread, piece] : std::exchange(requests_, {})) extend(*thread, piece);
     for (auto stall = open_.begin(); stall != open_.end();) stall = review(stall);
     ledger_ = {};
     disks_ = {};
@@ -83,7 +108,8 @@ class StallWatch::State {
   Scope scope;
 
  private:
-  using OpenStalls = std::map<TaskId, OpenStall>;
+  /// By thread, or for an event loop's request by socket.
+  using OpenStalls = std::map<std::pair<TaskId, std::uint64_t>, OpenStall>;
 
   void add(TaskId id, const ReasonSpan& span) {
     if (span.form == ReasonSpan::Form::io) return disks_.add(span);
@@ -92,22 +118,20 @@ class StallWatch::State {
     // A short one may yet be told among the sums.
     const bool may_be_summed = span.form == ReasonSpan::Form::under_way && span.ns < options_.long_ns;
     if (may_be_summed && is_stall(span.reason)) return;
-    const auto stall = open_.find(id);
-    if (stall == open_.end() || !stall->second.is_under_way || span.form > ReasonSpan::Form::under_way ||
-        span.start_ns >= stall->second.until_ns) {
-      return ledger_.add(task->second, span);
+    const WatchedTask& watched = task->second;
+    if (span.form > ReasonSpan::Form::under_way || span.start_ns >= watched.counted_until_ns) {
+      return ledger_.add(watched.task, span);
     }
     // What those behind it did up to the last judgement is forgotten.
     ReasonSpan rest = span;
-    rest.start_ns = stall->second.until_ns;
-    ledger_.add(task->second, rest);
+    rest.start_ns = watched.counted_until_ns;
+    ledger_.add(watched.task, rest);
   }
 
   void forget(TaskId id) {
     const auto task = tasks_.find(id);
     if (task == tasks_.end()) return;
-    if (const auto stall = open_.find(id); stall != open_.end()) close(stall);
-    if (const auto named = by_pid_.find(task->second.pid); named != by_pid_.end() && named->second == id) {
+    if (const auto named = by_pid_.find(task->second.task.pid); named != by_pid_.end() && named->second == id) {
       by_pid_.erase(named);
     }
     tasks_.erase(task);
@@ -115,8 +139,7 @@ class StallWatch::State {
 
   StallTotals::Entry& entry_for(const Task& task, std::string_view key) { return totals_.entries[{task.cgroup, key}]; }
 
-  /// A sleep that nothing explains, and that a signal would end, may well
-  /// be idle.
+  /// A sleep that nothing explains, and that a signal would end, may well be idle.
   bool counts(const Task& task, const Piece& piece) const {
     if (!is_stall(piece.reason) || piece.entry == nullptr) return false;
     if (piece.entry->cpu != UINT32_MAX && !scope.has_cpu(piece.entry->cpu)) return false;
@@ -140,14 +163,15 @@ class StallWatch::State {
       const bool is_run = piece.state == STATE_RUNNING && piece.reason != Reason::steal;
       if (is_run || !counts(thread.task(), piece)) return interrupt(thread.task().id, piece);
       if (piece.state == STATE_WAITING || piece.entry->is_brief()) return add_up(thread, piece);
-      extend(thread, piece);
+      if (!is_loops_request(piece)) return extend(thread, piece);
+      requests_.emplace_back(&thread, piece);
     });
     judge_samples(UINT64_MAX);
   }
 
   /// For time that is no stall.
   void interrupt(TaskId id, const Piece& piece) {
-    const auto stall = open_.find(id);
+    const auto stall = open_.find({id, 0});
     if (stall == open_.end() || piece.entry == nullptr || piece.to_ns <= stall->second.until_ns) return;
     stall->second.between_ns += piece.ns;
   }
@@ -164,7 +188,7 @@ class StallWatch::State {
     if (chain.empty()) return;
     std::optional<std::string> cgroup = chain.front().cgroup;
     if (const auto named = by_pid_.find(chain.front().pid.value_or(0)); !cgroup && named != by_pid_.end()) {
-      cgroup = tasks_.at(named->second).cgroup;
+      cgroup = tasks_.at(named->second).task.cgroup;
     }
     if (cgroup) entry_for(task, key).blame_ns[*cgroup] += ns;
   }
@@ -183,43 +207,50 @@ class StallWatch::State {
   }
 
   static bool is_part_of(const OpenStall& stall, const Piece& piece) {
-    if (piece.reason != stall.reason) return false;
-    if (piece.state == STATE_RUNNING) return piece.from_ns <= stall.until_ns + piece.ns / 2;
-    if (stall.is_under_way) return piece.from_ns <= stall.until_ns;
+    if (piece.reason != stall.reason || stall.is_sampled != (piece.state == STATE_RUNNING)) return false;
+    if (stall.is_sampled) return piece.from_ns <= stall.until_ns + piece.ns / 2;
+    if (stall.is_under_way && piece.from_ns <= stall.until_ns) return true;
     return stall.between_ns <= retry_work_ns && stall.on == piece.particulars().on &&
            (piece.reason == Reason::lock || piece.entry->is_retry);
   }
 
-  void extend(const ThreadHistory& thread, const Piece& piece) {
-    const Task& task = thread.task();
-    auto found = open_.find(task.id);
-    if (found != open_.end() && !is_part_of(found->second, piece)) close(std::exchange(found, open_.end()));
-    if (found == open_.end()) {
-      const Obstacle& on = piece.particulars().on;
-      found = open_
-                  .try_emplace(task.id, OpenStall{.reason = piece.reason,
-                                                  .start_ns = piece.from_ns,
-                                                  .usual_ns = habits_.longest_ns(task.cgroup, on, now_ns_),
-                                                  .is_inherited = piece.entry->is_inherited})
-                  .first;
+  OpenStalls::iterator stall_with(const WatchedTask& watched, const Piece& piece) {
+    const bool is_in_loop = is_loops_request(piece);
+    const auto key = is_in_loop ? std::pair(no_task, piece.particulars().object) : OpenStalls::key_type(watched.task.id, 0);
+    if (const auto found = open_.find(key); found != open_.end()) {
+      if (is_part_of(found->second, piece)) return found;
+      close(found);
     }
+    const OpenStall stall{.reason = piece.reason,
+                          .start_ns = piece.from_ns,
+                          .usual_ns = habits_.longest_ns(watched.task.cgroup, piece.particulars().on, now_ns_),
+                          .is_sampled = piece.state == STATE_RUNNING,
+                          .is_inherited = piece.entry->is_inherited,
+                          .is_in_young_loop = is_in_loop && now_ns_ < watched.met_ns + learning_ns};
+    return open_.try_emplace(key, stall).first;
+  }
+
+  void extend(const ThreadHistory& thread, const Piece& piece) {
+    WatchedTask& watched = tasks_.at(thread.task().id);
+    const auto found = stall_with(watched, piece);
     OpenStall& stall = found->second;
     const Chain chain = chain_of(thread, piece);
     // Too little is told of what others do during a short one.
-    const bool is_long = piece.to_ns - stall.start_ns >= options_.long_ns;
+    const bool is_long = piece.entry->is_retry || piece.to_ns - stall.start_ns >= options_.long_ns;
     const Earnestness earnestness =
         is_long ? earnestness_of(ledger_, piece, chain, stall.start_ns) : Earnestness::doubtful;
     stall.ns_by_earnestness.at(static_cast<std::size_t>(earnestness)) += piece.ns;
+    stall.task = thread.task();
     stall.on = piece.particulars().on;
-    stall.until_ns = piece.to_ns;
+    stall.until_ns = std::max(stall.until_ns, piece.to_ns);
     stall.between_ns = 0;
     stall.told_at_ns = now_ns_;
     stall.is_under_way = piece.entry->is_under_way();
+    if (stall.is_under_way) watched.counted_until_ns = piece.to_ns;
     ++stall.parts;
-    blame(task, stall.key(), chain, piece.ns);
+    blame(stall.task, stall.key(), chain, piece.ns);
     // Whoever is behind a stall ends it, and a timeout does not.
-    const bool may_go_on =
-        piece.state == STATE_RUNNING ||
+    const bool may_go_on = stall.is_sampled ||
         ((piece.reason == Reason::lock || piece.reason == Reason::peer) && piece.entry->behind_ran_ns == 0);
     if (!stall.is_under_way && !may_go_on) close(found);
   }
@@ -229,43 +260,46 @@ class StallWatch::State {
     const bool goes_on =
         stall.is_under_way ? stall.told_at_ns == now_ns_ : stall.until_ns + retry_patience * options_.long_ns > now_ns_;
     if (!goes_on) return close(found);
-    if (stall.is_under_way || stall.parts > 1) {
-      const Task& task = tasks_.at(found->first);
-      std::uint64_t& oldest_ns = entry_for(task, stall.key()).oldest_ns;
+    if ((stall.is_under_way || stall.parts > 1) && stall.has_length()) {
+      std::uint64_t& oldest_ns = entry_for(stall.task, stall.key()).oldest_ns;
       oldest_ns = std::max(oldest_ns, stall.until_ns - stall.start_ns);
-      notice(task, stall, false);
+      notice(stall, false);
     }
     return std::next(found);
   }
 
   OpenStalls::iterator close(OpenStalls::iterator found) {
-    const Task& task = tasks_.at(found->first);
-    entry_for(task, found->second.key()).ended.add(found->second.ns());
-    notice(task, found->second, true);
+    OpenStall& stall = found->second;
+    const std::uint64_t count = stall.has_length() ? 1 : (stall.ns() + sampled_stall_ns - 1) / sampled_stall_ns;
+    entry_for(stall.task, stall.key()).ended.add(stall.ns(), count);
+    if (stall.has_length()) notice(stall, true);
     return open_.erase(found);
   }
 
-  /// A doubtful stall is news only if it is twice as long as its like have been. One from before the start has a length
-  /// that nobody knows.
-  void notice(const Task& task, OpenStall& stall, bool is_over) {
+  /// One that may be meant is news only if it is twice as long as its like have been. One from before the start has a
+  /// length that nobody knows.
+  void notice(OpenStall& stall, bool is_over) {
     const std::uint64_t ns = stall.until_ns - stall.start_ns;
-    if (ns <= options_.trigger_ns || task.pid == options_.own_pid) return;
+    if (ns <= options_.trigger_ns || stall.task.pid == options_.own_pid) return;
     const Earnestness earnestness = stall.earnestness();
-    if (earnestness != Earnestness::earnest) habits_.note(task.cgroup, stall.on, ns, now_ns_);
-    const bool is_unusual = earnestness == Earnestness::doubtful && !stall.is_inherited && ns > 2 * stall.usual_ns;
-    if (earnestness != Earnestness::earnest && !is_unusual) return;
+    if (earnestness != Earnestness::earnest) {
+      habits_.note(stall.task.cgroup, stall.on, ns, now_ns_);
+      if (earnestness == Earnestness::long_poll || stall.is_inherited || ns <= 2 * stall.usual_ns) return;
+      if (earnestness == Earnestness::remote && stall.is_in_young_loop) return;
+    }
     options_.on_long_wait(
-        {task, stall.start_ns, stall.until_ns, is_over, !std::exchange(stall.was_noticed, true), stall.reason});
+        {stall.task, stall.start_ns, stall.until_ns, is_over, !std::exchange(stall.was_noticed, true), stall.reason});
   }
 
   StallWatchOptions options_;
   ReasonDecoder decoder_;
-  std::unordered_map<TaskId, Task> tasks_;
-  std::unordered_map<std::int32_t, TaskId> by_pid_;  // any of its threads
+  std::unordered_map<TaskId, WatchedTask> tasks_;
+  std::unordered_map<std::int32_t, TaskId> by_pid_;  // its main thread, or else any
   std::vector<TaskId> exited_;
   // These two hold what has come since the last judgement.
   Ledger ledger_;
   DiskUsers disks_;
+  std::vector<std::pair<const ThreadHistory*, Piece>> requests_;  // during a judgement
   OpenStalls open_;
   StallHabits habits_;
   StallTotals totals_;

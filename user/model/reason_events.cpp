@@ -11,7 +11,7 @@ constexpr auto reason_event_names = std::to_array<std::string_view>({"brief", "s
 /// In the order of ReasonSpan::Form.
 constexpr auto form_names =
     std::to_array<std::string_view>({"whole", "under_way", "brief", "sample", "birth", "exec", "io"});
-enum ReasonFlag : std::uint8_t { inherited_flag = 1, unsure_flag = 2, retry_flag = 4 };
+enum ReasonFlag : std::uint8_t { inherited_flag = 1, unsure_flag = 2, retry_flag = 4, loop_flag = 8 };
 
 /// Each type has the first so many of these.
 std::vector<DeclaredType::Field> reason_fields(std::size_t count) {
@@ -57,7 +57,7 @@ TypedEvent ReasonEncoder::encode(const ReasonSpan& span, std::uint64_t now_ns) {
       number(span.behind.tid),
       form_names.at(static_cast<std::size_t>(span.form)),
       number((span.is_inherited ? inherited_flag : 0) | (span.is_unsure ? unsure_flag : 0) |
-             (span.is_retry ? retry_flag : 0)),
+             (span.is_retry ? retry_flag : 0) | (span.is_in_loop ? loop_flag : 0)),
       span.on.device,
       span.on.limit,
       span.on.limit_file,
@@ -104,6 +104,7 @@ const ReasonSpan* ReasonDecoder::decode(const Event& event) {
   span_.behind.tid = static_cast<std::int32_t>(number(11));
   span_.is_inherited = (number(13) & inherited_flag) != 0;
   span_.is_unsure = (number(13) & unsure_flag) != 0;
+  span_.is_in_loop = (number(13) & loop_flag) != 0;
   span_.is_retry = (number(13) & retry_flag) != 0;
   span_.on.device = text(14);
   span_.on.limit = text(15);

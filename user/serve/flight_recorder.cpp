@@ -177,6 +177,7 @@ class FlightRecorder::State {
 
   WaitingSince waiting_since;
   std::function<void()> tell_all;
+  std::uint64_t judged_ns = UINT64_MAX;
   bool is_signalled = false;
   std::vector<std::string> news;
 
@@ -256,7 +257,7 @@ class FlightRecorder::State {
   std::uint64_t needed_from(std::uint64_t now_ns) const {
     const std::optional<Incident>& incident = triggers_.incident();
     const std::uint64_t window_ns = elapsed_ns(options_.window_ns, incident ? incident->time_ns : now_ns);
-    const std::uint64_t unscanned_ns = elapsed_ns(options_.trigger_ns.value_or(0), scanned_ns_);
+    const std::uint64_t unscanned_ns = elapsed_ns(options_.trigger_ns.value_or(0), std::min(scanned_ns_, judged_ns));
     return std::min({window_ns, unscanned_ns, incident ? incident->first_ns() : now_ns});
   }
 
@@ -359,6 +360,8 @@ void FlightRecorder::confirm_waits_with(WaitingSince waiting_since) {
 void FlightRecorder::complete_reasons_with(std::function<void()> tell_all) { state_->tell_all = std::move(tell_all); }
 
 void FlightRecorder::notice(const LongWait& wait) { state_->notice(wait); }
+
+void FlightRecorder::set_judged(std::uint64_t time_ns) { state_->judged_ns = time_ns; }
 
 void FlightRecorder::begin(const StreamHeader& header) { state_->begin(header); }
 

@@ -66,6 +66,8 @@ class FlightRecorder : public EventSink {
   void tick(std::uint64_t now_ns);
   /// For a stall other than a wait for a CPU, which it finds itself.
   void notice(const LongWait& wait);
+  /// Those that were above the trigger by then have been noticed. The window reaches back to the start of any other.
+  void set_judged(std::uint64_t time_ns);
   /// Asks for a recording of the time up to the next tick and a moment after.
   void trigger();
 

@@ -109,7 +109,7 @@ struct ChainTree::Walk {
     };
     path.push_back(thread);
     guesses += guess;
-    ledger.for_each_piece(*thread, from_ns, ran_from_ns, true, visit);
+    ledger.for_each_piece(*thread, from_ns, ran_from_ns, entry->behind_tid != 0, visit);
     if (ran_from_ns < to_ns) {
       ledger.for_each_run(*thread, {Reason::running, STATE_RUNNING, ran_from_ns, to_ns, to_ns - ran_from_ns}, visit);
     }

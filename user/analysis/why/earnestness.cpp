@@ -30,13 +30,17 @@ Earnestness earnestness_of(const Ledger& ledger, const Piece& piece, const Chain
   if (piece.reason != Reason::peer && piece.reason != Reason::lock) return Earnestness::earnest;
   const std::string& kind = piece.particulars().on.kind;
   if (kind == "connection") return Earnestness::earnest;
-  if (chain.empty()) return piece.reason == Reason::peer ? Earnestness::doubtful : Earnestness::earnest;
+  const bool is_lock = piece.reason == Reason::lock;
+  if (chain.empty() && !is_lock) return Earnestness::remote;
+  if (chain.empty()) return piece.state == STATE_ASLEEP ? Earnestness::doubtful : Earnestness::earnest;
   const ChainLink& last = chain.back();
   if (last.closes_cycle || last.is_rival) return Earnestness::earnest;
-  if (last.reason == Reason::peer) return last.on.kind == "connection" ? Earnestness::earnest : Earnestness::doubtful;
-  const bool is_known = piece.exemplar->behind_tid != 0;
-  if (is_at_work(ledger, last, is_known, start_ns)) return Earnestness::earnest;
-  const bool has_lock = piece.reason == Reason::lock || std::ranges::count(chain, Reason::lock, &ChainLink::reason) > 0;
+  if (last.reason == Reason::peer && last.on.kind != "connection") {
+    return is_lock ? Earnestness::doubtful : Earnestness::remote;
+  }
+  if (last.reason == Reason::running && !is_lock) return Earnestness::doubtful;
+  if (is_at_work(ledger, last, piece.exemplar->behind_tid != 0, start_ns)) return Earnestness::earnest;
+  const bool has_lock = is_lock || std::ranges::count(chain, Reason::lock, &ChainLink::reason) > 0;
   return has_lock || kind == datagram_kind ? Earnestness::doubtful : Earnestness::long_poll;
 }
 

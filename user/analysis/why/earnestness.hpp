@@ -12,8 +12,9 @@
 namespace waitscope {
 
 enum class Earnestness : std::uint8_t {
-  earnest,    // somebody was at work on it, or it is of a kind that nobody chooses
-  doubtful,   // it ends at a remote address, or at a lock whose holder is idle
+  earnest,    // it leads to somebody who is held up or asleep over it, or it is of a kind that nobody chooses
+  doubtful,   // the peer runs, perhaps for others; or the lock's holder is idle or unknown
+  remote,     // it leads off this machine
   long_poll,  // the peer had no work
 };
 

@@ -44,6 +44,7 @@ struct LedgerEntry {
   std::uint8_t state = STATE_UNKNOWN;
   bool is_unsure = false;
   bool is_inherited = false;
+  bool is_in_loop = false;
   bool is_retry = false;
   bool goes_on = false;  // a timeout ended it, and the next sleep is the same stall
 

@@ -19,14 +19,23 @@ namespace {
 
 /// How often the stalls under way are visited, and running code is sampled.
 struct ReasonPace {
-  std::uint64_t visit_interval_ns;    // just short of a multiple of Capture::service_interval
-  std::uint64_t rest_per_visit_time;  // which spaces visits on a machine with many threads or open files
-  std::uint64_t sample_period_ns;     // up to 32 CPUs. No rhythm of a program is likely to match it
+  std::uint64_t visit_interval_ns;  // just short of a multiple of Capture::service_interval
+  std::uint64_t lazy_interval_ns;   // where visits are costly, they are spaced up to this to take less
+  std::uint64_t sample_period_ns;   // up to 32 CPUs. No rhythm of a program is likely to match it
+
+  /// Visits take at most a fiftieth of one CPU, on a machine with many threads or open files.
+  std::uint64_t rest_after(std::uint64_t took_ns) const {
+    return std::max(std::clamp(took_ns * 300, visit_interval_ns, lazy_interval_ns), took_ns * 50);
+  }
 };
-constexpr ReasonPace close_pace{190'000'000, 50, 10'101'010};
-constexpr ReasonPace flight_pace{390'000'000, 300, 20'408'163};
-constexpr ReasonPace metrics_pace{990'000'000, 300, 52'631'579};
-constexpr std::uint64_t longest_rest_ns = 5'000'000'000;
+constexpr ReasonPace close_pace{190'000'000, 190'000'000, 10'101'010};
+constexpr ReasonPace flight_pace{390'000'000, 990'000'000, 20'408'163};
+constexpr ReasonPace metrics_pace{990'000'000, 4'990'000'000, 52'631'579};
+
+// For an endless run on up to 8 CPUs. They grow with the number of those, but no count in a sum may wrap.
+constexpr std::uint64_t sparing_record_ns = 4'000'000;
+constexpr std::uint64_t sparing_running_ns = 32'000'000;
+constexpr std::uint64_t most_running_factor = 6;
 
 constexpr std::uint64_t lost_exits_interval_ns = 10'000'000'000;
 constexpr int most_passes_per_visit = 12;
@@ -53,6 +62,9 @@ class ReasonSource : public DataSource {
     object.rodata->reason_settings = make_reason_settings();
     object.rodata->reason_settings.sample_period_ns = period_ns_;
     object.rodata->reason_settings.long_ns = options_.endless ? options_.long_stall_ns : 0;
+    const std::uint64_t crowding = (header_.cpus.size() + 7) / 8;
+    object.rodata->reason_settings.record_every_ns = sparing_record_ns * crowding;
+    object.rodata->reason_settings.untold_running_ns = sparing_running_ns * std::min(crowding, most_running_factor);
     load_programs({progs.on_switch_with_reasons, progs.visit_account, progs.visit_sleep_stack, progs.visit_open_end,
                    progs.on_signal, progs.on_sample, progs.on_interrupt, progs.on_interrupt_end});
     if (!options_.record_sched && values.interrupts.mask != 0 && has_tracepoint(types, "csd_queue_cpu")) {
@@ -202,21 +214,22 @@ class ReasonSource : public DataSource {
           visited.file = {.length = VISIT_TEXT_BYTES, .form = TEXT_FILE, .is_cut = true};
         add_account(std::as_bytes(std::span(&visited, 1)), purpose == VISIT_REPORT || options_.endless);
         const account_record& told = visited.account;
-        lacks_frames |= told.look.kind == SLEEP_FUTEX && told.stack == 0 && told.sleep.ns >= options_.long_stall_ns;
+        lacks_frames |= told.look.reason == REASON_NO_WORK && told.stack == 0 && told.sleep.ns > 0 && told.last.ns == 0;
       });
       OpenEnds& ends = books_.sleeps.open_ends;
       const bool has_answers = ends.has_questions() && pass + 2 < most_passes_per_visit && walk_open_ends(ends);
       has_newcomers = books_.follow_more() || (lacks_frames && pass == 0 && options_.endless);
       if (!has_answers && !has_newcomers) break;
     }
+    // A stall that the visit has not met may just have ended.
+    if (options_.endless) catch_up();
     tell_traffic(began_ns);
     books_.end_visit(began_ns);
-    if (options_.after_visit) options_.after_visit(stream_.time_ns());
     const std::uint64_t took_ns = own_cpu_time_ns() - used_ns;
     // The first one reads programs and every sleeper's stack.
-    next_visit_ns_ = began_ns + std::clamp(std::min(took_ns, last_took_ns_) * pace_.rest_per_visit_time,
-                                           pace_.visit_interval_ns, longest_rest_ns);
+    next_visit_ns_ = began_ns + pace_.rest_after(std::min(took_ns, last_took_ns_));
     last_took_ns_ = took_ns;
+    if (options_.after_visit) options_.after_visit(stream_.time_ns());
   }
 
   /// Returns whether it found any.

@@ -156,7 +156,10 @@ void run_serve(const Arguments& arguments, Supervisor& supervisor) {
   if (flight && notifier.has_manager()) warn_of_private_folder(options.flight->dir);
 
   Watchers watchers(options, flight.get());
-  options.live.capture.after_visit = [&](std::uint64_t now_ns) { watchers.stalls.judge(now_ns); };
+  options.live.capture.after_visit = [&](std::uint64_t now_ns) {
+ watchers.stalls.judge(now_ns);
+ if (flight) flight->set_judged(now_ns);
+ };
   LiveRun live(options.live, supervisor);
   const bool has_reasons = live.capture().header().facts.reasons;
   print_outside_children(live.capture().outside_children());

@@ -107,7 +107,7 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
                   record.look.asked_ns + least_idle_part_ns < span.start_ns;
   const std::uint64_t stalled_ns = book.timed_out_ns + record.sleep.ns;
   if (!account.still_sleeps()) book.timed_out_ns = is_stall(span.reason) && span.behind.ran_ns == 0 ? stalled_ns : 0;
-  if (!is_sparing_ || stalled_ns >= session_.options.long_stall_ns) note_behind(record.identity.pid, span);
+  if (!is_sparing_ || span.is_retry || stalled_ns >= session_.options.long_stall_ns) note_behind(record.identity.pid, span);
   const bool matters = is_stall(span.reason) || span.on.kind == unsure_reply_kind;
   if (account.still_sleeps() && !matters && !tells_all && !book.open) return;
 
@@ -141,7 +141,8 @@ void Bookkeeper::tell_last(const Account& account, ThreadBook& book) {
   span.end_ns = span.start_ns + record.last.ns;
   if (span.state == STATE_RUNNING) {
     span.reason = Reason::running;
-    if (record.stolen_ns > 0) {
+    // The probes will add it to their sums, which a sparing run takes as they are.
+    if (record.stolen_ns > 0 && !is_sparing_) {
       ReasonSpan stolen{.reason = Reason::steal, .state = STATE_RUNNING, .start_ns = span.start_ns};
       stolen.form = SpanForm::brief;
       stolen.end_ns = stolen.start_ns + std::min(record.stolen_ns, record.last.ns);
@@ -170,6 +171,7 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
   if (account.has(ACCOUNT_OPEN)) {
     // A record may have overtaken the visit.
     if (book.told_until_ns == exited_mark || briefs_since_ns(record) < book.briefs_since_ns) return;
+    if (account.still_sleeps() && record.start_ns + record.sleep.ns < book.told_until_ns) return;
     if (is_new) session_.stream.introduce(record.identity);
     const bool is_starved = record.last.state == STATE_WAITING && record.last.ns >= TOLD_AT_LATEST_NS;
     if (!account.still_sleeps() && !is_starved && !tells_all) return;

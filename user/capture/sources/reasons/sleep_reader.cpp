@@ -158,6 +158,7 @@ void SleepReader::name_channel(const Account& account, ReasonSpan& span) {
   if (account.ends.family == 0) channel.other_inode = account.inode;
   span.on.name = is_internet ? channel.remote : account.unix_address.empty() ? account.file : account.unix_address;
   span.object = account.inode;
+  span.is_in_loop = call_name_of(record.look).starts_with("epoll");
   if (account.file.starts_with("UDP")) span.on.kind = datagram_kind;
 
   // An event loop is also woken for its other descriptors.
@@ -235,7 +236,8 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   if (span.behind.pid == 0) span.behind = known_behind;
   // Python's locks and its queues have the same frames, so the probes are taught of each by itself.
   if (account.stack && earlier == nullptr && (frames == nullptr || frames->kind != python_lock_kind)) {
-    const bool knows_better = frames != nullptr && (span.reason != first || frames->reads_pages);
+    // A look at the end of a sleep repeats what has been taught.
+    const bool knows_better = frames != nullptr && (span.reason != first || frames->reads_pages || is_stall(span.reason));
     teach(record.stack, static_cast<std::uint8_t>(knows_better ? static_cast<time_reason>(span.reason) : REASON_COUNT));
   }
   return span;
