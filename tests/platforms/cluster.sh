@@ -86,7 +86,8 @@ create() {
   quietly api_server post "$1" -H 'Content-Type: application/yaml' --data-binary "$(cat)"
 }
 
-# start_pod NAMESPACE/POD/CONTAINER SCRIPT [RESOURCES]: returns once the script has begun.
+# start_pod NAMESPACE/POD/CONTAINER SCRIPT [RESOURCES]: returns once the script has begun. That waits for the
+# last step of the kubelet's start of a container, the link to its log, which an emulated CPU takes seconds to reach.
 start_pod() {
   local namespace pod container
   IFS=/ read -r namespace pod container <<<"$1"
@@ -98,8 +99,10 @@ spec:
   containers:
     - name: $container
       image: localhost/busybox:1
-      args: [sh, -c, $(jq -n --arg script "echo begun; $2" '$script')]
+      args: [sh, -c, $(jq -n --arg script "until [ -L /links/${pod}_* ]; do sleep 0.2; done; echo begun; $2" '$script')]
       resources: {${3:-}}
+      volumeMounts: [{name: links, mountPath: /links, readOnly: true}]
+  volumes: [{name: links, hostPath: {path: /var/log/containers}}]
 YAML
   await pod_says "$1" begun
 }

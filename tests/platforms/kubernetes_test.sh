@@ -68,8 +68,8 @@ counts() {
   metrics | grep -F "waitscope_$1{cgroup=\"$victim\"" | grep -F -e "$3" | grep -F -e "$culprit" | grep -v ' 0$'
 }
 
-# watch COMM: `why` traces from now until `verdict`.
-watch() {
+# begin_why COMM: it traces from now until `is_told`.
+begin_why() {
   "$dist/waitscope" why --all --comm "$1" -o "$1.txt" -- sh -c "touch $1.began; until [ -e $1.end ]; do sleep 1; done" &
   await test -e "$1.began"
 }
@@ -90,6 +90,7 @@ tear_down() {
   local status=$?
   ((status == 0)) || [[ -z ${server:-} ]] || server_log
   jobs -p | xargs -r kill
+  wait
   systemctl set-property --runtime system.slice AllowedCPUs=0-1
 }
 
@@ -114,7 +115,7 @@ test_pods_are_named_from_their_start() {
   # Or the emulated control plane would be the noisiest neighbour.
   systemctl set-property --runtime system.slice AllowedCPUs=0
 
-  watch checkout
+  begin_why checkout
   start_pod shop/checkout/app "$acts act checkout; sleep inf" 'limits: {cpu: 200m}'
   is_told checkout 'shop/checkout/app.* throttled'
   expect 'resources.limits.cpu of shop/checkout/app \(now 200m\)' cat checkout.recorded
@@ -122,7 +123,7 @@ test_pods_are_named_from_their_start() {
 
   await address_of shop/web
   address=$(address_of shop/web)
-  watch web
+  begin_why web
   start_pod batch/cruncher/job "$acts nc $address 80 </dev/null; act cruncher; sleep inf" 'requests: {cpu: 1}'
   is_told web 'shop/web/nginx.*batch/cruncher/job'
   expect 'resources.requests.cpu of shop/web/nginx' cat web.recorded
@@ -130,7 +131,7 @@ test_pods_are_named_from_their_start() {
 
   await address_of shop/db
   address=$(address_of shop/db)
-  watch wget
+  begin_why wget
   start_pod shop/front/client "wget -q -O - http://$address/; sleep inf"
   is_told wget 'shop/front/client.*shop/db/postgres'
   await counts stall_blame_seconds_total shop/front/client 'reason="peer"' shop/db/postgres
@@ -140,7 +141,6 @@ test_scope_flags_work_in_the_pod_and_in_kubectl_debug() {
   local scope told='shop/busy/app.* throttled.*resources.limits.cpu of shop/busy/app \(now 100m\)'
   install_chart --set flightRecorder.enabled=false
   start_pod shop/busy/app 'while :; do :; done' 'limits: {cpu: 100m}'
-  await grep -q begun /var/log/containers/busy_*
   for scope in --pod=shop/busy --container=shop/busy/app "--cgroup=$pods_cgroup"; do
     expect "$told" unwrapped in_server why "$scope" -d 2
   done
