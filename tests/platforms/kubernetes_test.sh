@@ -14,13 +14,15 @@ case ${1:-} in
 esac
 
 # For the pods' scripts. `act NAME` spins on CPU 1 under that name for 1.5 s, so whatever is known of such a stall was
-# seen within 2 s of its pod's start, however slow the guest is.
+# seen within 2 s of its pod's start, however slow the guest is. The server watches only the victims' names, or the
+# emulated control plane would use up its recordings. `rest` keeps a culprit in that scope too, which gives it series.
 # shellcheck disable=SC2016 # for the other shell
 readonly acts='now() { read -r up _ </proc/uptime; now=${up%.*}${up#*.}; }
 act() {
   now; end=$((now + 150)); read -r pid _ </proc/self/stat; taskset -p 2 $pid
   printf $1 >/proc/self/comm; while now; [ $now -lt $end ]; do :; done; printf sh >/proc/self/comm
 }
+rest() { sleep inf & printf rest >/proc/self/comm; wait; }
 '
 
 # install_chart HELM_FLAG...: returns once a new pod serves.
@@ -109,9 +111,10 @@ test_idle_node_has_no_stall() {
 test_pods_are_named_from_their_start() {
   local address
   install_chart --set flightRecorder.trigger=50ms,flightRecorder.window=2s \
-    --set-json "extraArgs=[\"--cgroup=$pods_cgroup\", \"--comm=checkout,web,wget\"]"
+    --set-json "extraArgs=[\"--cgroup=$pods_cgroup\", \"--comm=checkout,web,wget,rest\"]"
   start_pod shop/web/nginx "$acts nc -l -p 80 -e true; act web; sleep inf"
-  start_pod shop/db/postgres "nc -l -p 80 -e sh -c 'read -r request; sleep 1.5; printf \"HTTP/1.0 200 OK\\r\\n\\r\\n\"'; sleep inf"
+  start_pod shop/db/postgres \
+    "$acts nc -l -p 80 -e sh -c 'read -r request; sleep 1.5; printf \"HTTP/1.0 200 OK\\r\\n\\r\\n\"'; rest"
   # Or the emulated control plane would be the noisiest neighbour.
   systemctl set-property --runtime system.slice AllowedCPUs=0
 
@@ -124,7 +127,7 @@ test_pods_are_named_from_their_start() {
   await address_of shop/web
   address=$(address_of shop/web)
   begin_why web
-  start_pod batch/cruncher/job "$acts nc $address 80 </dev/null; act cruncher; sleep inf" 'requests: {cpu: 1}'
+  start_pod batch/cruncher/job "$acts nc $address 80 </dev/null; act cruncher; rest" 'requests: {cpu: 1}'
   is_told web 'shop/web/nginx.*batch/cruncher/job'
   expect 'resources.requests.cpu of shop/web/nginx' cat web.recorded
   await counts runqueue_blame_seconds_total shop/web/nginx '' batch/cruncher/job
@@ -132,7 +135,7 @@ test_pods_are_named_from_their_start() {
   await address_of shop/db
   address=$(address_of shop/db)
   begin_why wget
-  start_pod shop/front/client "wget -q -O - http://$address/; sleep inf"
+  start_pod shop/front/client "$acts wget -q -O - http://$address/; rest"
   is_told wget 'shop/front/client.*shop/db/postgres'
   await counts stall_blame_seconds_total shop/front/client 'reason="peer"' shop/db/postgres
 }

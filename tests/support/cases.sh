@@ -42,7 +42,7 @@ run_cases() {
       set -E
       trap 'echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
       if declare -F tear_down >/dev/null; then trap tear_down EXIT; fi
-      cd "$scratch/$name"
+      cd "$scratch/$name" || exit
       "test_$name"
     ) 2>&1 &
     wait $! || status=$?
