@@ -71,7 +71,8 @@ CHECKED_ONCE int fill_open_account(struct reason_draft* draft, struct thread* th
   const __u64 now_ns = bpf_ktime_get_ns();
   const struct span open = {elapsed_ns(clock.since_ns, now_ns), clock.state, 0};
   const bool is_settled = is_still && notes->visited == mark_of_sleep(draft, notes, seen);
-  const bool is_old_news = control.visit_purpose != VISIT_REPORT && (is_settled || open.ns + clock.slept_ns < reason_settings.long_ns);
+  const bool is_old_news =
+      control.visit_purpose != VISIT_REPORT && (is_settled || open.ns + clock.slept_ns < reason_settings.long_ns);
   if (is_old_news && !(is_sparing() && owes_sums(notes, seen))) return SKIP_THREAD;
 
   begin_account(account, thread, clock.since_ns - clock.slept_ns);

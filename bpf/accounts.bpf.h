@@ -65,7 +65,8 @@ RULE bool can_afford(__u64 now_ns) {
 /// When sparing. A look costs only this CPU, but all records go to one loader.
 RULE bool can_afford_record(__u64 now_ns) {
   struct reason_draft* draft = reason_draft_at(bpf_get_smp_processor_id() + 1);
-  return draft && take_effort(&draft->records_until_ns, now_ns, reason_settings.record_every_ns, SPARING_RECORDS_AT_ONCE);
+  return draft &&
+         take_effort(&draft->records_until_ns, now_ns, reason_settings.record_every_ns, SPARING_RECORDS_AT_ONCE);
 }
 
 RULE void add_brief(struct thread* thread, __u64 slot, __u64 ns) {
@@ -104,7 +105,9 @@ CHECKED_ONCE int send_account(struct reason_draft* draft, struct thread* thread,
   struct outlet outlet;
   if (!draft || !thread || !open_outlet(&outlet)) return 0;
   draft->account.header.task = thread->identity.id;
-  const bool is_needed = (draft->account.flags & ACCOUNT_EXIT) || (is_sparing() && reason_is_stall(thread->reasons.reason) && draft->account.sleep.ns >= reason_settings.long_ns);
+  const bool is_needed =
+      (draft->account.flags & ACCOUNT_EXIT) ||
+      (is_sparing() && reason_is_stall(thread->reasons.reason) && draft->account.sleep.ns >= reason_settings.long_ns);
   if (!announce(thread) ||
       !send_copy(&outlet, &draft->account.header, RECORD_ACCOUNT, sizeof(draft->account) + file_bytes,
                  sizeof(draft->account) + sizeof(draft->file), is_needed ? COPY_NEEDED : COPY_USUAL)) {

@@ -18,8 +18,8 @@ struct posture {
 /// The room in which a CPU looks at a sleep and drafts a record. The first is the task iterator's.
 struct reason_draft {
   __u64 interrupt_since_ns;
-  __u64 interrupted_ns;  // that no sample has stood for yet
-  __u64 interrupt_name;  // the address of that of the last to add to it
+  __u64 interrupted_ns;    // that no sample has stood for yet
+  __u64 interrupt_name;    // the address of that of the last to add to it
   __u64 records_until_ns;  // see `can_afford_record`
   struct posture posture;
   struct inquiry inquiry;

@@ -36,8 +36,8 @@ struct reason_settings {
   __u64 unasked_jiffies;  // an idle sleep that ends before this many have begun is too short to be told
   __u64 sample_period_ns;
   __u64 long_ns;  // in an endless run, which tells sparingly: the shortest stall that is always told. Otherwise 0
-  __u64 record_every_ns;  // there, on each CPU, for the short stalls
-  __u64 untold_running_ns;  // there, the most for one thread
+  __u64 record_every_ns;       // there, on each CPU, for the short stalls
+  __u64 untold_running_ns;     // there, the most for one thread
   __u64 hooks_queued_wakeups;  // in place of `sched_waking`
   __u8 habits[ABI_COUNT][MAX_SHAPED_CALLS];
 };

@@ -42,7 +42,9 @@ TEST(Findings, NameANeighbourItsRemedyAndWhatIsRuledOut) {
   EXPECT_EQ(first_finding(run).text,
             "redis waited 4 s for a CPU in 10 s, 50% of its threads' runnable time. backup "
             "(/system.slice/backup.service) held the CPU for 95% of that.");
-  EXPECT_EQ(first_finding(run).remedy, "lower the CPU weight of /system.slice/backup.service (systemctl set-property backup.service CPUWeight=10), or move it off CPU 1.");
+  EXPECT_EQ(first_finding(run).remedy,
+            "lower the CPU weight of /system.slice/backup.service (systemctl set-property backup.service "
+            "CPUWeight=10), or move it off CPU 1.");
   EXPECT_EQ(first_finding(run).ruled_out, "CPU quota (0 s throttled), disk (0 s blocked).");
 }
 

@@ -162,12 +162,9 @@ struct Fleet {
   std::atomic<bool> pods_stall = false;
   MadeUpHost pods{[this](Metrics& metrics) { add_pods(metrics, pods_stall); }};
   FleetHost south;
-  std::map<std::string, std::string> targets = {{"east", east.served.address()},
-                                                {"west", west.served.address()},
-                                                {"north", north.served.address()},
-                                                {"south", south.served.address()},
-{"pods", pods.address()},
-{"bounds", bounds.address()}};
+  std::map<std::string, std::string> targets = {{"east", east.served.address()},   {"west", west.served.address()},
+                                                {"north", north.served.address()}, {"south", south.served.address()},
+                                                {"pods", pods.address()},          {"bounds", bounds.address()}};
   Prometheus classic{PrometheusRelease::two, Histograms::classic, targets};
   Prometheus native{PrometheusRelease::two, Histograms::native, targets};
   Prometheus classic3{PrometheusRelease::three, Histograms::classic, targets};
@@ -189,8 +186,9 @@ class HostFleet : public testing::Test {
 std::filesystem::path prometheus_file(const std::string& name) { return source_dir() / "packaging/prometheus" / name; }
 
 TEST(HostPromtool, AcceptsTheSampleAndPassesTheCasesOfTheRules) {
-  for (const Args& args : {Args{"check", "config", "--lint-fatal", prometheus_file("prometheus.yml")},
-                           Args{"test", "rules", prometheus_file("alerts_test.yml"), prometheus_file("stalls_test.yml")}}) {
+  for (const Args& args :
+       {Args{"check", "config", "--lint-fatal", prometheus_file("prometheus.yml")},
+        Args{"test", "rules", prometheus_file("alerts_test.yml"), prometheus_file("stalls_test.yml")}}) {
     for (const PrometheusRelease release : {PrometheusRelease::two, PrometheusRelease::three}) {
       const Outcome outcome = run_program(Args{prometheus_program(release, "promtool")} + args);
       EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
@@ -199,8 +197,8 @@ TEST(HostPromtool, AcceptsTheSampleAndPassesTheCasesOfTheRules) {
 }
 
 void expect_bounds_to_hold(const Prometheus& text, const Prometheus& native) {
-  const std::vector<ScrapedSeries> classic = text.query(
-      R"(waitscope_runqueue_wait_seconds_bucket{instance="bounds", cgroup=~"/on|/above", le!="+Inf"})");
+  const std::vector<ScrapedSeries> classic =
+      text.query(R"(waitscope_runqueue_wait_seconds_bucket{instance="bounds", cgroup=~"/on|/above", le!="+Inf"})");
   EXPECT_GE(classic.size(), 20U);
   for (const ScrapedSeries& series : classic) {
     const double bucket = BUCKET_OF_ONE_SECOND + 8 * std::log2(std::stod(series.labels.at("le")));
@@ -341,13 +339,21 @@ TEST_F(HostFleet, EachReasonHasAnAlertThatNamesThePods) {
     await("the alerts", [&] { return alerts_on(*prometheus, "pods").size() >= 8; });
     std::map<std::string, std::string> culprits;
     for (FiringAlert& alert : alerts_on(*prometheus, "pods")) {
-      EXPECT_THAT(alert.labels, testing::IsSupersetOf(Labels{{"namespace", "shop"}, {"pod", "web-0"}, {"container", "app"}}));
+      EXPECT_THAT(alert.labels,
+                  testing::IsSupersetOf(Labels{{"namespace", "shop"}, {"pod", "web-0"}, {"container", "app"}}));
       EXPECT_THAT(alert.annotations.at("summary"), testing::StartsWith("shop/web-0/app on pods was stalled"));
       EXPECT_THAT(alert.annotations.at("remedy"), HasSubstr("`waitscope why --pod shop/web-0`"));
       culprits[alert.labels.at("reason")] = alert.labels["culprit"];
     }
     const std::string db = "data/db-0/postgres";
-    EXPECT_EQ(culprits, (Labels{{"lock", db}, {"disk", db}, {"peer", db}, {"backpressure", db}, {"memory", ""}, {"stopped", ""}, {"interrupts", ""}, {"steal", ""}}));
+    EXPECT_EQ(culprits, (Labels{{"lock", db},
+                                {"disk", db},
+                                {"peer", db},
+                                {"backpressure", db},
+                                {"memory", ""},
+                                {"stopped", ""},
+                                {"interrupts", ""},
+                                {"steal", ""}}));
     EXPECT_THAT(prometheus->rule_errors(), IsEmpty());
   }
 }
@@ -377,7 +383,8 @@ TEST_F(HostFleet, RealStallsFireWhileTheyLastAndOnceTheyHaveEnded) {
   const FleetService waiter("waiter", top, {"flock", folder / "lock", "true"});
   // A request over a Unix socket shows only if it wakes the server, which must first have gone to sleep.
   const FleetService client("client", top, {actor, "client", "ask-slowly", store_address});
-  const FleetService admin("admin", top, {"sh", "-c", fmt::format("kill -STOP {}; exec sleep 900", paused.child.pid())});
+  const FleetService admin("admin", top,
+                           {"sh", "-c", fmt::format("kill -STOP {}; exec sleep 900", paused.child.pid())});
 
   const auto expect_alerts = [](const std::string& name, const std::string& verb) {
     const std::set<std::string> expected{

@@ -180,7 +180,8 @@ TEST_F(Flight, StallsOfOneReasonUseUpNoRecordingOfAnother) {
   EXPECT_THAT(files(), SizeIs(5 + 1));
   EXPECT_EQ(completions, 5 + 1);
   EXPECT_THAT(news, testing::Contains(testing::ContainsRegex("^saved .* api .* up to 150 ms")));
-  EXPECT_THAT(news, testing::Contains(testing::ContainsRegex("^no flight recording .* app .* waited 190 ms for replies")));
+  EXPECT_THAT(news,
+              testing::Contains(testing::ContainsRegex("^no flight recording .* app .* waited 190 ms for replies")));
 }
 
 TEST_F(Flight, AFailedVerdictDoesNotCostTheRecording) {

@@ -34,8 +34,10 @@ bool soak_jobs(const Setting& setting) {
   fmt::print("{} min of serve, with {} cgroups, {} threads and {} scrapers\n", setting.minutes, cgroups, threads,
              kScrapers);
   Watch watch(setting, {"--syscalls", "--expire", std::to_string(setting.minutes * 60 / 20)});
-  bench::Process thread_load("the thread workload", [&] { churn_threads(setting.cgroup, threads, seconds); }, bench::Cpus::all);
-  bench::Process cgroup_load("the cgroup workload", [&] { churn_cgroups(setting.cgroup, cgroups, seconds); }, bench::Cpus::all);
+  bench::Process thread_load(
+      "the thread workload", [&] { churn_threads(setting.cgroup, threads, seconds); }, bench::Cpus::all);
+  bench::Process cgroup_load(
+      "the cgroup workload", [&] { churn_cgroups(setting.cgroup, cgroups, seconds); }, bench::Cpus::all);
   const double start_s = bench::now_s();
   for (int round = 1; round <= setting.minutes * 60 / kRoundSeconds; ++round) {
     watch.sleep_until(start_s + round * kRoundSeconds);

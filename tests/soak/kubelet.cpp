@@ -103,7 +103,8 @@ fs::path log_link(const Pod& pod) {
 
 pid_t start_pod(const Setting& setting, std::int64_t number) {
   const Pod pod(setting, number);
-  for (const fs::path& folder : {pod.cgroup, pod.folder, log_folder(pod) / pod.container}) fs::create_directories(folder);
+  for (const fs::path& folder : {pod.cgroup, pod.folder, log_folder(pod) / pod.container})
+    fs::create_directories(folder);
   const pid_t pid = fork_for([&] {
     setpgid(0, 0);
     join_cgroup(pod.cgroup);
@@ -133,8 +134,10 @@ Pod::Pod(const Setting& setting, std::int64_t number)
       folder(setting.scratch / name) {
   std::string slice_uid = uid;
   std::ranges::replace(slice_uid, '-', '_');
-  cgroup = setting.cgroup / fmt::format("kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{}.slice/"
-                                        "cri-containerd-{}.scope", slice_uid, container_id);
+  cgroup = setting.cgroup / fmt::format(
+                                "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{}.slice/"
+                                "cri-containerd-{}.scope",
+                                slice_uid, container_id);
 }
 
 void hide_the_machines_logs() {

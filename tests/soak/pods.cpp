@@ -50,8 +50,9 @@ class NewPods {
         return samples.contains(series) ? samples.at(series).value : 0;
       };
       const double long_ones = locks("_count") - locks("_bucket", "0.125");
-      stalls.check(long_ones == kLockWaits,
-                   [&] { return fmt::format("{}: {} of {}, {} s in all", pod.name, long_ones, kLockWaits, locks("_sum")); });
+      stalls.check(long_ones == kLockWaits, [&] {
+        return fmt::format("{}: {} of {}, {} s in all", pod.name, long_ones, kLockWaits, locks("_sum"));
+      });
     }
   }
 
@@ -118,7 +119,8 @@ bool soak_pods(const Setting& setting) {
   verdicts.add("their stalls are counted", pods.stalls);
   judge_verdicts(watch, verdicts);
   verdicts.add("resident memory", peak_mb <= kMostResidentMb, fmt::format("{:.1f} MB at most", peak_mb));
-  verdicts.add("CPU", cpu_percent <= kMostCpuPercent, fmt::format("{:.2f}% of a core, once the node was full", cpu_percent));
+  verdicts.add("CPU", cpu_percent <= kMostCpuPercent,
+               fmt::format("{:.2f}% of a core, once the node was full", cpu_percent));
   fmt::print("\nLost: {}.\n", watch.losses_text());
   return verdicts.all_hold();
 }

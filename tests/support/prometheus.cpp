@@ -19,7 +19,8 @@ using nlohmann::json;
 
 /// From 3.9, that setting replaces the flag. Releases before 3.8 refuse it.
 bool knows_native_setting() {
-  const std::string version = run_program({prometheus_program(PrometheusRelease::three, "prometheus"), "--version"}).out;
+  const std::string version =
+      run_program({prometheus_program(PrometheusRelease::three, "prometheus"), "--version"}).out;
   const std::string before_minor = "version 3.";
   return std::stoi(version.substr(version.find(before_minor) + before_minor.size())) >= 8;
 }
@@ -29,7 +30,8 @@ Args prometheus_command(const ScratchDir& folder, PrometheusRelease release, His
                         const std::map<std::string, std::string>& targets) {
   json job = {{"job_name", "waitscope"}, {"honor_labels", true}};
   for (const auto& [instance, address] : targets) {
-    const Labels labels{{"instance", instance}, {"namespace", "ops"}, {"pod", "agent-" + instance}, {"container", "agent"}};
+    const Labels labels{
+        {"instance", instance}, {"namespace", "ops"}, {"pod", "agent-" + instance}, {"container", "agent"}};
     job["static_configs"].push_back({{"targets", {address}}, {"labels", labels}});
   }
   if (release == PrometheusRelease::three && histograms == Histograms::native && knows_native_setting())
@@ -38,7 +40,8 @@ Args prometheus_command(const ScratchDir& folder, PrometheusRelease release, His
                        {"rule_files", {source_dir() / "packaging/prometheus/alerts.yml"}},
                        {"scrape_configs", json::array({job})}};
   std::ofstream(folder / "prometheus.yml") << config;
-  Args command = {prometheus_program(release, "prometheus"), "--config.file", folder / "prometheus.yml", "--storage.tsdb.path", folder / "data"};
+  Args command = {prometheus_program(release, "prometheus"), "--config.file", folder / "prometheus.yml",
+                  "--storage.tsdb.path", folder / "data"};
   command.emplace_back("--web.listen-address=127.0.0.1:0");
   if (histograms == Histograms::native) command.emplace_back("--enable-feature=native-histograms");
   return command;
@@ -97,7 +100,8 @@ std::string prometheus_program(PrometheusRelease release, const std::string& nam
   return fetched.out.substr(0, fetched.out.find('\n')) + "/" + name;
 }
 
-Prometheus::Prometheus(PrometheusRelease release, Histograms histograms, const std::map<std::string, std::string>& targets)
+Prometheus::Prometheus(PrometheusRelease release, Histograms histograms,
+                       const std::map<std::string, std::string>& targets)
     : start_unix_s_(std::time(nullptr)), child_(prometheus_command(folder_, release, histograms, targets)) {
   const std::string listening = "msg=\"Listening on\"";
   const std::string before_port = "address=127.0.0.1:";
@@ -107,7 +111,8 @@ Prometheus::Prometheus(PrometheusRelease release, Histograms histograms, const s
     if (child_.has_exited()) throw std::runtime_error("Prometheus ended: " + child_.errors_so_far());
     return log.find(listening) != std::string::npos && log.find("Server is ready") != std::string::npos;
   });
-  port_ = static_cast<std::uint16_t>(std::stoi(log.substr(log.find(before_port, log.find(listening)) + before_port.size())));
+  port_ = static_cast<std::uint16_t>(
+      std::stoi(log.substr(log.find(before_port, log.find(listening)) + before_port.size())));
 }
 
 std::vector<ScrapedSeries> Prometheus::query(const std::string& expression) const {

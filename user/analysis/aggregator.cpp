@@ -103,12 +103,11 @@ class Aggregator::State {
   }
 
   void event(const Event& event) {
-    std::visit(
-        Overloaded{
-            [&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
-            [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
-            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, OwnerUpdate> auto&) {}},
-        event.payload);
+    std::visit(Overloaded{[&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
+                          [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
+                          [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent,
+                                         Gap, OwnerUpdate> auto&) {}},
+               event.payload);
   }
 
   void add(const Task& task, const Span& span) {

@@ -61,7 +61,8 @@ Explanation Explainer::explain(std::uint64_t end_ns, const Snapshot& waits) {
                           .duration_ns = waits.duration_ns,
                           .lost = waits.lost,
                           .findings = judge_stalls(books, waits, state_->options.slower_ns),
-                          .rows = books.rows(), .owners = waits.owners};
+                          .rows = books.rows(),
+                          .owners = waits.owners};
   if (follows_command(waits.scope)) {
     explanation.critical_path = find_critical_path(state_->ledger, books.disks, state_->from_ns, end_ns);
   }

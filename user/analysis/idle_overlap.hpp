@@ -47,8 +47,9 @@ class IdleOverlap : public TimelineObserver {
   void add(const Event& event, const Migrate& migrate);
   void add(const Event& event, const Gap& gap);
   void add(const Event& /*event*/, const Throttle& throttle) { refilled_ns_ = throttle.refilled_ns; }
-  void add(const Event& /*event*/,
-           const OneOf<TaskUpdate, TaskFound, Wake, CallEnter, CallExit, TypedEvent, Loss, OwnerUpdate> auto& /*other*/) {}
+  void add(
+      const Event& /*event*/,
+      const OneOf<TaskUpdate, TaskFound, Wake, CallEnter, CallExit, TypedEvent, Loss, OwnerUpdate> auto& /*other*/) {}
   Cpu& cpu_at(std::uint32_t number);
   void set_idle(std::uint32_t number, bool is_idle, std::uint64_t time_ns);
   Leg end_leg(std::uint32_t cpu, std::uint64_t time_ns, std::uint64_t throttled_ns);

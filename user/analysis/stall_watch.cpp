@@ -180,7 +180,8 @@ class StallWatch::State {
     ChainTree tree;
     tree.add(ledger_, thread, piece);
     Chain chain = tree.heaviest(piece.ns);
-    disks_.extend(chain, {program_of(thread.task()), thread.task().cgroup}, piece.reason, piece.particulars().on, piece.ns);
+    disks_.extend(chain, {program_of(thread.task()), thread.task().cgroup}, piece.reason, piece.particulars().on,
+                  piece.ns);
     return chain;
   }
 
@@ -216,7 +217,8 @@ class StallWatch::State {
 
   OpenStalls::iterator stall_with(const WatchedTask& watched, const Piece& piece) {
     const bool is_in_loop = is_loops_request(piece);
-    const auto key = is_in_loop ? std::pair(no_task, piece.particulars().object) : OpenStalls::key_type(watched.task.id, 0);
+    const auto key =
+        is_in_loop ? std::pair(no_task, piece.particulars().object) : OpenStalls::key_type(watched.task.id, 0);
     if (const auto found = open_.find(key); found != open_.end()) {
       if (is_part_of(found->second, piece)) return found;
       close(found);
@@ -250,8 +252,8 @@ class StallWatch::State {
     ++stall.parts;
     blame(stall.task, stall.key(), chain, piece.ns);
     // Whoever is behind a stall ends it, and a timeout does not.
-    const bool may_go_on = stall.is_sampled ||
-        ((piece.reason == Reason::lock || piece.reason == Reason::peer) && piece.entry->behind_ran_ns == 0);
+    const bool may_go_on = stall.is_sampled || ((piece.reason == Reason::lock || piece.reason == Reason::peer) &&
+                                                piece.entry->behind_ran_ns == 0);
     if (!stall.is_under_way && !may_go_on) close(found);
   }
 

@@ -13,7 +13,8 @@ void EventStream::begin(EventSink& sink, const StreamHeader& header) {
   time_ns_ = header.start_ns;
   bad_records_ = 0;
   sink.begin(header);
-  for (const OwnerTable::Entry& named : namer_.owners().table().entries()) send(no_cpu, no_task, OwnerUpdate{named.get()});
+  for (const OwnerTable::Entry& named : namer_.owners().table().entries())
+    send(no_cpu, no_task, OwnerUpdate{named.get()});
 }
 
 void EventStream::send_owners() {

@@ -19,7 +19,11 @@ void OwnerWatch::mention(const std::string& path) {
   if (is_new) {
     // Their names stay, and the next mention brings a cgroup back.
     if (watched_.size() >= OwnerTable::max_entries) watched_.clear();
-    found = watched_.emplace(path, Watched{.first_ns = now_ns_, .pod_bytes = top_cgroup_with(path, &CgroupName::pod_uid).size(), .container_bytes = top_cgroup_with(path, &CgroupName::container_id).size()}).first;
+    found = watched_
+                .emplace(path, Watched{.first_ns = now_ns_,
+                                       .pod_bytes = top_cgroup_with(path, &CgroupName::pod_uid).size(),
+                                       .container_bytes = top_cgroup_with(path, &CgroupName::container_id).size()})
+                .first;
   }
   Watched& watched = found->second;
   watched.mentioned_ns = now_ns_;

@@ -110,8 +110,8 @@ struct Loss {
   bool operator==(const Loss&) const = default;
 };
 
-using Payload =
-    std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss, OwnerUpdate>;
+using Payload = std::variant<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent,
+                             Gap, Loss, OwnerUpdate>;
 
 /// Cheap to copy, but whatever it points to is valid only during the call that passes it.
 struct Event {

@@ -71,7 +71,7 @@ struct ReasonSpan {
   /// A sleep that counts as `no_work`, though a lock or a request could look the same. `on.kind` says which.
   bool is_unsure = false;
   bool is_in_loop = false;  // it sleeps in an event loop, whose threads may take turns
-  bool is_retry = false;  // the request that it awaits a reply to is older than this sleep
+  bool is_retry = false;    // the request that it awaits a reply to is older than this sleep
   StackRef stack;
 };
 

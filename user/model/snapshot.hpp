@@ -58,7 +58,7 @@ struct Snapshot {
   CutCalls open_calls;       // at its end; only for calls
   CutCalls inherited_calls;  // calls that were under way as tracing began, and have returned
   std::map<RowKey, Row> rows;
-  KeySketch folded;  // the keys that have a share in the overflow row
+  KeySketch folded;   // the keys that have a share in the overflow row
   OwnerTable owners;  // as far as they are known at its end, whether a row has their cgroups or not
 
   /// Finds or adds the row. References stay valid up to a `trim` or an `append`.

@@ -201,7 +201,8 @@ class FlightRecorder::State {
     const std::optional<SkippedWaits> skipped = triggers_.take_skipped(before_ns);
     if (!skipped) return;
     news.push_back(fmt::format("no flight recording of {}, no worse than those just saved. The longest: {}",
-                               counted(skipped->count, "long wait"), describe_long_wait(skipped->longest, encoder_.threads().owners())));
+                               counted(skipped->count, "long wait"),
+                               describe_long_wait(skipped->longest, encoder_.threads().owners())));
   }
 
   /// Those in scope that the stream shows as waiting for longer than the trigger, and that no recording covers.

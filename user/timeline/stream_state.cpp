@@ -75,7 +75,8 @@ void StreamState::forget_old_owners(std::uint64_t now_ns) {
   // A task that has just exited may still be behind a stall that is yet to be told.
   for (const OwnerTable::Entry& named : live.entries()) owners_told_ns_[named->path] = now_ns;
   // The stream's time lags that of whoever tells it.
-  std::erase_if(owners_told_ns_, [&](const auto& told) { return elapsed_ns(told.second, now_ns) > 2 * owner_retold_ns; });
+  std::erase_if(owners_told_ns_,
+                [&](const auto& told) { return elapsed_ns(told.second, now_ns) > 2 * owner_retold_ns; });
   owners_.erase_if([&](const OwnedCgroup& named) { return !owners_told_ns_.contains(named.path); });
 }
 

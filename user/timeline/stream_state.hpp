@@ -19,7 +19,8 @@ struct KnownThread : ThreadState {
 };
 
 /// What it takes to start a stream anew between two events: the live tasks, and the state, CPU, stack and call of each,
-/// and the owners of cgroups. Unlike a Timeline it need keep nothing of tasks and cgroups that are gone, so it can run for months.
+/// and the owners of cgroups. Unlike a Timeline it need keep nothing of tasks and cgroups that are gone, so it can run
+/// for months.
 class StreamState : public StateMachine<KnownThread> {
  public:
   void apply(const Event& event);

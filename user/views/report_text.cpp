@@ -174,8 +174,7 @@ class ReportText {
   TextLines lines_under(const SlowSpan& span) {
     TextLines lines;
     const std::string home = span.owners.in_container(span.task.cgroup);
-    if (!home.empty())
-      lines.push_back({"   " + home, Tone::faint});
+    if (!home.empty()) lines.push_back({"   " + home, Tone::faint});
     append_lines(lines, stack_lines(span.stack, 4));
     return lines;
   }

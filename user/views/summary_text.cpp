@@ -71,8 +71,8 @@ TextLines open_call_lines(const Snapshot& calls, std::size_t width) {
                                                            : "blocked for " + format_duration(off_cpu_ns);
     const std::string text = fmt::format(
         "unreturned: {} in {}{}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
-        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_container(cut.task.cgroup), time,
-        cut.call && cut.is_inherited ? ", entered before the trace" : "",
+        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_container(cut.task.cgroup),
+        time, cut.call && cut.is_inherited ? ", entered before the trace" : "",
         cut.threads > 1 ? fmt::format("; the longest of {} threads", format_count(cut.threads)) : "");
     append_lines(lines, wrap_text(text, width));
   }

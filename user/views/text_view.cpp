@@ -65,7 +65,8 @@ class TextView final : public TableView {
     const bool has_names = !home.empty() || std::ranges::any_of(span.culprits, is_contained);
     const std::size_t width = has_names ? SIZE_MAX : page_.width;
     // One span stays one line, for grep: its smallest parts go first.
-    while (display_width(line) > width && line.rfind(", ") != std::string::npos && line.rfind(", ") > line.rfind(": ")) {
+    while (display_width(line) > width && line.rfind(", ") != std::string::npos &&
+           line.rfind(", ") > line.rfind(": ")) {
       line.erase(line.rfind(", "));
     }
     write({{is_wait ? cut_to_width(line, width) : line.insert(start.size(), slow_call_text(span) + "  ")}}, out);

@@ -116,7 +116,7 @@ void Ledger::add(const Task& task, const ReasonSpan& span) {
       .is_unsure = span.is_unsure,
       .is_inherited = span.is_inherited,
       .is_in_loop = span.is_in_loop,
-.is_retry = span.is_retry};
+      .is_retry = span.is_retry};
   ++size_;
   if (span.form == EntryForm::sample && span.reason == Reason::interrupts) interrupts_[span.cpu].push_back(entry);
   if (task.id == no_task) return;

@@ -61,8 +61,7 @@ std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope,
     const auto& [program, reason, on, key] = place;
     // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
     const auto times = books.programs.find(program);
-    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks()))
-      continue;
+    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks())) continue;
     Merged& all = merged[{at_home(program, owners), family_of(reason), root_of_place(reason, on)}];
     all.sum.add(sum);
     all.ns_by_cgroup[program.place] += sum.histogram.sum_ns();

@@ -157,9 +157,9 @@ void run_serve(const Arguments& arguments, Supervisor& supervisor) {
 
   Watchers watchers(options, flight.get());
   options.live.capture.after_visit = [&](std::uint64_t now_ns) {
- watchers.stalls.judge(now_ns);
- if (flight) flight->set_judged(now_ns);
- };
+    watchers.stalls.judge(now_ns);
+    if (flight) flight->set_judged(now_ns);
+  };
   LiveRun live(options.live, supervisor);
   const bool has_reasons = live.capture().header().facts.reasons;
   print_outside_children(live.capture().outside_children());

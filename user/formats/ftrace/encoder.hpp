@@ -61,8 +61,8 @@ class Encoder : private RecordSink {
   void encode(const Event& event, const CallExit& exit);
   void encode(const Event& event, const Loss& loss);
   /// The scheduler's are the record stream's, a typed event is the caller's, and ftrace has nothing like the rest.
-  void encode(const Event& /*event*/,
-              const OneOf<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, TypedEvent, Gap, OwnerUpdate> auto& /*other*/) {}
+  void encode(const Event& /*event*/, const OneOf<TaskUpdate, TaskFound, Switch, Wake, Migrate, Throttle, TypedEvent,
+                                                  Gap, OwnerUpdate> auto& /*other*/) {}
 
   RecordStream records_;
   Facts facts_;

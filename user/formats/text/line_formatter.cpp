@@ -47,11 +47,12 @@ std::int32_t shown_call_number(Syscall call) { return unnumbered_name(call).empt
 /// The task that an event is about, where that is not the one that was running.
 TaskId subject_of(const Event& event) {
   return std::visit(
-      Overloaded{
-          [](const Switch& change) { return change.next; }, [](const Wake& wake) { return wake.target; },
-          [](const Migrate& migrate) { return migrate.target; },
-          [](const TaskUpdate& update) { return update.task->id; },
-          [](const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss, OwnerUpdate> auto&) { return no_task; }},
+      Overloaded{[](const Switch& change) { return change.next; }, [](const Wake& wake) { return wake.target; },
+                 [](const Migrate& migrate) { return migrate.target; },
+                 [](const TaskUpdate& update) { return update.task->id; },
+                 [](const OneOf<TaskFound, Throttle, CallEnter, CallExit, TypedEvent, Gap, Loss, OwnerUpdate> auto&) {
+                   return no_task;
+                 }},
       event.payload);
 }
 

@@ -107,7 +107,8 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
                   record.look.asked_ns + least_idle_part_ns < span.start_ns;
   const std::uint64_t stalled_ns = book.timed_out_ns + record.sleep.ns;
   if (!account.still_sleeps()) book.timed_out_ns = is_stall(span.reason) && span.behind.ran_ns == 0 ? stalled_ns : 0;
-  if (!is_sparing_ || span.is_retry || stalled_ns >= session_.options.long_stall_ns) note_behind(record.identity.pid, span);
+  if (!is_sparing_ || span.is_retry || stalled_ns >= session_.options.long_stall_ns)
+    note_behind(record.identity.pid, span);
   const bool matters = is_stall(span.reason) || span.on.kind == unsure_reply_kind;
   if (account.still_sleeps() && !matters && !tells_all && !book.open) return;
 

@@ -237,7 +237,8 @@ ReasonSpan SleepReader::read(const Account& account, const ReasonSpan* earlier) 
   // Python's locks and its queues have the same frames, so the probes are taught of each by itself.
   if (account.stack && earlier == nullptr && (frames == nullptr || frames->kind != python_lock_kind)) {
     // A look at the end of a sleep repeats what has been taught.
-    const bool knows_better = frames != nullptr && (span.reason != first || frames->reads_pages || is_stall(span.reason));
+    const bool knows_better =
+        frames != nullptr && (span.reason != first || frames->reads_pages || is_stall(span.reason));
     teach(record.stack, static_cast<std::uint8_t>(knows_better ? static_cast<time_reason>(span.reason) : REASON_COUNT));
   }
   return span;
