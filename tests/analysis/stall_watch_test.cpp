@@ -82,6 +82,18 @@ class Watching : public testing::Test {
       [this](std::string name, const auto& fields) { return DeclaredType(types_++, std::move(name), fields); }};
 };
 
+TEST_F(Watching, ACulpritComesWithItsNamesHoweverLongItHasSlept) {
+  for (const OwnedCgroup& named : {OwnedCgroup{"/20", {.container = "db"}}, {"/gone", {.container = "job"}}}) {
+    watch.event({0, no_cpu, no_task, OwnerUpdate{&named}});
+  }
+  introduce(20);
+  judge(1000);
+  tell(20, 0, 600'000, Reason::timer);
+  tell(10, 599'000, 600'000, Reason::lock, {.behind = woken_by(20)});
+  watch.judge(600'000 * milli);
+  EXPECT_EQ(watch.take_totals().owners.name_of("/20"), "db");
+}
+
 TEST_F(Watching, AStallIsBlamedWhileItLastsAndCountedOnceAsItEnds) {
   for (const std::uint64_t now : {1000U, 2000U}) {
     tell(10, 500, now, Reason::lock, {.form = WatchedForm::under_way, .behind = {20}});

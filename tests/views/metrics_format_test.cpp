@@ -188,10 +188,25 @@ TEST(MetricsRollUp, KeepsTheServiceUserOrContainer) {
       {pod + "/" + id, "/x"},
       {pod_slice + "/cri-containerd-" + id + ".scope", "/x"},
       {pod_slice, "/crio-conmon-" + id + ".scope"},
-      {"/slurm/uid_1000/job_7", "/step_0/task_1"},
-      {"/../../a/b/c", "/d"}};
+      {"/docker/" + id + pod_slice + "/cri-containerd-" + id + ".scope", "/x"},
+      {"/docker/" + id + pod_slice, "/crio-conmon-" + id + ".scope"},
+      {"/slurm/uid_1000/job_7", "/step_0/task_1"}};
   for (const auto& [kept, cut] : kept_and_cut) EXPECT_EQ(rolled_up_label(kept + cut, parse_roll_up("service")), kept);
   EXPECT_EQ(rolled_up_label("", {}), "(unknown)");
+}
+
+TEST(MetricsRollUp, StartsAnewBelowTheTopOfOurNamespace) {
+  const CgroupRollUp roll_up{.top = "/docker/" + std::string(64, 'a')};
+  const std::string service = roll_up.top + "/system.slice/db.service";
+  const std::string neighbour = "/docker/" + std::string(64, 'b');
+  EXPECT_EQ(rolled_up_label(service + "/workers", roll_up), service);
+  EXPECT_EQ(rolled_up_label(roll_up.top, roll_up), roll_up.top);
+  EXPECT_EQ(rolled_up_label(neighbour + "/system.slice/db.service", roll_up), neighbour);
+  Metrics metrics({.roll_up = roll_up});
+  Snapshot interval = interval_of(std::chrono::seconds(1));
+  threads_in(interval, service);
+  metrics.add(interval);
+  EXPECT_NE(metrics.render(MetricsFormat::text).find(R"(unit="db.service")"), std::string::npos);
 }
 
 TEST(MetricsRollUp, TakesADepthOrNone) {

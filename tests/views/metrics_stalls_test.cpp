@@ -220,12 +220,31 @@ TEST(MetricsStalls, UnderChurnCountersOnlyRiseAndEachReasonAddsUp) {
   EXPECT_GT(before.at(stalls_of("(overflow)", "lock")), 0);
 }
 
+TEST(MetricsStalls, ACulpritOutsideTheScopeHasItsTimeAndItsNamesUntilItIsDropped) {
+  StalledNode node;
+  const auto pass = [&](std::chrono::seconds time) {
+    threads_in(node.waits, "/web");
+    return node.pass(time);
+  };
+  pass(600s);
+  node.stall("/web", "peer", 2s, "/db");
+  threads_in(node.waits, "/web").waits_for(1, 1ms, {.cgroup = "/batch.service"});
+  node.waits.owners.add({"/db", {"shop", "db-0", "pg"}});
+  for (const Scrape& series : {pass(10s), pass(200s)}) {
+    EXPECT_EQ(series.at(stall_blame("/web", "peer", "/db")), 2);
+    EXPECT_EQ(sum_of_series(series, R"(cgroup_info{cgroup="/db",container="pg")"), 1);
+    EXPECT_EQ(sum_of_series(series, R"(cgroup_info{cgroup="/batch.service")"), 1);
+  }
+  EXPECT_EQ(sum_of_series(pass(200s), "cgroup_info{"), 1);
+}
+
 TEST(MetricsStalls, TheWorstCaseStaysUnder15000Series) {
   StalledNode node;
   for (const std::size_t culprits : {0U, 1U, 8U}) {
     for (std::size_t pod = 0; pod < 320; ++pod) {
       RowBuilder row = threads_in(node.waits, numbered_pod(pod));
-      for (std::size_t culprit = 0; culprit < 8; ++culprit) row.waits_for(1, 1ms, {.cgroup = numbered_pod(culprit)});
+      for (std::size_t culprit = 0; culprit < 8; ++culprit)
+        row.waits_for(1, 1ms, {.cgroup = numbered_pod(1000 + 8 * pod + culprit)});
       for (const std::string_view reason : every_stall_reason()) {
         node.stall(numbered_pod(pod), reason, 1s);
         for (std::size_t culprit = 0; culprit < culprits; ++culprit)

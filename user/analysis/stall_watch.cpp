@@ -77,6 +77,8 @@ class StallWatch::State {
       const Task& task = *update->task;
       tasks_.try_emplace(event.task, WatchedTask{.met_ns = event.time_ns}).first->second.task = task;
       if (task.tid == task.pid || !by_pid_.contains(task.pid)) by_pid_[task.pid] = event.task;
+    } else if (const auto* named = std::get_if<OwnerUpdate>(&event.payload)) {
+      owners_.add(*named->cgroup);
     } else if (const auto* gap = std::get_if<Gap>(&event.payload); gap != nullptr && gap->ends_task) {
       exited_.push_back(event.task);
     }
@@ -95,6 +97,7 @@ class StallWatch::State {
     ledger_ = {};
     disks_ = {};
     for (const TaskId id : std::exchange(exited_, {})) forget(id);
+    if (owners_.entries().size() > most_owners_) forget_owners();
   }
 
   StallTotals take_totals() { return std::exchange(totals_, {}); }
@@ -126,6 +129,14 @@ class StallWatch::State {
     ReasonSpan rest = span;
     rest.start_ns = watched.counted_until_ns;
     ledger_.add(watched.task, rest);
+  }
+
+  /// Keeps those of live tasks. The stream tells the others again if it needs them.
+  void forget_owners() {
+    constexpr std::size_t spare_owners = 1024;
+    const OwnerTable all = std::exchange(owners_, {});
+    for (const auto& [id, watched] : tasks_) owners_.copy_line(all, watched.task.cgroup);
+    most_owners_ = owners_.entries().size() + spare_owners;
   }
 
   void forget(TaskId id) {
@@ -191,7 +202,10 @@ class StallWatch::State {
     if (const auto named = by_pid_.find(chain.front().pid.value_or(0)); !cgroup && named != by_pid_.end()) {
       cgroup = tasks_.at(named->second).task.cgroup;
     }
-    if (cgroup) entry_for(task, key).blame_ns[*cgroup] += ns;
+    if (!cgroup) return;
+    const auto [blamed, is_new] = entry_for(task, key).blame_ns.try_emplace(*cgroup);
+    blamed->second += ns;
+    if (is_new) totals_.owners.copy_line(owners_, *cgroup);
   }
 
   /// For waits for a CPU and short sleeps, which are never parts of a longer stall.
@@ -297,6 +311,8 @@ class StallWatch::State {
   ReasonDecoder decoder_;
   std::unordered_map<TaskId, WatchedTask> tasks_;
   std::unordered_map<std::int32_t, TaskId> by_pid_;  // its main thread, or else any
+  OwnerTable owners_;
+  std::size_t most_owners_ = 0;
   std::vector<TaskId> exited_;
   // These two hold what has come since the last judgement.
   Ledger ledger_;

@@ -253,6 +253,7 @@ void Capture::tell_all() {
 
 std::vector<TaskId> Capture::live_tasks() { return state_->live_tasks(); }
 const StreamHeader& Capture::header() const { return state_->header; }
+const std::string& Capture::cgroup_top() const { return state_->cgroups.namespace_top(); }
 std::string Capture::named_calls_obstacle() const { return state_->named_calls_obstacle; }
 bool Capture::may_skip_calls() const { return state_->may_skip_calls; }
 int Capture::poll_fd() const { return state_->poll_fd.get(); }

@@ -39,6 +39,8 @@ class Capture {
   /// Known from construction on, except for the times, which `start` sets. If the wall clock is set, `start_unix_ns`
   /// moves with it.
   const StreamHeader& header() const;
+  /// The path of our cgroup namespace's top; empty for the machine's own.
+  const std::string& cgroup_top() const;
   /// Why calls that the scope does not name still run the probes, as a phrase; empty if they do not.
   std::string named_calls_obstacle() const;
   /// Whether the syscall probes are where the kernel skips them while a thread is preempted inside.

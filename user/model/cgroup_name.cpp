@@ -81,7 +81,8 @@ CgroupName name_cgroup(std::string_view path) {
     // A unit inside a container is the container's own business.
     const bool is_unit =
         !container && name.container_id.empty() && (part.ends_with(".service") || part.ends_with(".scope"));
-    if (pod_uid) name.pod_uid = *pod_uid;
+    // A container above a pod is its node.
+    if (pod_uid) name = {.pod_uid = *pod_uid};
     if (container) {
       runtime = container->runtime;
       name.container_id = container->id;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "model/histogram.hpp"
+#include "model/owner_table.hpp"
 
 namespace waitscope {
 
@@ -31,6 +32,7 @@ struct StallTotals {
   };
 
   std::map<Key, Entry> entries;
+  OwnerTable owners;  // of the culprits
 };
 
 }  // namespace waitscope

@@ -166,6 +166,7 @@ void run_serve(const Arguments& arguments, Supervisor& supervisor) {
   drop_spare_capabilities(options.flight ? std::optional(options.flight->dir) : std::nullopt, has_reasons);
   // Loading took megabytes for the kernel's types.
   malloc_trim(0);
+  options.metrics.roll_up.top = live.capture().cgroup_top();
   const Service service(live, watchers, listener, options.metrics);
 
   EventLoop& loop = live.loop();

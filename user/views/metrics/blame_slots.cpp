@@ -63,7 +63,8 @@ void BlameSlots::hand_out_slots(const std::vector<Entries::iterator>& heaviest_f
 void BlameSlots::expire(std::uint64_t time_ns, std::uint64_t now_ns,
                         const std::function<bool(const std::string&)>& lives) {
   std::erase_if(culprits_, [&](const auto& culprit) {
-    const bool has_expired = culprit.second.blamed_at_ns < time_ns && !lives(culprit.first);
+    const bool has_expired =
+        culprit.second.fresh_ns == 0 && culprit.second.blamed_at_ns < time_ns && !lives(culprit.first);
     if (has_expired && culprit.second.named) displaced_.begin(culprit.first, now_ns);
     return has_expired;
   });
@@ -73,6 +74,12 @@ void BlameSlots::for_counters(const std::function<void(std::string_view, double)
   visit("(others)", to_seconds(others_ns_));
   for (const auto& [name, entry] : culprits_) {
     if (entry.named) visit(name, to_seconds(entry.total_ns));
+  }
+}
+
+void BlameSlots::add_weights(CulpritWeights& weights) const {
+  for (const auto& [name, entry] : culprits_) {
+    if (entry.named) weights[name] += entry.weight;
   }
 }
 

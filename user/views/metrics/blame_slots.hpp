@@ -12,6 +12,9 @@
 
 namespace waitscope {
 
+/// By label. The keys last until the next interval is added.
+using CulpritWeights = std::map<std::string_view, double>;
+
 /// One cgroup's blame counters: five for the culprits that have lately weighed most, and one for all others.
 ///
 /// A counter holds only what came while it had its name. Time never moves between counters, as that would show as a
@@ -28,6 +31,8 @@ class BlameSlots {
   void expire(std::uint64_t time_ns, std::uint64_t now_ns, const std::function<bool(const std::string&)>& lives);
 
   void for_counters(const std::function<void(std::string_view culprit, double seconds)>& visit) const;
+  /// Those of the named.
+  void add_weights(CulpritWeights& weights) const;
   /// The number of counters.
   std::size_t size() const;
 

@@ -48,12 +48,16 @@ void Metrics::add(const Snapshot& interval) {
   if (state_->counts_losses == interval.kind) state_->lost += interval.lost;
   if (interval.kind->has_causes) {
     state_->waits.add(interval);
+    state_->stalls.describe_culprits();
   } else {
     state_->calls.add(interval);
   }
 }
 
-void Metrics::add(const StallTotals& interval) { state_->stalls.add(interval); }
+void Metrics::add(const StallTotals& interval) {
+  state_->stalls.add(interval);
+  state_->stalls.describe_culprits();
+}
 
 void Metrics::set_feature(std::string_view name, bool available) { state_->features[std::string(name)] = available; }
 

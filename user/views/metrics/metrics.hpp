@@ -23,6 +23,7 @@ struct CgroupRollUp {
 
   Rule rule = Rule::service;
   std::size_t depth = 0;  // for Rule::depth: how many parts of the path stay
+  std::string top;        // of our cgroup namespace; empty for the machine's own
 };
 
 /// Takes "service", "none" or a depth. Throws a UsageError for anything else.

@@ -18,23 +18,28 @@ constexpr std::size_t plain_path_depth = 3;  // as in /slurm/uid_1000/job_7
 constexpr std::size_t max_label_bytes = 512;
 
 /// How many parts lead to the outermost container; failing that, to the pod; failing that, to the first user or unit.
-std::size_t service_depth(const PathParts& parts) {
+/// The first `outer` parts do not count, nor do those above a pod, since a whole node can be a container.
+std::size_t service_depth(const PathParts& parts, std::size_t outer) {
+  std::size_t container = 0;
   std::size_t pod = 0;
   std::size_t unit = 0;
   std::size_t plain = 0;
   std::size_t plain_parts = 0;
-  for (std::size_t depth = 1; depth <= parts.size(); ++depth) {
+  for (std::size_t depth = outer + 1; depth <= parts.size(); ++depth) {
     const std::string_view part = parts[depth - 1];
     const CgroupName name = name_cgroup(part);
-    if (!name.container_id.empty()) return depth;
     const bool is_slice = part.ends_with(".slice");
-    if (pod == 0 && !name.pod_uid.empty()) pod = depth;
+    if (!name.pod_uid.empty()) {
+      pod = depth;
+      container = 0;
+    }
+    if (container == 0 && !name.container_id.empty()) container = depth;
     // Each login has a scope of its own, so a user is one series.
     if (unit == 0 && (!name.unit.empty() || (is_slice && part.starts_with("user-")))) unit = depth;
     if (plain_parts < plain_path_depth) plain = depth;
-    if (!is_slice && part != "..") ++plain_parts;
+    if (!is_slice) ++plain_parts;
   }
-  return pod != 0 ? pod : unit != 0 ? unit : plain;
+  return container != 0 ? container : pod != 0 ? pod : unit != 0 ? unit : plain;
 }
 
 /// Percent signs, since systemd's names are full of backslashes. Decoding gives the name back, so no two collide.
@@ -67,10 +72,17 @@ CgroupRollUp parse_roll_up(std::string_view text) {
   return {.rule = CgroupRollUp::Rule::depth, .depth = depth};
 }
 
+std::string_view path_below_top(std::string_view path, const CgroupRollUp& roll_up) {
+  const std::size_t size = roll_up.top.size();
+  return path.starts_with(roll_up.top) && path.substr(size).starts_with('/') ? path.substr(size) : path;
+}
+
 std::string rolled_up_label(std::string_view path, const CgroupRollUp& roll_up) {
   if (path.empty()) return "(unknown)";
   PathParts parts = split(path, "/");
-  if (roll_up.rule == CgroupRollUp::Rule::service) parts.resize(service_depth(parts));
+  if (roll_up.rule == CgroupRollUp::Rule::service) {
+    parts.resize(service_depth(parts, parts.size() - split(path_below_top(path, roll_up), "/").size()));
+  }
   if (roll_up.rule == CgroupRollUp::Rule::depth) parts.resize(std::min(parts.size(), roll_up.depth));
   std::string label;
   for (const std::string_view part : parts) {

@@ -79,6 +79,15 @@ void StallSeries::add(const StallTotals& interval) {
   for (const Claim& claim : claims) admit(claim);
   for (const Claim& claim : claims) count(claim);
   settle(duration_ns);
+  cgroups_.add_owners(interval.owners);
+}
+
+void StallSeries::describe_culprits() {
+  CulpritWeights weights;
+  for_series([&](std::string_view, std::string_view, const Series& series) { series.blame.add_weights(weights); });
+  // Half, since with native histograms a pair takes little over half of its places.
+  const std::size_t room = expired_.empty() ? 0 : (budget_ - std::min(used_, budget_)) / 2;
+  cgroups_.describe_culprits(std::move(weights), room);
 }
 
 std::vector<StallSeries::Claim> StallSeries::claims_of(const StallTotals& interval) {
@@ -124,7 +133,7 @@ void StallSeries::place_cgroups(const std::vector<Claim>& claims) {
       cgroups_.note_stalls(*claim.cgroup, claim.pair->weight_ns, claim.is_news);
     }
   }
-  // A culprit has its names only while it has series.
+  // Only series of its own make sure that a culprit has its names.
   for (const Claim& claim : claims) {
     if (!claim.is_news) break;
     for (const auto& [culprit, ns] : claim.stalls.blame_ns) {

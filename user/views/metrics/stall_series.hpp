@@ -24,6 +24,8 @@ class StallSeries {
   StallSeries(const MetricsOptions& options, WaitSeries& cgroups);
 
   void add(const StallTotals& interval);
+  /// After either kind of series has changed.
+  void describe_culprits();
   void write(Exposition& out) const;
   /// A generous estimate for the text format.
   std::size_t text_bytes() const;

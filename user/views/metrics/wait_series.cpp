@@ -117,6 +117,24 @@ void WaitSeries::make_room_for(const std::string& label) {
   cgroups_[label].news_at_ns = now_ns_;
 }
 
+void WaitSeries::describe_culprits(CulpritWeights weights, std::size_t room) {
+  room += (BlameSlots::max_named + 1) * (options_.max_cgroups + 1);
+  for (const auto& [label, series] : cgroups_) {
+    series.blame.add_weights(weights);
+    room -= series.blame.size();
+  }
+  std::multimap<double, std::string, std::greater<>> heaviest;
+  for (const auto& [label, weight] : weights) {
+    if (label.starts_with('/') && !has_series(std::string(label))) heaviest.emplace(weight, label);
+  }
+  std::map<std::string, Owner> before = std::exchange(culprits_, {});
+  for (const auto& [weight, label] : heaviest) {
+    if (culprits_.size() == room) break;
+    const OwnedCgroup* named = owners_.find(label);
+    culprits_[label] = named != nullptr ? named->owner : before[label];
+  }
+}
+
 WaitSeries::Table::iterator WaitSeries::calmest() {
   const auto stays = [&](const Table::value_type& cgroup) {
     return cgroup.first == overflow_cgroup || cgroup.second.news_at_ns == now_ns_;
@@ -195,13 +213,15 @@ WaitSeries::Table::iterator WaitSeries::retire(Table::iterator cgroup) {
   expired_waits_ += cgroup->second.waits.histogram.count();
   expired_ns_ += cgroup->second.waits.sum_ns;
   retired_.begin(cgroup->first, now_ns_);
+  culprits_[cgroup->first] = cgroup->second.owner;  // in case it is one
   return cgroups_.erase(cgroup);
 }
 
 std::size_t WaitSeries::text_bytes() const {
   std::size_t longest = 0;
   for (const auto& [label, series] : cgroups_) longest = std::max(longest, label.size());
-  return cgroups_.size() * ((series_per_cgroup + BlameSlots::max_named + 1) * longest + series_per_cgroup * 110);
+  return cgroups_.size() * ((series_per_cgroup + BlameSlots::max_named + 1) * longest + series_per_cgroup * 110) +
+         culprits_.size() * (longest + 300);
 }
 
 void WaitSeries::write(Exposition& out) const {
@@ -235,20 +255,23 @@ void WaitSeries::write(Exposition& out) const {
   }
 
   out.family("cgroup_info", MetricType::gauge, "The pod, container or unit that a cgroup belongs to.");
-  for (const auto& [label, series] : cgroups_) {
+  const auto describe = [&](const std::string& label, const Owner& owner) {
     const CgroupName name = name_cgroup(label);
-    const std::string pod_namespace = valid_utf8(series.owner.pod_namespace);
-    const std::string pod = valid_utf8(series.owner.pod);
-    const std::string container = valid_utf8(series.owner.container);
+    const std::string pod_namespace = valid_utf8(owner.pod_namespace);
+    const std::string pod = valid_utf8(owner.pod);
+    const std::string container = valid_utf8(owner.container);
+    const std::string unit = name_cgroup(path_below_top(label, options_.roll_up)).unit;
     out.value({{"cgroup", label},
                {"container", container},
                {"container_id", name.container_id},
                {"namespace", pod_namespace},
                {"pod", pod},
                {"pod_uid", name.pod_uid},
-               {"unit", name.unit}},
+               {"unit", unit}},
               1);
-  }
+  };
+  for (const auto& [label, series] : cgroups_) describe(label, series.owner);
+  for (const auto& [label, owner] : culprits_) describe(label, owner);
 
   out.family("unknown_thread_seconds_total", MetricType::counter,
              "Time that threads spent in a state that is unknown.");

@@ -29,6 +29,10 @@ class WaitSeries {
   void note_stalls(const std::string& label, double weight_ns, bool is_news);
   /// Displaces the calmest cgroup if need be, however calm that is.
   void make_room_for(const std::string& label);
+  void add_owners(const OwnerTable& owners) { owners_.add(owners); }
+  /// Gives `cgroup_info` to the culprits without series, ours and those in `weights`, heaviest first. They take the
+  /// places of the blame counters that are not in use, and `room` more.
+  void describe_culprits(CulpritWeights weights, std::size_t room);
 
  private:
   struct Series {
@@ -61,8 +65,9 @@ class WaitSeries {
   MetricsOptions options_;
   std::uint64_t now_ns_ = 0;
   Table cgroups_;
-  OwnerTable owners_;   // of the last interval
-  FirstSeen unplaced_;  // those that the last interval counted in `(overflow)`
+  OwnerTable owners_;                      // of the last interval
+  FirstSeen unplaced_;                     // those that the last interval counted in `(overflow)`
+  std::map<std::string, Owner> culprits_;  // those that have `cgroup_info` alone
   IdleSeries retired_;
   std::uint64_t expired_waits_ = 0;
   TotalNs expired_ns_ = 0;
