@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "analysis/findings.hpp"
+#include "analysis/why/stall_words.hpp"
 #include "support/child.hpp"
 #include "support/pods.hpp"
 #include "support/snapshot_builder.hpp"
@@ -71,8 +72,39 @@ TEST(PlatformRemedies, ANeighbourIsMetWithRequestsOrWeights) {
   EXPECT_THAT(finding_on_neighbour("/system.slice/a.service", db_cgroup()).remedy, StartsWith("cap shop/db-0/pg "));
   EXPECT_THAT(finding_on_neighbour("/system.slice/a.service", docker_cgroup('d')).remedy,
               StartsWith("lower the CPU weight of cache (docker update --cpu-shares 100 cache), "));
-  EXPECT_THAT(finding_on_neighbour(web_cgroup(), docker_cgroup('d')).remedy,
-              HasSubstr("(systemctl set-property system.slice CPUWeight=10)"));
+}
+
+TEST(PlatformRemedies, ForAPodsSakeTheNodesOwnServicesAreNotHeldBack) {
+  const auto remedy = [](const std::string& culprit) { return finding_on_neighbour(web_cgroup(), culprit).remedy; };
+  EXPECT_EQ(remedy("/system.slice/backup.service/tar"),
+            "give backup.service a CPU quota (systemctl set-property backup.service CPUQuota=N%), or move the pod to "
+            "another node.");
+  EXPECT_THAT(remedy(docker_cgroup('d')), StartsWith("give cache a CPU quota (docker update --cpus N cache),"));
+  EXPECT_THAT(remedy("/system.slice/kubelet.service"), StartsWith("find what keeps kubelet.service busy,"));
+  const std::string node = docker_cgroup('f');
+  EXPECT_THAT(finding_on_neighbour(node + web_cgroup(), node + "/system.slice/a.service").remedy,
+              StartsWith("find what keeps"));
+}
+
+TEST(PlatformRemedies, AStarvedThreadsQuotaIsThatOfTheWaitsThatEnded) {
+  Snapshot run = ten_seconds();
+  run.owners = shop_owners();
+  run.pending.add({.task = {.comm = "api", .cgroup = web_cgroup()}, .ns = 900'000'000, .throttled = true});
+  const auto remedy = [&] { return diagnose(run).list.at(0).remedy; };
+  EXPECT_THAT(remedy(), StartsWith("raise the quota on shop/web-0/app or on its ancestor,"));
+  threads_named(run, "api")
+      .throttled(2, 80ms, {db_cgroup(), 10'000, 100'000})
+      .throttled(1, 80ms, {pod_cgroup('a'), 20'000, 100'000});
+  EXPECT_THAT(remedy(), StartsWith("raise resources.limits.cpu in the pod shop/web-0 (now 200m)"));
+}
+
+TEST(PlatformRemedies, AChainsFindingKnowsTheMachineAndTheLimitsCgroup) {
+  Snapshot run = ten_seconds();
+  run.owners = shop_owners();
+  const Obstacle quota{.name = docker_cgroup('d'), .limit = "150 ms per 100 ms"};
+  const Finding finding = describe_stalls({.victim = {.reason = Reason::throttled, .on = quota}}, run);
+  EXPECT_THAT(finding.remedy, HasSubstr("(docker update --cpus 2 cache)"));
+  EXPECT_EQ(finding.on_cgroup, docker_cgroup('d'));
 }
 
 TEST(PlatformRemedies, OtherLimitsHaveTheirSettingsToo) {
@@ -80,7 +112,7 @@ TEST(PlatformRemedies, OtherLimitsHaveTheirSettingsToo) {
     const Obstacle on{.name = reason == Reason::disk ? "/data/log" : cgroup,
                       .limit = limit,
                       .limit_file = "/sys/fs/cgroup" + cgroup + file};
-    return platform_remedy_for_limit({.cgroup = cgroup + "/below", .reason = reason, .on = on}, shop_owners());
+    return platform_remedy_for_limit({.cgroup = cgroup + "/below", .reason = reason, .on = on}, shop_owners(), 2);
   };
   const std::string unit = "/system.slice/api.service";
   EXPECT_EQ(remedy(Reason::memory, web_cgroup(), "64 MiB", "/memory.max"),
@@ -93,6 +125,10 @@ TEST(PlatformRemedies, OtherLimitsHaveTheirSettingsToo) {
   EXPECT_THAT(remedy(Reason::disk, podman_cgroup('e'), "9 reads/s", "/io.max"), HasSubstr("-read-iops of mail"));
   EXPECT_THAT(remedy(Reason::stopped, docker_cgroup('d'), "frozen", "/x"), HasSubstr("(docker unpause cache)"));
   EXPECT_THAT(remedy(Reason::throttled, web_cgroup(), "5 ms per 100 ms", "/cpu.max"), HasSubstr("(now 50m)"));
+  for (const char* pods : {"/kubepods.slice", "/kubepods.slice/kubepods-burstable.slice", "/kubepods"}) {
+    EXPECT_THAT(remedy(Reason::memory, pods, "64 MiB", "/memory.max"),
+                StartsWith("raise the pods' resources.requests."));
+  }
   EXPECT_EQ(remedy(Reason::memory, "/shop", "64 MiB", "/memory.max"), "");
 }
 

@@ -216,6 +216,13 @@ TEST_F(Stacks, PprofReadsTheSameTotals) {
               AllOf(HasSubstr("comm: app"), HasSubstr("100ms h main"), Not(HasSubstr("300ms"))));
   EXPECT_THAT(attempt(pprof_command({"-top", "-tagfocus=tid=7", "a.pb.gz"})).out, HasSubstr("500ms, 100% of 500ms"));
 
+  TraceBuilder unit;
+  unit.thread(7, "db", 7, "/a.slice/db.service").run(7, 0ms).sleep(7, 1ms).in("main").wake(7, 3ms).run(7, 3ms);
+  save(unit, "unit.wscope");
+  output_of("stacks -r unit.wscope -o unit.pb.gz");
+  EXPECT_THAT(pprof({"-traces", "unit.pb.gz"}),
+              AllOf(HasSubstr("cgroup: /a.slice/db.service"), HasSubstr("cgroup_name: db.service")));
+
   save(random_schedule({.seed = 3, .stacks = true}), "random.wscope");
   output_of("convert random.wscope -o b.pb.gz");
   const std::string json = output_of("stacks -r random.wscope -f json");

@@ -66,6 +66,9 @@ TEST(OwnerNames, ChainsAndObstaclesHaveThem) {
   }
   EXPECT_THAT(why_json(explanation), AllOf(HasSubstr(db_cgroup() + R"(", "cgroup_name": "shop/db-0/pg")"),
                                            HasSubstr(R"("on_name": "shop/web-0/app")")));
+  EXPECT_THAT(why_csv(explanation), AllOf(HasSubstr(",on_name\n"), EndsWith(",shop/web-0/app\n")));
+  explanation.findings.list.emplace_back().set_obstacle(Reason::memory, {.name = pod_cgroup('b')});
+  EXPECT_THAT(why_json(explanation), HasSubstr(R"("on_name": "shop/db-0")"));
 }
 
 TEST(OwnerNames, StacksCanBeKeptApartByThem) {

@@ -155,7 +155,7 @@ TEST(WhyJson, WritesTheDocumentedObject) {
     "summary": [], "critical_path": [],
     "findings": [{"cause": "peer", "remedy": "find who sends that work.", "limit": null,
       "text": "nginx waited 2.8 s for replies from app. app waited for redis-server. redis-server was running, in keysCommand.",
-      "ruled_out": "disk, memory, locks.", "ns": 2800000000, "on": "127.0.0.1:8000"}],
+      "ruled_out": "disk, memory, locks.", "ns": 2800000000, "on": "127.0.0.1:8000", "on_name": null}],
     "rows": [{"key": {"comm": "nginx"},
       "time_ns": {"running": 600000000, "waiting": 300000000, "blocked": 0, "asleep": 4100000000, "unknown": 0},
       "reasons_ns": {"throttled": 0, "idle": 0, "own": 0, "sibling": 0, "other": 300000000, "unexplained": 0,

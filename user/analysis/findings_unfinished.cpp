@@ -23,6 +23,23 @@ std::string likely_quota_of(const PendingWait& wait, const Snapshot& snapshot) {
   return may_be_throttled(wait, snapshot) && row != snapshot.rows.end() ? likely_quota(row->second) : "";
 }
 
+/// The kernel does not tell whose quota it is until the wait ends, so this goes by the waits that did.
+std::string remedy_for_pending_quota(const PendingWait& wait, const Snapshot& snapshot) {
+  const std::string& own = wait.task.cgroup;
+  if (const auto row = snapshot.rows.find(make_key(snapshot.by, wait.task, wait.cpu)); row != snapshot.rows.end()) {
+    for (const LimitShare& share : row->second.throttled_by) {
+      const Limit& limit = share.limit;
+      if (limit.cgroup.empty() || !in_subtree(limit.cgroup, own)) continue;
+      const std::string remedy = platform_remedy_for_quota(limit, snapshot.owners, snapshot.cpu_count);
+      return !remedy.empty() ? remedy
+                             : fmt::format("raise the quota on {}, or shorten the period.",
+                                           cgroup_name_in_text(limit.cgroup, snapshot.owners));
+    }
+  }
+  return fmt::format("raise the quota on {} or on its ancestor, or shorten the period.",
+                     own.empty() ? "its cgroup" : cgroup_name_in_text(own, snapshot.owners));
+}
+
 void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vector<Problem>& problems) {
   if (wait.ns < threshold::starved_ns) return;
   const std::string subject = thread_name(wait.task, snapshot.owners);
@@ -41,13 +58,7 @@ void check_starved(const PendingWait& wait, const Snapshot& snapshot, std::vecto
     root += " of budget";
   } else if (wait.throttled.value_or(false) || !quota.empty()) {
     finding.text += quota.empty() ? ", throttled by a CPU quota." : ". " + quota;
-    const std::string cgroup =
-        wait.task.cgroup.empty() ? "its cgroup" : cgroup_name_in_text(wait.task.cgroup, snapshot.owners);
-    // The kernel does not tell whose quota it is until the wait ends, but a container's is nearly always its own.
-    const bool is_contained = snapshot.owners.is_contained(wait.task.cgroup);
-    finding.remedy = is_contained ? platform_remedy_for_quota({wait.task.cgroup}, snapshot.owners) : "";
-    if (finding.remedy.empty())
-      finding.remedy = fmt::format("raise the quota on {} or on its ancestor, or shorten the period.", cgroup);
+    finding.remedy = remedy_for_pending_quota(wait, snapshot);
     root += " in " + wait.task.cgroup;
   } else if (wait.holder) {
     finding.text += fmt::format(", which {} holds.", culprit_name(*wait.holder, snapshot.owners));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -50,7 +51,16 @@ std::string_view contained_top(std::string_view path, const OwnerTable& owners) 
                    top_cgroup_with(path, &CgroupName::container_id).size()}));
 }
 
+/// "kubepods" and its classes, under either driver. The kubelet would undo a setting by hand.
+bool is_above_pods(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name == "kubepods" || path.ends_with("/kubepods/burstable") || path.ends_with("/kubepods/besteffort") ||
+         (name.find("kubepods") != std::string_view::npos && name.ends_with(".slice") &&
+          name_cgroup(name).pod_uid.empty());
+}
+
 Keeper keeper_of(std::string_view path, const OwnerTable& owners) {
+  if (is_above_pods(path)) return {};
   const std::string_view top = contained_top(path, owners);
   if (top.empty()) {
     const std::string_view unit = path.substr(path.rfind('/') + 1);
@@ -80,6 +90,24 @@ Keeper keeper_around(std::string_view path, const OwnerTable& owners) {
   const std::string_view top = contained_top(path, owners);
   if (!top.empty()) return keeper_of(top, owners);
   return name_cgroup(path).is_service() ? keeper_of(top_cgroup_with(path, &CgroupName::unit), owners) : Keeper();
+}
+
+/// For a culprit that is in no pod. The weight that counts would be that of all the node's services.
+std::string remedy_against_host(std::string_view culprits_cgroup, std::string_view victims_cgroup,
+                                const OwnerTable& owners) {
+  std::string_view top = contained_top(culprits_cgroup, owners);
+  if (top.empty()) top = top_cgroup_with(culprits_cgroup, &CgroupName::unit);
+  const Keeper keeper = keeper_of(top, owners);
+  if (keeper.kind == Keeper::Kind::nobody) return "";
+  constexpr std::array node_services{"kubelet", "containerd", "crio", "docker", "k3s", "k0s", "rke2", "init.scope"};
+  const bool runs_the_node =
+      victims_cgroup.starts_with(top) ||
+      (keeper.kind == Keeper::Kind::systemd &&
+       std::ranges::any_of(node_services, [&](const char* name) { return keeper.name.starts_with(name); }));
+  return fmt::format(
+      "{}, or move the pod to another node.",
+      runs_the_node ? fmt::format("find what keeps {} busy", terminal_safe(owners.name_of(culprits_cgroup)))
+                    : fmt::format("give {} a CPU quota ({})", keeper.name, keeper.command("--cpus N", "CPUQuota=N%")));
 }
 
 std::string memory_remedy(const Keeper& keeper, const Obstacle& on) {
@@ -145,11 +173,15 @@ std::string platform_remedy_for_quota(const Limit& limit, const OwnerTable& owne
                 : keeper.command(fmt::format("--cpus {}", percent / 100), fmt::format("CPUQuota={}%", percent)));
 }
 
-std::string platform_remedy_for_limit(const ChainLink& link, const OwnerTable& owners) {
+std::string platform_remedy_for_limit(const ChainLink& link, const OwnerTable& owners, std::uint32_t cpu_count) {
   if (link.reason == Reason::throttled) {
     Limit limit = quota_from_text(link.on.limit);
     limit.cgroup = link.on.name;
-    return platform_remedy_for_quota(limit, owners);
+    return platform_remedy_for_quota(limit, owners, cpu_count);
+  }
+  if (link.reason == Reason::memory && is_above_pods(link.on.name)) {
+    return "raise the pods' resources.requests.memory to what they use, so that fewer share this node; the kubelet "
+           "sets that limit.";
   }
   const bool is_limit = link.reason == Reason::stopped || !link.on.limit.empty();
   const Keeper keeper = is_limit ? keeper_of(cgroup_of_limit(link), owners) : Keeper();
@@ -164,7 +196,10 @@ std::string platform_remedy_for_limit(const ChainLink& link, const OwnerTable& o
 std::string platform_remedy_against(std::string_view culprits_cgroup, std::string_view victims_cgroup,
                                     const OwnerTable& owners) {
   const Keeper theirs = keeper_around(culprits_cgroup, owners);
-  if (!theirs.is_kubelet() || theirs.name == keeper_around(victims_cgroup, owners).name) return "";
+  const Keeper ours = keeper_around(victims_cgroup, owners);
+  if (!theirs.is_kubelet())
+    return ours.is_kubelet() ? remedy_against_host(culprits_cgroup, victims_cgroup, owners) : "";
+  if (theirs.name == ours.name) return "";
   const std::string request = pods_request_advice(victims_cgroup, owners);
   return fmt::format("{}{}cap {} with resources.limits.cpu{}.", request, request.empty() ? "" : ", or ", theirs.name,
                      request.empty() ? ", or move it to another node" : "");

@@ -15,10 +15,10 @@ namespace waitscope {
 // These are whole sentences.
 
 /// A quota or period of 0 is unknown, and so is a `cpu_count` of 0.
-std::string platform_remedy_for_quota(const Limit& limit, const OwnerTable& owners, std::uint32_t cpu_count = 0);
+std::string platform_remedy_for_quota(const Limit& limit, const OwnerTable& owners, std::uint32_t cpu_count);
 /// For a thread that is held back by its cgroup's CPU quota, memory limit, I/O limit or freezer.
-std::string platform_remedy_for_limit(const ChainLink& link, const OwnerTable& owners);
-/// The kubelet sets the weights above and among pods, and would undo a change by hand.
+std::string platform_remedy_for_limit(const ChainLink& link, const OwnerTable& owners, std::uint32_t cpu_count);
+/// Where either is in a pod. The kubelet sets the weights above and among pods, and would undo a change by hand.
 std::string platform_remedy_against(std::string_view culprits_cgroup, std::string_view victims_cgroup,
                                     const OwnerTable& owners);
 

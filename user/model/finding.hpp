@@ -19,10 +19,15 @@ struct Finding {
   // Of a finding about stalls.
   std::optional<Reason> reason;
   std::uint64_t ns = 0;
-  std::string on;  // raw bytes
+  std::string on;         // raw bytes
+  std::string on_cgroup;  // if that is a cgroup's limit
   Chain chain;
   std::vector<std::string> steps;  // a sentence for each link of the chain, to follow `text`
 
+  void set_obstacle(Reason of, const Obstacle& obstacle) {
+    on = obstacle_text(of, obstacle);
+    on_cgroup = obstacles_cgroup(of, obstacle);
+  }
   std::string_view key() const { return reason ? entry_of(*reason).key : entry_of(cause).key; }
   /// With the steps, so that it names the culprit.
   std::string whole_text() const {

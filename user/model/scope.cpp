@@ -19,12 +19,12 @@ bool comm_matches(const std::string& typed, const std::string& comm) {
   return pattern.is_prefix ? comm.starts_with(pattern.text) : comm == pattern.text;
 }
 
+}  // namespace
+
 bool in_subtree(const std::string& top, const std::string& path) {
   if (top == "/") return !path.starts_with("/../") && path != "/..";
   return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
 }
-
-}  // namespace
 
 CommPattern parse_comm_pattern(const std::string& typed) {
   const bool is_prefix = typed.ends_with('*');

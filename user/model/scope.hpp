@@ -46,6 +46,9 @@ struct Scope {
   bool operator==(const Scope&) const = default;
 };
 
+/// Whether a cgroup is at or below `top`.
+bool in_subtree(const std::string& top, const std::string& path);
+
 /// What to say of the children that `-p` leaves out, without a full stop.
 std::string outside_children_text(std::uint64_t count);
 

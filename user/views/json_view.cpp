@@ -270,6 +270,7 @@ void write_findings(JsonWriter& json, const Findings& findings, const OwnerTable
         if (owners == nullptr) return;
         json.key("ns").value(finding.reason ? Figure(finding.ns) : Figure());
         json.key("on").text_or_null(finding.on);
+        json.key("on_name").text_or_null(owners->name_of(finding.on_cgroup));
         write_chain(json.key("chain"), finding.chain, *owners);
       });
     }

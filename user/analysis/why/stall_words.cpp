@@ -117,7 +117,6 @@ std::string step_sentence(const ChainLink& link, const ChainLink* next, const Ch
 /// For the last link that was itself held up, or that was at work. `waiter` is the last one before it that was stalled.
 std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const ChainLink& waiter,
                             const StallCase& stalls, const OwnerTable& owners) {
-  if (std::string remedy = platform_remedy_for_limit(link, owners); !remedy.empty()) return remedy;
   const Reason waited = waiter.reason;
   const std::string& waited_on = waiter.on.kind;
   const auto told_apart = [&](const ChainLink& one, const ChainLink& other) {
@@ -223,19 +222,20 @@ std::string still_text(const StallCase& stalls) {
 
 }  // namespace
 
-Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns, const OwnerTable& owners) {
+Finding describe_stalls(const StallCase& stalls, const Snapshot& waits) {
+  const OwnerTable& owners = waits.owners;
   const ChainLink& victim = stalls.victim;
   const Chain& chain = stalls.chain;
   const auto link_at = [&](std::size_t index) { return index < chain.size() ? &chain[index] : nullptr; };
-  Finding finding{
-      .reason = victim.reason, .ns = victim.ns, .on = obstacle_text(victim.reason, victim.on), .chain = chain};
+  Finding finding{.reason = victim.reason, .ns = victim.ns, .chain = chain};
+  finding.set_obstacle(victim.reason, victim.on);
   finding.text = fmt::format(
       "{} {}{}.{}", full_name_of(victim, nullptr, owners),
       predicate_of(
           victim, link_at(0),
           " " + format_duration(ends_in_deadlock(stalls.chain) ? stalls.histogram.max_ns().value_or(0) : victim.ns),
           owners),
-      extent_of(stalls, duration_ns), still_text(stalls));
+      extent_of(stalls, waits.duration_ns), still_text(stalls));
   const ChainLink* last = &victim;
   const ChainLink* rival = nullptr;
   const ChainLink* waiter = &victim;
@@ -256,11 +256,12 @@ Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns, cons
       last = &link;
     }
   }
-  finding.remedy = remedy_for_link(*last, rival, *waiter, stalls, owners);
+  const std::string setting = platform_remedy_for_limit(*last, owners, waits.cpu_count);
+  finding.remedy = setting.empty() ? remedy_for_link(*last, rival, *waiter, stalls, owners) : setting;
   if (!last->on.limit.empty() && last->reason != Reason::stopped) {
     const bool is_said_better =
         (owners.is_contained(last->on.limit_file) || owners.is_contained(obstacles_cgroup(last->reason, last->on))) &&
-        !platform_remedy_for_limit(*last, owners).empty();
+        !setting.empty();
     finding.limit =
         terminal_safe(last->on.limit) +
         (last->on.limit_file.empty() || is_said_better ? "." : " (" + terminal_safe(last->on.limit_file) + ").");

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analysis/why/stall_books.hpp"
+#include "model/snapshot.hpp"
 
 namespace waitscope {
 
@@ -29,6 +30,6 @@ struct StallCase {
 };
 
 /// All but what is ruled out.
-Finding describe_stalls(const StallCase& stalls, std::uint64_t duration_ns, const OwnerTable& owners);
+Finding describe_stalls(const StallCase& stalls, const Snapshot& waits);
 
 }  // namespace waitscope

@@ -150,7 +150,7 @@ void add_cpu_problems(const ProgramsByHome& programs, const Snapshot& waits, con
     Finding finding = main;
     finding.reason = main.cause < Cause::unknown ? static_cast<Reason>(main.cause) : stalls->victim.reason;
     finding.ns = stalls->victim.ns;
-    finding.on = obstacle_text(stalls->victim.reason, stalls->victim.on);
+    finding.set_obstacle(stalls->victim.reason, stalls->victim.on);
     finding.chain = stalls->chain;
     for (const Finding& lesser : std::span(problem.findings).subspan(1)) finding.steps.push_back(lesser.text);
     finding.ruled_out.clear();
@@ -270,7 +270,7 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
     };
     if (std::ranges::any_of(std::span(ranked).first(on_cpus), is_told)) continue;
     if (deserves_finding(stalls, programs.at(stalls.program), waits.duration_ns)) {
-      ranked.push_back({stalls, describe_stalls(stalls, waits.duration_ns, waits.owners)});
+      ranked.push_back({stalls, describe_stalls(stalls, waits)});
     }
   }
   rank_stalls(ranked);

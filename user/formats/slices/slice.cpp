@@ -10,11 +10,24 @@
 namespace waitscope {
 
 std::span<const std::string_view> slice_keys() {
-  static constexpr std::array before{
-      "args",         "result",           "errno",          "interrupted",         "file",
-      "abi",          "waiting_ns",       "blocked_ns",     "asleep_ns",           "cause",
-      "culprit",      "culprit_pid",      "culprit_cgroup", "culprit_cgroup_name", "culprit_ns",
-      "throttled_by", "throttled_by_name"};
+  static constexpr std::array before{"args",
+                                     "result",
+                                     "errno",
+                                     "interrupted",
+                                     "file",
+                                     "abi",
+                                     "waiting_ns",
+                                     "blocked_ns",
+                                     "asleep_ns",
+                                     "cause",
+                                     "culprit",
+                                     "culprit_pid",
+                                     "culprit_cgroup",
+                                     "culprit_cgroup_name",
+                                     "culprit_ns",
+                                     "throttled_by",
+                                     "throttled_by_name",
+                                     "cgroup_name"};
   static constexpr std::array after{"cpu", "stack", "cut", "count"};
   static_assert(before.size() == static_cast<std::size_t>(SliceKey::first_cause_ns) &&
                 before.size() + CAUSE_COUNT + after.size() == static_cast<std::size_t>(SliceKey::named));
@@ -85,6 +98,8 @@ ShownSlice SliceMaker::of_wait(const Wait& wait, const Timeline& timeline) {
   if (!limits_name_.empty()) add(SliceKey::throttled_by_name, limits_name_);
   add_times(SliceKey::first_cause_ns, cause_ns);
   add(SliceKey::cpu, wait.cpu);
+  victims_name_ = timeline.owners().name_of(wait.task.cgroup);
+  if (!victims_name_.empty()) add(SliceKey::cgroup_name, victims_name_);
 
   name_ = cause_table[cause].slice;
   if (cause == CAUSE_THROTTLED && has_limit)

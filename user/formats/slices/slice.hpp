@@ -50,6 +50,7 @@ enum class SliceKey : std::uint8_t {
   culprit_ns,
   throttled_by,
   throttled_by_name,
+  cgroup_name,
   first_cause_ns,
   cpu = first_cause_ns + CAUSE_COUNT,
   stack,
@@ -110,6 +111,7 @@ class SliceMaker {
   std::string name_;
   std::string args_;
   std::string errno_name_;
+  std::string victims_name_;
   std::string culprits_name_;
   std::string limits_name_;
   Culprit culprit_;

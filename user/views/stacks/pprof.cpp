@@ -54,7 +54,7 @@ class PprofBuilder {
 
   void add_comment(const std::string& text) { message_.add_int64(pprof::Profile::comment, string_id(text)); }
 
-  void add_sample(const StackRow& row) {
+  void add_sample(const StackRow& row, const OwnerTable& owners) {
     pass_on();
     const std::vector<std::uint64_t> locations = locations_of(row.stack.get());
     const std::array values{row.count, row.ns};
@@ -68,6 +68,10 @@ class PprofBuilder {
     };
     add_label("state", std::string(state_names.at(row.state)));
     add_label("comm", stack_owner_text({.overflow = !row.thread->comm, .comm = row.thread->comm}, by_comm_, {}));
+    if (const std::string cgroup = row.thread->cgroup.value_or(""); !cgroup.empty()) {
+      add_label("cgroup", terminal_safe(cgroup));
+      if (const std::string name = owners.name_of(cgroup); !name.empty()) add_label("cgroup_name", terminal_safe(name));
+    }
     // As numbers, because -tagfocus never compares digits with text.
     for (const auto& [key, number] : {std::pair{"pid", row.thread->pid}, std::pair{"tid", row.thread->tid}}) {
       if (!number) continue;
@@ -162,7 +166,7 @@ void stacks_pprof(const StackProfile& profile, const StackViewOptions& /*options
   builder.add_comment(stack_totals_text(profile));
   for (const std::string& note : stack_notes(profile)) builder.add_comment(note);
   builder.add_comment(losses_text(profile.lost));
-  for (const StackRow* row : ordered_stack_rows(profile)) builder.add_sample(*row);
+  for (const StackRow* row : ordered_stack_rows(profile)) builder.add_sample(*row, profile.owners);
   builder.finish();
 }
 

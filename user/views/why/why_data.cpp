@@ -66,6 +66,10 @@ CsvLine why_csv_line(const Explanation& explanation, const WhyCsvItem& item) {
     line.add_figure(fmt::format("lost_{}", loss_names[reason]), explanation.lost.counts[reason]);
   }
   add_name_cell(line, item.row != nullptr ? item.row->key : RowKey(), explanation.by, explanation.owners);
+  const std::string_view limited = item.stalls != nullptr ? obstacles_cgroup(item.stalls->reason, item.stalls->on)
+                                   : item.step != nullptr ? obstacles_cgroup(item.step->reason, item.step->on)
+                                                          : "";
+  line.add("on_name", csv_text(explanation.owners.name_of(limited)));
   return line;
 }
 
