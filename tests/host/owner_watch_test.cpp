@@ -47,6 +47,7 @@ TEST_F(OwnerWatching, ADeletedPodKeepsItsNameAndIsToldAgainOnlyNowAndThen) {
   at_second(3600);
   watch_.mention(web_cgroup());
   EXPECT_THAT(watch_.take_news(), testing::UnorderedElementsAreArray(told));
+  EXPECT_EQ(questions_, 1);
   EXPECT_EQ(name(), "shop/web-0/app");
 }
 
@@ -59,6 +60,13 @@ TEST_F(OwnerWatching, StopsAskingForWhatHasNoNameUntilTheEnd) {
   answer_ = {"shop", "web-0", "app"};
   at_second(31, true);
   EXPECT_EQ(name(), "shop/web-0/app");
+}
+
+TEST_F(OwnerWatching, APauseContainerCostsFewQuestions) {
+  answer_ = {"shop", "web-0"};
+  watch_.mention(web_cgroup());
+  for (int tenth = 1; tenth < 600; ++tenth) at_second(tenth / 10.0);
+  EXPECT_LE(questions_, 12);
 }
 
 TEST_F(OwnerWatching, AnEndlessRunKeepsOnlyTheNamesInUse) {

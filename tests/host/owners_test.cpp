@@ -11,6 +11,11 @@ namespace {
 
 class OwnerFiles : public testing::Test, protected test::FixtureTree {
  protected:
+  OwnerFiles() { add_mount("/", "ext4"); }
+
+  void add_mount(const std::string& point, const std::string& type) const {
+    add_file("mountinfo", fmt::format("30 1 8:1 / {} rw shared:1 - {} source rw\n", point, type));
+  }
   /// "NAMESPACE/POD/CONTAINER", a second after the last call.
   std::string owner_of(const std::string& path, std::uint64_t later_ns = 1'000'000'000) {
     const auto owner = owners.find(path, now_ns += later_ns);
@@ -30,7 +35,7 @@ class OwnerFiles : public testing::Test, protected test::FixtureTree {
   const std::string pause_id = std::string(63, 'c') + "2";
   const std::string pod = "/kubepods/burstable/pod" + uid;
   const std::string user = "/user.slice/user-1000.slice/user@1000.service/user.slice";
-  Owners owners{{at("missing"), at("")}};
+  Owners owners{{at("missing"), at("")}, at("mountinfo")};
   std::uint64_t now_ns = 0;
 };
 
@@ -117,6 +122,37 @@ TEST_F(OwnerFiles, ContainersWithoutRootAreInTheirUsersHome) {
   EXPECT_EQ(owner_of("/machine.slice/libpod-" + id + ".scope"), "none");
   EXPECT_EQ(owner_of(user + "/libpod-" + id + ".scope"), "//mine");
   EXPECT_EQ(owner_of(user + "/docker-" + pause_id + ".scope"), "//too");
+}
+
+TEST_F(OwnerFiles, OnlyAHomeOnALocalFileSystemIsEntered) {
+  add_mount(at("home"), "autofs");
+  int number = 1000;
+  for (const std::string type : {"xfs", "nfs4", "fuse.sshfs", ""}) {
+    const std::string home = fmt::format("home/{}", ++number);
+    const std::string own_id = fmt::format("{:064}", number);
+    if (!type.empty()) add_mount(at(home), type);
+    add_file("etc/passwd", fmt::format("u{0}:x:{0}:{0}::/{1}:/bin/sh\n", number, home));
+    add_file(home + "/.local/share/containers/storage/vfs-containers/containers.json", podman_list(own_id, "mine"));
+    EXPECT_EQ(owner_of(fmt::format("/user.slice/user-{}.slice/libpod-{}.scope", number, own_id)),
+              type == "xfs" ? "//mine" : "none")
+        << type;
+  }
+}
+
+TEST_F(OwnerFiles, AUsersLinkDoesNotLeadOffTheMountOfTheirHome) {
+  add_mount(at("home"), "ext4");
+  add_file("etc/passwd", "ann:x:1000:1000::/home/ann:/bin/sh\n");
+  add_file("net/share/docker/containers/" + id + "/config.v2.json", R"({"Name":"/far"})");
+  add_folder("home/ann");
+  std::filesystem::create_symlink("../../net", at("home/ann/.local"));
+  EXPECT_EQ(owner_of(user + "/docker-" + id + ".scope"), "none");
+}
+
+TEST_F(OwnerFiles, WhatWasReadIsToldWhenNoMoreMayBeRead) {
+  add_file("var/lib/containers/storage/vfs-containers/containers.json", podman_list(id, "kept"));
+  add_file("var/lib/docker/containers/" + pause_id + "/config.v2.json", "{}" + std::string(4'000'000, ' '));
+  for (int time = 0; time < 4; ++time) EXPECT_EQ(owner_of("/docker/" + pause_id), "none");
+  EXPECT_EQ(owner_of("/machine.slice/libpod-" + id + ".scope"), "//kept");
 }
 
 TEST_F(OwnerFiles, FilesThatBlockOrAreHugeOrBrokenGiveNoName) {

@@ -15,7 +15,7 @@ Scope CgroupScope::begin(Scope typed, std::uint64_t now_ns) {
   for (const auto& [id, candidate] : candidates_) {
     if (const auto path = namer_.machine_path(id)) {
       paths.push_back(path->empty() ? "/" : *path);
-      seen[paths.back()] = owners_.find(*path, now_ns).value_or(Owner{});
+      seen[paths.back()] = namer_.find_owner(*path, now_ns);
     }
   }
   std::set<std::string> resolved;
@@ -58,12 +58,8 @@ bool CgroupScope::follow(std::uint64_t now_ns) {
   return std::exchange(has_grown_, false);
 }
 
-Owner CgroupScope::owner_of(const std::string& path, std::uint64_t now_ns) {
-  return scope_.needs_owners() ? owners_.find(path, now_ns).value_or(Owner{}) : Owner{};
-}
-
 bool CgroupScope::judge(std::uint64_t id, const std::string& path, std::uint64_t now_ns) {
-  const Owner owner = owner_of(path, now_ns);
+  const Owner owner = scope_.needs_owners() ? namer_.find_owner(path, now_ns) : Owner{};
   if (!scope_.has_cgroup(path, owner)) {
     if (!scope_.needs_owners() || !owner.container.empty()) return true;
     const CgroupName name = name_cgroup(path);

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "capture/namer.hpp"
-#include "host/owners.hpp"
 #include "model/scope.hpp"
 
 namespace waitscope {
@@ -31,7 +30,6 @@ class CgroupScope {
   };
 
   void take_new_cgroups(std::uint64_t now_ns);
-  Owner owner_of(const std::string& path, std::uint64_t now_ns);
   /// Returns false if a name that is yet to come may change the answer.
   bool judge(std::uint64_t id, const std::string& path, std::uint64_t now_ns);
   void add(std::uint64_t id);
@@ -39,7 +37,6 @@ class CgroupScope {
   Probes& probes_;
   Namer& namer_;
   const CpuCgroups& cgroups_;
-  Owners owners_;
   Scope scope_;
   std::map<std::uint64_t, Candidate> candidates_;  // by id
   std::set<std::uint64_t> members_;                // the tops of the subtrees in scope

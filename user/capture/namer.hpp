@@ -28,6 +28,8 @@ class Namer {
   std::optional<std::string> machine_path(std::uint64_t id, int depth = 0);
   /// Of the cgroups whose paths it has given.
   OwnerWatch& owners() { return watch_; }
+  /// For a path that may never be shown. It is empty where none is known.
+  Owner find_owner(std::string_view path, std::uint64_t now_ns) { return owners_.find(path, now_ns).value_or(Owner{}); }
 
  private:
   const Probes& probes_;

@@ -32,8 +32,7 @@ void OwnerWatch::mention(const std::string& path) {
   OwnerTable line;
   line.copy_line(table_, path);
   for (const OwnerTable::Entry& known : line.entries()) news_.push_back(*known);
-  // Docker and Podman can rename a container.
-  ask(path, watched);
+  if (is_new || watched.lacks_name) ask(path, watched);
 }
 
 void OwnerWatch::ask(const std::string& path, Watched& watched) {
@@ -58,7 +57,7 @@ void OwnerWatch::poll(std::uint64_t now_ns, bool is_last) {
   if (table_.entries().size() >= OwnerTable::max_entries) forget_unused();
   for (auto& [path, watched] : watched_) {
     const std::uint64_t age_ns = now_ns - watched.first_ns;
-    const bool is_due = age_ns < owner_patience_ns && now_ns - watched.asked_ns >= age_ns / 4;
+    const bool is_due = age_ns < owner_patience_ns && now_ns - watched.asked_ns >= age_ns / 2;
     if (watched.lacks_name && (is_last || is_due)) ask(path, watched);
   }
 }

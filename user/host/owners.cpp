@@ -5,15 +5,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <filesystem>
 #include <map>
 
+#include "base/file_io.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "host/json_strings.hpp"
 #include "host/untrusted_file.hpp"
 #include "host/user.hpp"
 #include "model/cgroup_name.hpp"
+#include "model/scope.hpp"
 
 namespace waitscope {
 namespace {
@@ -25,20 +29,53 @@ constexpr std::size_t answers_per_generation = 1024;
 constexpr std::size_t max_engine_users = 32;
 constexpr std::int64_t max_engine_file_bytes = 4 << 20;
 
-/// A machine's root.
+/// A machine's root, or the part of it that is one mount.
 class NodeRoot {
  public:
   explicit NodeRoot(std::string path) : path_(std::move(path)) {}
 
-  /// Links are followed as on that machine. Our own root needs no openat2, which systemd's RestrictSUIDSGID= forbids.
+  /// The mount that a user's home is on, to which their links are then confined. Null unless it is a local file system:
+  /// any call on NFS, FUSE or autofs can block for ever, even the one that asks for its type.
+  std::optional<NodeRoot> around_home(const std::string& home, std::string_view mountinfo) const {
+    constexpr auto local_types = std::to_array<std::string_view>(
+        {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"});
+    if (!home.starts_with('/')) return std::nullopt;
+    const std::string top = std::filesystem::path(path_ + "/").lexically_normal();
+    const std::string folder = top + home.substr(1);
+    std::string point;
+    bool is_local = false;
+    for (const std::string_view line : split(mountinfo, "\n")) {
+      const std::vector<std::string_view> fields = split(line, " ");
+      const auto dash = std::ranges::find(fields, "-");
+      if (dash - fields.begin() < 5 || fields.end() - dash < 2) continue;
+      if (fields[4].size() < point.size() || !in_subtree(std::string(fields[4]), folder)) continue;
+      point = fields[4];
+      is_local = std::ranges::count(local_types, dash[1]) > 0;
+    }
+    if (!is_local) return std::nullopt;
+    NodeRoot part = *this;
+    part.mount_ = point.size() <= top.size() ? "" : point.substr(top.size() - 1);
+    return part;
+  }
+
+  /// Links are followed as on that machine.
   Fd locate(const std::string& path) const {
+    if (!mount_) return locate_anywhere(path);
+    if (!in_subtree(*mount_, path)) return {};
+    const Fd mount = locate_anywhere(mount_->empty() ? "/" : *mount_);
+    return mount ? locate_on_mount(mount, path.substr(mount_->size())) : Fd();
+  }
+
+ private:
+  /// Our own root needs no openat2, which systemd's RestrictSUIDSGID= forbids.
+  Fd locate_anywhere(const std::string& path) const {
     if (path_ == "/") return Fd(open(path.c_str(), O_PATH | O_CLOEXEC));
     const Fd root(open(path_.c_str(), O_PATH | O_CLOEXEC));
     return root ? locate_in(root, path) : Fd();
   }
 
- private:
   std::string path_;
+  std::optional<std::string> mount_;  // from the root; "" for the root's own
 };
 
 std::string path_to(const Fd& place) { return fmt::format("/proc/self/fd/{}", place.get()); }
@@ -108,17 +145,15 @@ class KubeletFolder {
 class EngineFiles {
  public:
   /// `home` is empty for root's.
-  explicit EngineFiles(const std::string& home)
-      : docker_config_(home.empty() ? "/etc/docker/daemon.json" : home + "/.config/docker/daemon.json"),
+  EngineFiles(NodeRoot root, const std::string& home)
+      : root_(std::move(root)),
+        docker_config_(home.empty() ? "/etc/docker/daemon.json" : home + "/.config/docker/daemon.json"),
         data_(home.empty() ? "/var/lib" : home + "/.local/share") {}
 
-  std::string name_of(const NodeRoot& root, const std::string& id, std::uint64_t now_ns) {
-    // Reading is paid for in time, up to a minute ahead.
-    constexpr std::uint64_t credit_ns = 60'000'000'000;
+  std::string name_of(const std::string& id, std::uint64_t now_ns) {
     paid_until_ns_ = std::max(paid_until_ns_, now_ns);
-    if (paid_until_ns_ - now_ns > credit_ns) return "";
-    std::string name = docker_name(root, id, now_ns);
-    if (name.empty()) name = podman_name(root, id, now_ns);
+    std::string name = may_read(now_ns) ? docker_name(id, now_ns) : "";
+    if (name.empty()) name = podman_name(id, now_ns);
     return name;
   }
 
@@ -128,6 +163,9 @@ class EngineFiles {
     ChangeWatch watch;
     std::map<std::string, std::string> names;  // by id
   };
+
+  /// Reading is paid for in time, up to a minute ahead.
+  bool may_read(std::uint64_t now_ns) const { return paid_until_ns_ - now_ns <= 60'000'000'000; }
 
   /// Returns whether the file was whole.
   bool read_json(const Fd& place, const JsonStringVisitor& visit) {
@@ -149,17 +187,17 @@ class EngineFiles {
     return is_whole ? found : "";
   }
 
-  std::string docker_name(const NodeRoot& root, const std::string& id, std::uint64_t now_ns) {
-    if (const auto place = docker_watch_.changed(root, docker_config_, now_ns)) {
+  std::string docker_name(const std::string& id, std::uint64_t now_ns) {
+    if (const auto place = docker_watch_.changed(root_, docker_config_, now_ns)) {
       docker_root_ = top_string(*place, "data-root");
     }
     const std::string folder = docker_root_.empty() ? data_ + "/docker" : docker_root_;
     const std::string name =
-        top_string(root.locate(fmt::format("{}/containers/{}/config.v2.json", folder, id)), "Name");
+        top_string(root_.locate(fmt::format("{}/containers/{}/config.v2.json", folder, id)), "Name");
     return name.substr(name.starts_with('/') ? 1 : 0);
   }
 
-  std::string podman_name(const NodeRoot& root, const std::string& id, std::uint64_t now_ns) {
+  std::string podman_name(const std::string& id, std::uint64_t now_ns) {
     if (podman_lists_.empty()) {
       // Containers that were started with --rm are the volatile ones.
       for (const char* driver : {"overlay", "vfs", "btrfs", "zfs"}) {
@@ -170,7 +208,8 @@ class EngineFiles {
       }
     }
     for (PodmanList& list : podman_lists_) {
-      if (const auto place = list.watch.changed(root, list.path, now_ns)) read_podman_list(*place, list.names);
+      const auto place = may_read(now_ns) ? list.watch.changed(root_, list.path, now_ns) : std::nullopt;
+      if (place) read_podman_list(*place, list.names);
       if (const auto found = list.names.find(id); found != list.names.end()) return found->second;
     }
     return "";
@@ -187,6 +226,7 @@ class EngineFiles {
     });
   }
 
+  NodeRoot root_;
   std::string docker_config_;
   std::string data_;
   std::uint64_t paid_until_ns_ = 0;
@@ -207,7 +247,7 @@ std::string slice_user(std::string_view path) {
 /// All that is kept under one root.
 class NodeFiles {
  public:
-  explicit NodeFiles(const std::string& root) : root_(root) {}
+  NodeFiles(const std::string& root, std::string mountinfo) : root_(root), mountinfo_(std::move(mountinfo)) {}
 
   /// /var/log/pods/NAMESPACE_POD_UID
   std::optional<Owner> pod(const std::string& uid, std::uint64_t now_ns) {
@@ -224,14 +264,15 @@ class NodeFiles {
   }
 
   std::optional<Owner> lone_container(const std::string& id, const std::string& uid, std::uint64_t now_ns) {
-    std::string name = engines_.name_of(root_, id, now_ns);
+    std::string name = engines_.name_of(id, now_ns);
     if (name.empty() && !uid.empty()) {
       if (!users_.contains(uid)) {
         if (users_.size() >= max_engine_users) users_.erase(users_.begin());
         const std::string home = home_of(uid, path_to(root_.locate("/etc/passwd")));
-        users_[uid] = home.empty() ? nullptr : std::make_unique<EngineFiles>(home);
+        const auto mount = root_.around_home(home, read_small_file(mountinfo_).value_or(""));
+        users_[uid] = mount ? std::make_unique<EngineFiles>(*mount, home) : nullptr;
       }
-      if (const auto& files = users_[uid]) name = files->name_of(root_, id, now_ns);
+      if (const auto& files = users_[uid]) name = files->name_of(id, now_ns);
     }
     if (name.empty()) return std::nullopt;
     return Owner{.container = name};
@@ -239,17 +280,20 @@ class NodeFiles {
 
  private:
   NodeRoot root_;
+  std::string mountinfo_;  // its path
   KubeletFolder pods_{"/var/log/pods", '_', ""};
   KubeletFolder links_{"/var/log/containers", '-', ".log"};
-  EngineFiles engines_{""};
-  std::map<std::string, std::unique_ptr<EngineFiles>> users_;  // by uid; null without a home
+  EngineFiles engines_{root_, ""};
+  std::map<std::string, std::unique_ptr<EngineFiles>> users_;  // by uid; null without a local home
 };
 
 }  // namespace
 
 class Owners::State {
  public:
-  explicit State(const std::vector<std::string>& roots) : nodes_(roots.begin(), roots.end()) {}
+  State(const std::vector<std::string>& roots, const std::string& mountinfo) {
+    for (const std::string& root : roots) nodes_.emplace_back(root, mountinfo);
+  }
 
   std::optional<Owner> find(std::string_view path, std::uint64_t now_ns) {
     const CgroupName name = name_cgroup(path);
@@ -299,7 +343,8 @@ class Owners::State {
   std::map<std::string, Answer> old_answers_;
 };
 
-Owners::Owners(const std::vector<std::string>& roots) : state_(std::make_unique<State>(roots)) {}
+Owners::Owners(const std::vector<std::string>& roots, const std::string& mountinfo)
+    : state_(std::make_unique<State>(roots, mountinfo)) {}
 Owners::~Owners() = default;
 
 std::optional<Owner> Owners::find(std::string_view cgroup_path, std::uint64_t now_ns) {

@@ -17,7 +17,8 @@ namespace waitscope {
 class Owners {
  public:
   /// `roots` are the places where a machine's root may be: `kubectl debug node/NAME` has the node's at /host.
-  explicit Owners(const std::vector<std::string>& roots = {"/", "/host"});
+  explicit Owners(const std::vector<std::string>& roots = {"/", "/host"},
+                  const std::string& mountinfo = "/proc/self/mountinfo");
   ~Owners();
 
   /// Null for a path without a pod or container, and while the platform's files do not have it. They may get it, or

@@ -23,13 +23,8 @@ Fd reopen_if_regular(const Fd& place) {
   return Fd(open(("/proc/self/fd/" + std::to_string(place.get())).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
-}  // namespace
-
-Fd open_regular(const std::string& path) { return reopen_if_regular(Fd(open(path.c_str(), O_PATH | O_CLOEXEC))); }
-
-Fd locate_in(const Fd& root, const std::string& path, LastLink last_link) {
-  open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  if (last_link == LastLink::refuse) how.flags |= O_NOFOLLOW;
+Fd resolve_in_root(const Fd& root, const std::string& path, std::uint64_t flags, std::uint64_t resolve) {
+  open_how how{.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
   // A rename or mount anywhere on the machine makes the kernel give up on a `..`.
   for (int attempt = 0; attempt < 4; ++attempt) {
     Fd place(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
@@ -37,6 +32,16 @@ Fd locate_in(const Fd& root, const std::string& path, LastLink last_link) {
   }
   return {};
 }
+
+}  // namespace
+
+Fd open_regular(const std::string& path) { return reopen_if_regular(Fd(open(path.c_str(), O_PATH | O_CLOEXEC))); }
+
+Fd locate_in(const Fd& root, const std::string& path, LastLink last_link) {
+  return resolve_in_root(root, path, last_link == LastLink::refuse ? O_NOFOLLOW : 0, 0);
+}
+
+Fd locate_on_mount(const Fd& root, const std::string& path) { return resolve_in_root(root, path, 0, RESOLVE_NO_XDEV); }
 
 Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link) {
   return reopen_if_regular(locate_in(root, path, last_link));

@@ -22,6 +22,8 @@ enum class LastLink : std::uint8_t { follow, refuse };
 Fd open_regular_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
 /// The same search, for any kind of file. The descriptor is an O_PATH one, so nothing has been opened.
 Fd locate_in(const Fd& root, const std::string& path, LastLink last_link = LastLink::follow);
+/// The same, but it enters no other mount, whose server might never answer.
+Fd locate_on_mount(const Fd& root, const std::string& path);
 
 /// The root folder of a task. Holding it lets files be found after the task's end, but keeps its mount busy.
 struct TaskRoot {
