@@ -320,6 +320,8 @@ TEST_F(Recordings, PodsContainersAndUnitsAreFoundByTheNamesInTheFile) {
 
   output_of("convert pods.wscope --container frontend -o narrow.wscope");
   EXPECT_THAT(comms("narrow.wscope"), ElementsAre("api"));
+  output_of("convert pods.wscope --pod shop/web -o shop.wscope");
+  EXPECT_THAT(comms("shop.wscope --pod web"), ElementsAre("api", "pause")) << "its namesake is out of scope";
   output_of("convert pods.wscope --pod shop/web --container frontend --redact -o hidden.wscope");
   EXPECT_EQ(comms("hidden.wscope").size(), 1U);
   struct : EventSink {

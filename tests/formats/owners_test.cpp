@@ -7,6 +7,7 @@
 #include "formats/redact.hpp"
 #include "stream_log.hpp"
 #include "support/pods.hpp"
+#include "timeline/owner_join.hpp"
 #include "write_trace.hpp"
 
 namespace waitscope::test {
@@ -65,6 +66,23 @@ TEST_F(RecordedOwners, ANameThatCameLateIsInTheTablesOfTheFileAndOfItsSlices) {
   }
 }
 
+TEST_F(RecordedOwners, APodHasItsWaitsFromBeforeItsName) {
+  contend(1ms);
+  tell_all(5s);
+  write_trace(trace_, folder_ / "late.wscope");
+  for (ReadOptions part : {ReadOptions{}, {.to_ns = 60'000'000}}) {
+    Timeline timeline({.pods = {"web-0"}});
+    Aggregator waits({.by = {{GroupKey::cgroup}}});
+    timeline.add_observer(waits, true);
+    OwnerJoin join(timeline);
+    part.owners = &join.owners();
+    read_recording(folder_ / "late.wscope", join, part);
+    ASSERT_EQ(waits.total().rows.size(), 1U);
+    EXPECT_EQ(waits.total().rows.at({.cgroup = web_cgroup()}).histogram.sum_ns(), 48'000'000U);
+    EXPECT_EQ(waits.total().owners.name_of(web_cgroup()), "shop/web-0/app");
+  }
+}
+
 TEST_F(RecordedOwners, ACheckpointHasThoseOfLiveTasksAndThoseToldLately) {
   tell_all(1ms);
   contend(owner_retold_ns * 1ns);
@@ -99,6 +117,7 @@ TEST_F(RecordedOwners, AViewerShowsThemBesideThePaths) {
   std::getline(std::ifstream(folder_ / "trace.json"), text, '\0');
   EXPECT_THAT(text, HasSubstr(R"("culprit_cgroup":")" + db_cgroup() + R"(","culprit_cgroup_name":"shop/db-0/pg")"));
   EXPECT_THAT(text, HasSubstr(R"("throttled by shop/web-0")"));
+  EXPECT_THAT(text, HasSubstr(R"("cgroup_name":"shop/web-0/app")"));
 }
 
 }  // namespace

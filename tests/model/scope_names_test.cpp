@@ -60,7 +60,14 @@ TEST_F(ScopeNames, AUnitHasAllBelowIt) {
 TEST_F(ScopeNames, NamesAreSettledSoAsToOutlastARestart) {
   EXPECT_THAT(with_settled_names({.pods = {"web-2"}}, seen).pods, ElementsAre("shop/web-2"));
   EXPECT_THAT(with_settled_names({.containers = {"bbbb", "proxy"}}, seen).containers,
-              ElementsAre("shop/web-2/app", "proxy"));
+              ElementsAre("shop/web-2/app", "test/web-1/proxy"));
+  EXPECT_THAT(with_settled_names({.pods = {"web-*"}, .containers = {"proxy"}}, seen).containers, ElementsAre("proxy"));
+}
+
+TEST_F(ScopeNames, ALaterNamesakeStaysOutOfScope) {
+  const Scope scope = with_settled_names({.containers = {"cache"}}, seen);
+  EXPECT_TRUE(scope.has_cgroup("/docker/" + id("eeee"), {"", "", "cache"}));
+  EXPECT_FALSE(scope.has_cgroup("/pods/d/" + id("dddd"), {"shop", "web-3", "cache"}));
 }
 
 TEST_F(ScopeNames, AnAmbiguousNameSaysWhatToType) {

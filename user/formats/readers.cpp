@@ -62,12 +62,33 @@ class AbiFiller final : public EventSink {
   bool has_bare_numbers_ = false;
 };
 
+class OwnerCollector final : public EventSink {
+ public:
+  explicit OwnerCollector(OwnerTable& owners) : owners_(owners) {}
+
+  void begin(const StreamHeader& /*header*/) override {}
+  void end(std::uint64_t /*end_ns*/) override {}
+  void event(const Event& event) override {
+    if (const auto* named = std::get_if<OwnerUpdate>(&event.payload)) owners_.add(*named->cgroup);
+  }
+
+ private:
+  OwnerTable& owners_;
+};
+
 }  // namespace
 
 ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadOptions& options) {
   const auto slice = options.from_ns || options.to_ns ? make_slice(sink, options.from_ns, options.to_ns) : nullptr;
   Input input(path, {.on_progress = options.on_progress});
   const ReadableFormat& format = recognise_format(input);
+  // No other format has owners.
+  if (options.owners != nullptr && &format == &wscope_reader) {
+    OwnerCollector collector(*options.owners);
+    input.keep();
+    format.read(input, collector, {.from_ns = options.from_ns});
+    input.rewind();
+  }
   AbiFiller filler(slice ? *slice : sink, options.abi);
   ReadOptions for_reader = options;
   if (slice && options.late_reasons)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/input.hpp"
+#include "model/owner_table.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope {
@@ -23,6 +24,8 @@ struct ReadOptions {
   bool late_reasons = true;
   /// Set for a format's reader: whether it should go on at this time past `to_ns`, on the stream's clock.
   std::function<bool(std::uint64_t)> reads_on;
+  /// If set, it gets the owners of cgroups before the sink gets anything, by a first reading to the end of the file.
+  OwnerTable* owners = nullptr;
 };
 
 struct ReadSummary {

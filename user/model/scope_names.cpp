@@ -63,6 +63,11 @@ std::string match_unit(std::string_view typed, std::string_view path, const Owne
 
 bool is_unit_kind(const NameKind& kind) { return kind.list == &Scope::units; }
 
+/// Several pods may have been asked for, and then a name has a meaning in each.
+bool is_within_pods(const NameKind& kind, const Scope& scope) {
+  return kind.list != &Scope::pods && !scope.pods.empty();
+}
+
 std::string offer_of(std::vector<std::string> names) {
   if (names.size() > most_names_offered) {
     const std::size_t more = names.size() - most_names_offered;
@@ -102,9 +107,7 @@ std::vector<std::string> meanings_of(const NameKind& kind, const std::string& ty
     if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
   }
   if (names.size() < 2 || typed.find('*') != std::string::npos) return names;
-  // Several pods may have been asked for.
-  const bool is_within_pods = kind.list != &Scope::pods && !scope.pods.empty();
-  if (!is_within_pods || last_part(names[0]) != last_part(typed)) throw ambiguity(kind, typed, names);
+  if (!is_within_pods(kind, scope) || last_part(names[0]) != last_part(typed)) throw ambiguity(kind, typed, names);
   return names;
 }
 
@@ -150,7 +153,7 @@ Scope with_settled_names(Scope scope, const SeenCgroups& seen) {
                     "they narrow each other: leave one out");
       }
       if (is_unit_kind(kind) || typed.find('*') != std::string::npos) continue;
-      if (kind.list == &Scope::pods || last_part(names[0]) != last_part(typed)) typed = names[0];
+      if (!is_within_pods(kind, scope) || last_part(names[0]) != last_part(typed)) typed = names[0];
     }
   }
   return scope;

@@ -33,8 +33,8 @@ std::vector<std::string> meanings_of(const NameKind& kind, const std::string& ty
 /// For an item that selects nothing. `otherwise` is for where nothing of its kind has a name.
 std::string hint_for_name(const NameKind& kind, const std::string& typed, const SeenCgroups& seen,
                           std::string_view otherwise);
-/// For the start of a live run: throws unless each item selects something. A pod gets its namespace, and a container's
-/// id becomes its name, which unlike the id outlasts a restart.
+/// For the start of a live run: throws unless each item selects something. A pod or container gets its full name, which
+/// no newcomer shares, and which unlike an id outlasts a restart.
 Scope with_settled_names(Scope scope, const SeenCgroups& seen);
 
 }  // namespace waitscope

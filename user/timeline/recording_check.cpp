@@ -126,6 +126,7 @@ void RecordingCheck::note_task(const Task& task) {
   if (task.in_scope) std::erase_if(unrecorded_, is_met);
   if (scope_.names_cgroups() && (cgroups_.size() < most_names_kept || cgroups_.contains(task.cgroup))) {
     cgroups_[task.cgroup] = task.owner ? *task.owner : Owner{};
+    if (task.in_scope || !needs_.recorded_scope) shown_cgroups_[task.cgroup] = cgroups_[task.cgroup];
   }
   if (unseen_.empty()) return;
   if (comms_.size() < most_names_kept) comms_.insert(task.comm);
@@ -183,7 +184,7 @@ void RecordingCheck::end(std::uint64_t end_ns) {
                 "record again with a wider scope; waitscope replay still shows their scheduler events");
   }
   for (const NameKind& kind : name_kinds) {
-    for (const std::string& typed : scope_.*kind.list) meanings_of(kind, typed, scope_, cgroups_);
+    for (const std::string& typed : scope_.*kind.list) meanings_of(kind, typed, scope_, shown_cgroups_);
   }
   sink_.end(end_ns);
 }

@@ -69,6 +69,7 @@ class RecordingCheck : public EventSink {
   bool has_match_in_scope_ = false;
   std::set<std::string> comms_;  // some of the recording's, for suggestions
   SeenCgroups cgroups_;
+  SeenCgroups shown_cgroups_;  // without those that the recorded scope keeps out of the answer
 };
 
 }  // namespace waitscope

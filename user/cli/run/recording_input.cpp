@@ -112,9 +112,10 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   const std::string name = input.path == "-" ? "stdin" : input.path;
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
   OwnerJoin join(check);
-  EventSink& first = input.scope.needs_owners() ? static_cast<EventSink&>(join) : check;
+  ReadOptions options{input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons};
+  if (input.scope.needs_owners()) options.owners = &join.owners();
   ReadSummary summary =
-      read_recording(input.path, first, {input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons});
+      read_recording(input.path, options.owners != nullptr ? static_cast<EventSink&>(join) : check, options);
   supervisor.throw_if_interrupted();
   status.clear();
   if (needs.shows_calls())
