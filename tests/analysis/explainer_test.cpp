@@ -293,6 +293,16 @@ TEST(Explainer, ALongRunKeepsItsTotalsAndItsOldestHolder) {
   EXPECT_THAT(links_of(rows[1].stalls.at(0).chain), ElementsAre("t200 timer"));
 }
 
+TEST(Explainer, SleepsForOneReplyThatTimeoutsPartAreOneStall) {
+  Story story;
+  for (int part = 0; part < 6; ++part) {
+    story.tell(1, part * 50, part * 50 + 50, Reason::peer, {.on = {"reply", "a:1"}, .is_retry = part % 4 > 0});
+  }
+  const Histogram lengths = story.until(300).rows.at(0).stalls.at(0).histogram;
+  EXPECT_EQ(lengths.count(), 2U);
+  EXPECT_EQ(lengths.max_ns(), 200 * ms_ns);
+}
+
 TEST(Explainer, ALockThatIsRetriedAcrossTheEndOfAnIntervalIsListedInBoth) {
   Story story;
   story.tell(1, 0, 50, Reason::lock).tell(1, 50, 60, Reason::other).tell(1, 60, 90, Reason::lock);

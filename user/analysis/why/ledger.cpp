@@ -15,7 +15,7 @@ using EntryForm = ReasonSpan::Form;
 constexpr std::size_t most_candidates = 32;  // for the thread of a process that is behind a stall
 constexpr std::uint64_t longest_retry_ns = 1'000'000;
 
-/// Runtimes wait for their locks with timeouts, so only the last of several sleeps shows the holder.
+/// Runtimes wait for their locks and replies with timeouts, so only the last of several sleeps shows the holder.
 void join_retries(std::vector<LedgerEntry>& entries) {
   const LedgerEntry* next = nullptr;
   std::uint64_t between_ns = 0;
@@ -24,8 +24,9 @@ void join_retries(std::vector<LedgerEntry>& entries) {
       between_ns += entry->state == STATE_WAITING ? 0 : entry->ns;
       continue;
     }
-    if (next != nullptr && entry->reason == Reason::lock && next->reason == Reason::lock && entry->behind_ran_ns == 0 &&
-        between_ns <= longest_retry_ns && entry->particulars->on == next->particulars->on) {
+    if (next != nullptr && entry->reason == next->reason && (next->reason == Reason::lock || next->is_retry) &&
+        entry->behind_ran_ns == 0 && between_ns <= longest_retry_ns &&
+        entry->particulars->on == next->particulars->on) {
       entry->goes_on = true;
       if (entry->behind_pid == 0)
         std::tie(entry->behind_pid, entry->behind_tid) = std::tie(next->behind_pid, next->behind_tid);

@@ -44,7 +44,7 @@ RowKey StallBooks::key_of(const Task& task) const {
 void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
                              std::uint64_t cut_ns) {
   const bool goes_on = piece.is_exact() && piece.entry->goes_on && retry_of(thread, *piece.entry).start_ns < cut_ns;
-  const bool is_part = piece.is_exact() && piece.reason == Reason::lock;
+  const bool is_part = piece.is_exact() && piece.entry->is_told_sleep();
   const std::uint64_t ns = piece.ns + (is_part ? std::exchange(thread.stall_so_far_ns, 0) : 0);
   if (goes_on) thread.stall_so_far_ns = ns;
   if (!goes_on && ns / piece.count <= slower_ns_ && slower_ns_ > 0) return;

@@ -286,6 +286,11 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
         }))
       continue;
     finding.ruled_out = ruled_out_for(stalls, programs.at(stalls.program), waits.facts);
+    // The threads of an event loop take turns to wait for one reply.
+    if (stalls.incident_ns > 0 && stalls.victim.reason == Reason::peer &&
+        books.incident.ns > 2 * stalls.histogram.max_ns().value_or(0)) {
+      finding.steps.push_back(fmt::format("One request took {}.", format_duration(books.incident.ns)));
+    }
     findings.list.push_back(std::move(finding));
     told.push_back(&stalls);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <string>
 
 #include "bpf/reason_records.h"
@@ -18,6 +19,13 @@ struct Account {
   std::uint64_t inode = 0;
 
   bool has(account_flag flag) const { return (record.flags & flag) != 0; }
+  /// When the request went out that its sleep awaits a reply to, against the start of that; 0 if that is not known.
+  std::int64_t asked_after_ns() const {
+    // A socket's last sending is known only to the kernel's tick.
+    constexpr std::int64_t vagueness_ns = 20'000'000;
+    const auto ns = static_cast<std::int64_t>(record.look.asked_ns - record.start_ns);
+    return record.look.asked_ns != 0 && std::abs(ns) > vagueness_ns ? ns : 0;
+  }
   /// Whether the sleep in it goes on.
   bool still_sleeps() const { return has(ACCOUNT_OPEN) && record.last.ns == 0; }
 };

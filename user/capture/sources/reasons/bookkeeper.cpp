@@ -18,8 +18,6 @@ constexpr std::size_t most_held_back_sparingly = 1024;
 constexpr std::uint32_t most_followed_hops = 8;
 constexpr std::uint64_t followed_for_ns = 60'000'000'000;
 constexpr std::uint64_t exited_mark = UINT64_MAX;
-/// A socket's last sending is known only to the kernel's tick.
-constexpr std::uint64_t least_idle_part_ns = 20'000'000;
 
 std::pair<Reason, thread_state> meaning_of_slot(std::size_t slot) {
   if (slot < CAUSE_COUNT) return {static_cast<Reason>(slot), STATE_WAITING};
@@ -103,8 +101,7 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   span.start_ns = record.start_ns;
   span.end_ns = record.start_ns + record.sleep.ns;
   span.is_inherited = account.has(ACCOUNT_INHERITED);
-  span.is_retry = span.reason == Reason::peer && record.look.asked_ns != 0 &&
-                  record.look.asked_ns + least_idle_part_ns < span.start_ns;
+  span.is_retry = span.reason == Reason::peer && account.asked_after_ns() < 0;
   const std::uint64_t stalled_ns = book.timed_out_ns + record.sleep.ns;
   if (!account.still_sleeps()) book.timed_out_ns = is_stall(span.reason) && span.behind.ran_ns == 0 ? stalled_ns : 0;
   if (!is_sparing_ || span.is_retry || stalled_ns >= session_.options.long_stall_ns)
@@ -117,7 +114,7 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   ReasonSpan before = book.open ? *book.open : ReasonSpan{.reason = Reason::no_work, .state = span.state};
   if (before.reason != span.reason && book.open) {
     before.end_ns = span.end_ns;
-  } else if (!book.open && span.reason == Reason::peer && record.look.asked_ns > span.start_ns + least_idle_part_ns) {
+  } else if (!book.open && span.reason == Reason::peer && account.asked_after_ns() > 0) {
     before.end_ns = std::min<std::uint64_t>(record.look.asked_ns, span.end_ns);
   } else if (!book.open && record.look.kind == SLEEP_FROZEN &&
              static_cast<Reason>(record.counted_reason) != Reason::stopped) {

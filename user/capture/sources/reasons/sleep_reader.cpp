@@ -170,6 +170,8 @@ void SleepReader::name_channel(const Account& account, ReasonSpan& span) {
   if (span.behind.pid != 0) {
     open_ends.learn(channel, span.behind.pid);
   } else {
+    // A request that outlasts short sleeps is as open as one in a long sleep.
+    if (account.asked_after_ns() < 0) open_ends.find(channel, record.identity.pid, true);
     span.behind.pid = open_ends.find(channel, record.identity.pid, account.still_sleeps());
   }
 }
