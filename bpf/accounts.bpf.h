@@ -139,7 +139,8 @@ RULE void recall_reason(struct reason_notes* notes, bool lacks_frames) {
     if (of_object) taught = of_object;
   }
   const bool has_frames_to_tell = notes->stack || (lacks_frames && notes->look.reason == REASON_NO_WORK);
-  notes->may_be_stall = (has_frames_to_tell && !taught && !notes->look.file) || notes->look.may_ask;
+  notes->may_be_stall = (has_frames_to_tell && !taught && !notes->look.file) || notes->look.may_ask ||
+                        notes->look.kind == SLEEP_MAYBE_REPLY;
   notes->reason = taught && *taught < REASON_COUNT ? *taught : notes->look.reason;
 }
 
@@ -195,6 +196,7 @@ RULE void find_reason_of_sleep(__u64* context, struct task_struct* task, struct 
   const __u32 index = (__u32)(key >> 32) % SLEEP_SITES;
   struct sleep_site* site = bpf_map_lookup_elem(&sleep_sites, &index);
   if (!site) return;
+  notes->is_new_here = site->key != key;
   const bool is_fresh = site->key == key && site->paid_until_ns + STALE_LOOK_NS > now_ns;
   const __u64 owed_ns = is_fresh ? elapsed_ns(now_ns, site->paid_until_ns) : 0;
   notes->has_look = !is_fresh || (owed_ns < LOOKS_AT_ONCE * LOOK_EVERY_NS && can_afford(now_ns));

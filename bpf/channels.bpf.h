@@ -26,7 +26,7 @@ struct inquiry {
   __s32 asked_within;  // data that has come is a reply if the socket has sent within this many jiffies; or negative
   __u32 rounds;        // of ITEMS_AT_ONCE, that may go to an epoll's set
   bool is_among_many;
-  bool is_unseen;   // the thread's last writing was not seen
+  bool is_unseen;   // the thread's last writing may have gone unseen
   bool met_client;  // one that awaits a reply, or has just had one
   __u8 padding;
   __u64 task;

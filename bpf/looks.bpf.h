@@ -53,17 +53,17 @@ RULE int conclude(struct look* look, __u8 reason, __u8 kind) {
 }
 
 /// As glibc's mutex has, when it is taken. Only the thread itself can read its memory here.
-RULE bool has_mutex_owner(const struct posture* posture) {
-  struct {
-    __u32 depth, owner, users;
-  } mutex;
+RULE bool has_mutex_owner(struct inquiry* inquiry, const struct posture* posture) {
+  enum { WORD, DEPTH, OWNER, USERS, FIELDS };
+  __u32* mutex = (__u32*)inquiry->words;
   return posture->task == bpf_get_current_task() &&
-         !bpf_probe_read_user(&mutex, sizeof(mutex), (const __u32*)posture->args[0] + 1) &&
-         (mutex.depth | (mutex.owner - 1) | (mutex.users - 1)) < FIRST_OUTSIDE_TID;
+         !bpf_probe_read_user(mutex, FIELDS * sizeof(*mutex), (const void*)posture->args[0]) &&
+         (mutex[DEPTH] | (mutex[OWNER] - 1) | (mutex[USERS] - 1)) < FIRST_OUTSIDE_TID;
 }
 
 /// A thread that finds glibc's mutex taken sets it to 2, and sleeps on that value. Frames tell of other locks.
-RULE int look_at_futex(struct look* look, const struct posture* posture) {
+RULE int look_at_futex(struct inquiry* inquiry, const struct posture* posture) {
+  struct look* look = &inquiry->look;
   enum { WAIT = 0, LOCK_PI = 6, LOCK_PI2 = 13, COMMAND = 127, PRIVATE = 128, CONTENDED = 2 };
   const __u64 command = posture->args[1] & COMMAND;
   struct task_struct* task = (struct task_struct*)posture->task;
@@ -72,7 +72,7 @@ RULE int look_at_futex(struct look* look, const struct posture* posture) {
   look->object = mix(mix(settings.seed, (__u64)owner), look->futex);
   if (command == LOCK_PI || command == LOCK_PI2) return conclude(look, REASON_LOCK, SLEEP_PI_MUTEX);
   if (command == WAIT && (__u32)posture->args[2] == CONTENDED) {
-    return conclude(look, REASON_LOCK, has_mutex_owner(posture) ? SLEEP_OWNED_MUTEX : SLEEP_MUTEX);
+    return conclude(look, REASON_LOCK, has_mutex_owner(inquiry, posture) ? SLEEP_OWNED_MUTEX : SLEEP_MUTEX);
   }
   return conclude(look, REASON_NO_WORK, SLEEP_FUTEX);
 }
@@ -113,7 +113,7 @@ RULE int look_at_call(struct inquiry* inquiry, const struct posture* posture, bo
     case CALL_EPOLL:
       return look_at_epoll(inquiry, file_of(posture->task, (__u32)posture->args[0]));
     case CALL_FUTEX:
-      return look_at_futex(look, posture);
+      return look_at_futex(inquiry, posture);
     case CALL_SEMAPHORE:
       return conclude(look, REASON_LOCK, SLEEP_SEMAPHORE);
     case CALL_POLLS:
@@ -150,7 +150,7 @@ CHECKED_ONCE int look_at_sleep(struct reason_draft* draft, struct reason_notes* 
   inquiry->now_ns = bpf_ktime_get_ns();
   inquiry->jiffies = (__u32)bpf_jiffies64();
   inquiry->is_among_many = false;
-  inquiry->is_unseen = !notes->is_seen;
+  inquiry->is_unseen = !notes->is_seen || notes->is_new_here;
   inquiry->asked_file = notes->asked_fd ? file_of(posture->task, notes->asked_fd - 1) : 0;
   inquiry->task = posture->task;
   inquiry->met_client = false;

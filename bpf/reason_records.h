@@ -140,7 +140,10 @@ struct reason_notes {
   __u32 asked_fd;  // plus one: its writing there has woken somebody, and nobody's writing has woken it since
   bool is_followed;
   bool tells_next;
-  bool is_newborn;
+  bool is_newborn : 1;
+  bool is_new_here : 1;  // in its first sleep at a site. A server that has just accepted is awake, so no request wakes
+                         // it
+  __u8 padding : 6;
   bool has_io;  // it has sent a request to a disk since it last slept
   bool sleeps_with_io;
   bool may_be_stall;  // its sleep may be a request's, or the loader has yet to say what its frames tell
