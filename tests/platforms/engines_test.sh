@@ -32,7 +32,7 @@ test_docker() {
 }
 
 test_podman() {
-  serves_by_name podman --security-opt seccomp=unconfined -v /var/lib/containers/storage:/host/var/lib/containers/storage:ro
+  serves_by_name podman -v /var/lib/containers/storage:/host/var/lib/containers/storage:ro
 }
 
 test_unit() {

@@ -90,7 +90,7 @@ is_told() {
 
 tear_down() {
   local status=$?
-  ((status == 0)) || [[ -z ${server:-} ]] || server_log
+  ((status == 0)) || { kubectl get pods -A && cat /var/log/containers/waitscope*; } || true
   jobs -p | xargs -r kill
   wait
   systemctl set-property --runtime system.slice AllowedCPUs=0-1

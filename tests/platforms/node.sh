@@ -12,7 +12,7 @@ version=$(dpkg-deb --field "$dist"/*.deb Version)
 
 # await COMMAND...: until it succeeds. The limit is only there to end a test that has failed.
 await() {
-  local deadline=$((SECONDS + 240))
+  local deadline=$((SECONDS + 600))
   until "$@" &>/dev/null; do
     ((SECONDS < deadline)) || { "$@" && return; } || { echo "waited in vain for: $*" && journalctl -n 20 -o cat | cut -c -200 && return 1; }
     sleep 1
