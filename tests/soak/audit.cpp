@@ -50,10 +50,13 @@ void Audit::check_buckets(const Scrape& samples) {
 
 void Audit::check_names(const Scrape& samples) {
   std::size_t count = 0;
+  std::set<std::string> culprits;
+  for (const auto& [series, sample] : samples) culprits.insert(series.label("culprit_cgroup"));
   for (const auto& [series, sample] : samples) {
     if (!series.labels.contains("cgroup")) continue;
     ++count;
     const std::string& cgroup = series.labels.at("cgroup");
+    if (series.name == "cgroup_info" && culprits.contains(cgroup)) continue;
     if (cgroup == "(overflow)" || !cgroups.insert(cgroup).second) continue;
     names.check(cgroup.find("/" + top_ + "/") != std::string::npos, [&] { return series.text(); });
   }

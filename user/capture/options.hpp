@@ -41,6 +41,7 @@ struct CaptureOptions {
   bool reasons = false;
   /// An endless run tells them sparingly. Stalls of this length are still told one by one, and also while they go on.
   std::uint64_t long_stall_ns = 62'500'000;
+  bool is_urgent = false;  // stalls under way are to be told within less than a second
   /// Runs each time that the stalls under way have been told, with what those behind them did.
   std::function<void(std::uint64_t now_ns)> after_visit;
   bool record_sched = false;

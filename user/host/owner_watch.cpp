@@ -33,6 +33,7 @@ void OwnerWatch::mention(const std::string& path) {
   line.copy_line(table_, path);
   for (const OwnerTable::Entry& known : line.entries()) news_.push_back(*known);
   if (is_new || watched.lacks_name) ask(path, watched);
+  if (is_new && watched.lacks_name) awaited_.push_back(path);
 }
 
 void OwnerWatch::ask(const std::string& path, Watched& watched) {
@@ -55,11 +56,20 @@ void OwnerWatch::poll(std::uint64_t now_ns, bool is_last) {
   if (!is_last && now_ns - polled_ns_ < owner_poll_interval_ns) return;
   polled_ns_ = now_ns;
   if (table_.entries().size() >= OwnerTable::max_entries) forget_unused();
-  for (auto& [path, watched] : watched_) {
-    const std::uint64_t age_ns = now_ns - watched.first_ns;
-    const bool is_due = age_ns < owner_patience_ns && now_ns - watched.asked_ns >= age_ns / 2;
-    if (watched.lacks_name && (is_last || is_due)) ask(path, watched);
+  if (is_last) {
+    for (auto& [path, watched] : watched_) {
+      if (watched.lacks_name) ask(path, watched);
+    }
   }
+  std::erase_if(awaited_, [&](const std::string& path) {
+    const auto found = watched_.find(path);
+    if (found == watched_.end()) return true;
+    Watched& watched = found->second;
+    const std::uint64_t age_ns = now_ns - watched.first_ns;
+    if (age_ns >= owner_patience_ns) return true;
+    if (watched.lacks_name && !is_last && now_ns - watched.asked_ns >= age_ns / 2) ask(path, watched);
+    return !watched.lacks_name;
+  });
 }
 
 void OwnerWatch::forget_unused() {

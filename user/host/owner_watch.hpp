@@ -49,6 +49,7 @@ class OwnerWatch {
   std::uint64_t now_ns_ = 0;
   std::uint64_t polled_ns_ = 0;
   std::unordered_map<std::string, Watched> watched_;
+  std::vector<std::string> awaited_;  // the new ones that lacked a name
   OwnerTable table_;
   std::vector<OwnedCgroup> news_;
 };

@@ -1,6 +1,7 @@
 #include "analysis/why/stall_books.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace waitscope {
 namespace {
@@ -12,9 +13,8 @@ constexpr std::size_t most_victims = 64;
 
 /// For an entry that goes on. If that has since been added up with others, it is whatever came last.
 const LedgerEntry& retry_of(const ThreadHistory& thread, const LedgerEntry& entry) {
-  const LedgerEntry* next = &entry;
-  while (next != &thread.entries.back() && !(++next)->is_told_sleep()) continue;
-  return *next;
+  return *std::find_if(std::min(&entry + 1, &thread.entries.back()), &thread.entries.back(),
+                       std::mem_fn(&LedgerEntry::is_told_sleep));
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ struct ReasonPace {
   }
 };
 constexpr ReasonPace close_pace{190'000'000, 190'000'000, 10'101'010};
-constexpr ReasonPace flight_pace{390'000'000, 990'000'000, 20'408'163};
+constexpr ReasonPace urgent_flight_pace{390'000'000, 990'000'000, 20'408'163};
+constexpr ReasonPace flight_pace{990'000'000, 1'990'000'000, 20'408'163};
 constexpr ReasonPace metrics_pace{990'000'000, 4'990'000'000, 52'631'579};
 
 // For an endless run on up to 8 CPUs. They grow with the number of those, but no count in a sum may wrap.
@@ -198,9 +199,11 @@ class ReasonSource : public DataSource {
     catch_up();
     const std::uint64_t began_ns = stream_.time_ns();
     books_.sleeps.holders.begin_visit();
-    bool has_newcomers = books_.follow_more() || next_visit_ns_ == 0;
+    // In an endless run most newcomers have their stacks already, and their accounts show which do not.
+    bool needs_stacks = (books_.follow_more() && !options_.endless) || next_visit_ns_ == 0;
+    bool may_find_stacks = options_.endless;
     for (int pass = 0; pass < most_passes_per_visit; ++pass) {
-      if (has_newcomers) {
+      if (needs_stacks) {
         iterate_tasks<stack_record>(object.links.visit_sleep_stack, [&](const stack_record& found) {
           session_.stacks->define_found(found);
           session_.drain_rings();
@@ -214,12 +217,13 @@ class ReasonSource : public DataSource {
           visited.file = {.length = VISIT_TEXT_BYTES, .form = TEXT_FILE, .is_cut = true};
         add_account(std::as_bytes(std::span(&visited, 1)), purpose == VISIT_REPORT || options_.endless);
         const account_record& told = visited.account;
-        lacks_frames |= told.look.reason == REASON_NO_WORK && told.stack == 0 && told.sleep.ns > 0 && told.last.ns == 0;
+        lacks_frames |= told.stack == 0 && told.sleep.ns > 0 && told.last.ns == 0;
       });
       OpenEnds& ends = books_.sleeps.open_ends;
       const bool has_answers = ends.has_questions() && pass + 2 < most_passes_per_visit && walk_open_ends(ends);
-      has_newcomers = books_.follow_more() || (lacks_frames && pass == 0 && options_.endless);
-      if (!has_answers && !has_newcomers) break;
+      const bool has_newcomers = books_.follow_more();
+      needs_stacks = options_.endless ? lacks_frames && std::exchange(may_find_stacks, false) : has_newcomers;
+      if (!has_answers && !has_newcomers && !needs_stacks) break;
     }
     // A stall that the visit has not met may just have ended.
     if (options_.endless) catch_up();
@@ -262,7 +266,10 @@ class ReasonSource : public DataSource {
   }
 
   Bookkeeper books_{session_};
-  const ReasonPace& pace_ = !options_.endless ? close_pace : options_.record_sched ? flight_pace : metrics_pace;
+  const ReasonPace& pace_ = !options_.endless        ? close_pace
+                            : !options_.record_sched ? metrics_pace
+                            : options_.is_urgent     ? urgent_flight_pace
+                                                     : flight_pace;
   std::uint64_t period_ns_ = pace_.sample_period_ns * std::clamp<std::uint64_t>((header_.cpus.size() + 31) / 32, 1, 4);
   std::vector<Fd> clocks_;  // until they are attached
   int sampling_error_ = 0;

@@ -117,7 +117,9 @@ ServeOptions read_serve_options(Arguments arguments) {
   options.live.can_spare_reasons = true;
   capture.ring_bytes = metrics_ring_bytes;
   if (options.flight) {
-    capture.long_stall_ns = std::min(capture.long_stall_ns, options.flight->trigger_ns.value_or(UINT64_MAX));
+    const std::uint64_t trigger_ns = options.flight->trigger_ns.value_or(UINT64_MAX);
+    capture.long_stall_ns = std::min(capture.long_stall_ns, trigger_ns);
+    capture.is_urgent = trigger_ns < 1'000'000'000;
     capture.record_sched = true;
     capture.record_syscalls = arguments.has("syscalls");
     capture.ring_bytes = flight_ring_bytes;

@@ -17,6 +17,7 @@ constexpr std::size_t most_held_back = 4096;
 constexpr std::size_t most_held_back_sparingly = 1024;
 constexpr std::uint32_t most_followed_hops = 8;
 constexpr std::uint64_t followed_for_ns = 60'000'000'000;
+constexpr std::uint64_t longest_unread_ns = 30'000'000'000;
 constexpr std::uint64_t exited_mark = UINT64_MAX;
 
 std::pair<Reason, thread_state> meaning_of_slot(std::size_t slot) {
@@ -95,7 +96,14 @@ void Bookkeeper::tell_briefs(const Account& account, ThreadBook& book) {
 void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells_all) {
   const account_record& record = account.record;
   if (book.open_since_ns != record.start_ns) book.open.reset();
-  ReasonSpan span = record.sleep.state == STATE_UNKNOWN ? ReasonSpan{} : sleeps.read(account, book.open.get());
+  // Finding a lock's holder can take a search of /proc, and a standby may wait for months.
+  const bool is_fresh =
+      is_sparing_ && account.still_sleeps() && book.open && book.open->reason == Reason::lock &&
+      record.header.time_ns < book.read_at_ns + std::min<std::uint64_t>(record.sleep.ns / 4, longest_unread_ns);
+  if (!is_fresh) book.read_at_ns = record.header.time_ns;
+  ReasonSpan span = is_fresh                              ? *book.open
+                    : record.sleep.state == STATE_UNKNOWN ? ReasonSpan{}
+                                                          : sleeps.read(account, book.open.get());
   span.form = account.still_sleeps() ? SpanForm::under_way : SpanForm::whole;
   span.state = static_cast<thread_state>(record.sleep.state);
   span.start_ns = record.start_ns;

@@ -41,6 +41,7 @@ class Bookkeeper {
     std::unique_ptr<BriefSums> told;   // what visits have told of the sums since then
     std::unique_ptr<ReasonSpan> open;  // the sleep under way, if it is a stall
     std::uint64_t open_since_ns = 0;
+    std::uint64_t read_at_ns = 0;    // when the reader last made `open`
     std::uint64_t timed_out_ns = 0;  // in its latest stalls, if nobody ended them
   };
 
