@@ -29,7 +29,7 @@ std::string flight_verdict(const std::function<void(EventSink&)>& play, const st
   Snapshot total = waits.total();
   total.final = true;
   const Findings findings = explainer.explain(total).findings;
-  const std::string verdict =
+  std::string verdict =
       findings.list.empty() ? fmt::to_string(fmt::join(findings.summary, " ")) : findings.list.front().whole_text();
   const bool is_cut = wait && wait->start_ns < timeline.header().start_ns;
   if (!wait || (findings.leads_with_incident && !is_cut)) return verdict;
