@@ -24,9 +24,9 @@ void compare_servers(const Options& options, Workload& workload) {
   const auto costs = run_rounds(contenders, trials, options.rounds.value_or(21));
   const Target flight{.tool = "runqlat", .ratio = 1, .ours = "flight"};
   print_costs("Nanoseconds added to a wakeup and a switch while scraped, with 2 threads", costs[0],
-              {{"floor", 1.5}, {"runqlat", 0.5}, flight});
+              {{"runqlat", 0.7}, flight});
   print_costs("Nanoseconds added to a wakeup and a switch while scraped, with 128 runnable threads", costs[1],
-              {{"runqlat", 1}, flight});
+              {{"runqlat", 0.7}, flight});
 }
 
 void measure_server(const Contender& contender, Workload& workload) {
