@@ -197,6 +197,17 @@ TEST_F(Watching, AnEventLoopsRequestIsOneStallWhicheverThreadWaitsAndItsHabitsAr
   EXPECT_THAT(triggers, ElementsAre("11 peer 4000"));
 }
 
+TEST_F(Watching, ARunOfWaitsForABusyPeerTriggersOnceAlsoIfItIsOlderThanTheStart) {
+  for (const std::uint64_t at : {0U, 1000U, 2000U, 3000U}) {
+    ReasonSpan wait = reply(woken_by(20));
+    wait.is_inherited = at == 0;
+    if (at != 1000) tell(20, at, at + 300, Reason::running);
+    tell(10, at, at + 300, Reason::peer, wait);
+    judge(at + 900);
+    EXPECT_EQ(triggers.size(), at < 2000 ? 0U : 1U);
+  }
+}
+
 TEST_F(Watching, AStallThatAVisitMissesIsNotCountedTwice) {
   tell(10, 0, 1000, Reason::disk, {.form = WatchedForm::under_way});
   judge(1000);

@@ -76,6 +76,7 @@ struct ServedStall {
   std::string reason;
   std::string words;  // of the verdict
   bool has_culprit = true;
+  std::string trigger = "40ms";  // well below the length of its stalls
 };
 
 void PrintTo(const ServedStall& stall, std::ostream* out) { *out << stall.scene; }
@@ -86,7 +87,8 @@ TEST_P(ServeStall, IsCountedAndSavedWithTheVerdictOfWhy) {
   const ServedStall& stall = GetParam();
   const HeldScene scene(stall.scene);
   const ScratchDir flights;
-  Served served(scene.scope + Args{"--flight-dir", flights.path(), "--trigger", "40ms", "--flight-window", "1s"});
+  Served served(scene.scope +
+                Args{"--flight-dir", flights.path(), "--trigger", stall.trigger, "--flight-window", "1s"});
   const LoggedFlight flight = await_flight(served, stall.words);
   await("the stall's series", [&] {
     const std::string metrics = served.metrics();
@@ -115,7 +117,7 @@ INSTANTIATE_TEST_SUITE_P(Heavy, ServeStall,
                                          ServedStall{"java_monitor", "lock", "holder slept on a timer"},
                                          ServedStall{"python_lock", "lock", "holder slept on a timer"},
                                          ServedStall{"postgres_row_released", "lock", "PostgreSQL lock"},
-                                         ServedStall{"redis_keys_veth", "peer", "redis-server"},
+                                         ServedStall{"redis_keys_veth", "peer", "redis-server", true, "10ms"},
                                          ServedStall{"unix_request_held", "peer", "store slept on a timer"},
                                          ServedStall{"dead_remote", "peer", "to connect to 10.0.1.9:7001", false}),
                          testing::PrintToStringParamName());

@@ -37,7 +37,8 @@ struct OpenStall {
   std::uint64_t start_ns = 0;
   std::uint64_t until_ns = 0;
   std::array<std::uint64_t, 4> ns_by_earnestness{};
-  std::uint64_t usual_ns = 0;    // see StallHabits; as it began
+  std::uint64_t usual_remote_ns = 0;  // this and the next are from StallHabits, as it began
+  std::uint64_t usual_doubtful_ns = 0;
   std::uint64_t between_ns = 0;  // since its last part
   std::uint64_t told_at_ns = 0;  // the last judgement that had a part of it
   std::uint32_t parts = 0;
@@ -237,12 +238,14 @@ class StallWatch::State {
       if (is_part_of(found->second, piece)) return found;
       close(found);
     }
-    const OpenStall stall{.reason = piece.reason,
-                          .start_ns = piece.from_ns,
-                          .usual_ns = habits_.longest_ns(watched.task.cgroup, piece.particulars().on, now_ns_),
-                          .is_sampled = piece.state == STATE_RUNNING,
-                          .is_inherited = piece.entry->is_inherited,
-                          .is_in_young_loop = is_in_loop && now_ns_ < watched.met_ns + learning_ns};
+    const OpenStall stall{
+        .reason = piece.reason,
+        .start_ns = piece.from_ns,
+        .usual_remote_ns = remote_habits_.longest_ns(watched.task.cgroup, piece.particulars().on, now_ns_),
+        .usual_doubtful_ns = doubtful_habits_.longest_ns(watched.task.cgroup, piece.particulars().on, now_ns_),
+        .is_sampled = piece.state == STATE_RUNNING,
+        .is_inherited = piece.entry->is_inherited,
+        .is_in_young_loop = is_in_loop && now_ns_ < watched.met_ns + learning_ns};
     return open_.try_emplace(key, stall).first;
   }
 
@@ -298,10 +301,15 @@ class StallWatch::State {
     const std::uint64_t ns = stall.until_ns - stall.start_ns;
     if (ns <= options_.trigger_ns || stall.task.pid == options_.own_pid) return;
     const Earnestness earnestness = stall.earnestness();
-    if (earnestness != Earnestness::earnest) {
-      habits_.note(stall.task.cgroup, stall.on, ns, now_ns_);
-      if (earnestness == Earnestness::long_poll || stall.is_inherited || ns <= 2 * stall.usual_ns) return;
-      if (earnestness == Earnestness::remote && stall.is_in_young_loop) return;
+    if (earnestness == Earnestness::long_poll) return;
+    if (earnestness == Earnestness::remote) {
+      remote_habits_.note(stall.task.cgroup, stall.on, ns, now_ns_);
+      if (stall.is_inherited || stall.is_in_young_loop || ns <= 2 * stall.usual_remote_ns) return;
+    } else if (earnestness == Earnestness::doubtful) {
+      // Here a habit begins with one that was news, or a run of them would leave no evidence at all.
+      if (stall.is_inherited) return;
+      doubtful_habits_.note(stall.task.cgroup, stall.on, ns, now_ns_);
+      if (ns <= 2 * stall.usual_doubtful_ns) return;
     }
     options_.on_long_wait(
         {stall.task, stall.start_ns, stall.until_ns, is_over, !std::exchange(stall.was_noticed, true), stall.reason});
@@ -319,7 +327,8 @@ class StallWatch::State {
   DiskUsers disks_;
   std::vector<std::pair<const ThreadHistory*, Piece>> requests_;  // during a judgement
   OpenStalls open_;
-  StallHabits habits_;
+  StallHabits remote_habits_;
+  StallHabits doubtful_habits_;
   StallTotals totals_;
   std::uint64_t now_ns_ = 0;
 };

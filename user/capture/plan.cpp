@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::uint64_t machine_pid_namespace = 0xeffffffc;  // the kernel's PROC_PID_INIT_INO
 constexpr std::uint32_t max_rings = 32;
+constexpr std::uint32_t max_endless_rings = 24;  // beside the tables and the maps of reasons
 constexpr std::uint64_t default_ring_bytes = 4 << 20;
 constexpr std::uint64_t default_bytes_in_all_rings = 64 << 20;
 constexpr std::uint64_t bytes_in_rings_beside_tables = 32 << 20;  // so that both stay within 128 MB
@@ -67,7 +68,7 @@ void plan_scope(const Scope& scope, ProbePlan& plan) {
 }
 
 void plan_rings(const CaptureOptions& options, ProbePlan& plan) {
-  const std::uint32_t count = std::min(plan.online_cpus, max_rings);
+  const std::uint32_t count = std::min(plan.online_cpus, options.endless ? max_endless_rings : max_rings);
   const std::uint64_t cpus_per_ring = (plan.online_cpus + count - 1) / count;
   std::uint64_t bytes = options.ring_bytes != 0
                             ? std::bit_ceil(std::min(options.ring_bytes, max_ring_bytes) * cpus_per_ring)
