@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "analysis/thresholds.hpp"
 #include "analysis/why/chain_tree.hpp"
 #include "analysis/why/disk_users.hpp"
 #include "analysis/why/earnestness.hpp"
@@ -12,8 +13,6 @@
 namespace waitscope {
 namespace {
 
-/// A thread that runs for longer between two sleeps has done more than try again.
-constexpr std::uint64_t retry_work_ns = 1'000'000;
 /// A stall that a timeout may have ended is taken to go on for this many times the length of one that is always told.
 constexpr std::uint64_t retry_patience = 2;
 
@@ -226,7 +225,7 @@ class StallWatch::State {
     if (piece.reason != stall.reason || stall.is_sampled != (piece.state == STATE_RUNNING)) return false;
     if (stall.is_sampled) return piece.from_ns <= stall.until_ns + piece.ns / 2;
     if (stall.is_under_way && piece.from_ns <= stall.until_ns) return true;
-    return stall.between_ns <= retry_work_ns && stall.on == piece.particulars().on &&
+    return stall.between_ns <= threshold::retry_work_ns && stall.on == piece.particulars().on &&
            (piece.reason == Reason::lock || piece.entry->is_retry);
   }
 

@@ -88,6 +88,8 @@ inline constexpr double queued_per_running = 1.5;
 inline constexpr std::uint64_t pause_ns = 250'000'000;
 inline constexpr double pause_factor = 5;
 inline constexpr double pause_share = 0.10;
+/// A thread that runs for longer between two sleeps has done more than try again.
+inline constexpr std::uint64_t retry_work_ns = 1'000'000;
 /// A chain goes on while this share of the time at a link leads to somebody.
 inline constexpr double followed_share = 0.25;
 /// Of several threads with one name, a link is given the ids of the one with this share, and a victim with this.

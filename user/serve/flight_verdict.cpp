@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "analysis/aggregator.hpp"
+#include "analysis/explain_recorded.hpp"
 #include "analysis/findings_problem.hpp"
-#include "analysis/timeline_explainer.hpp"
 #include "base/units.hpp"
 
 namespace waitscope {
@@ -22,18 +21,13 @@ std::string describe_long_wait(const LongWait& wait, const OwnerTable& owners) {
 
 std::string flight_verdict(const std::function<void(EventSink&)>& play, const std::optional<LongWait>& wait) {
   Timeline timeline;
-  TimelineExplainer explainer(timeline, {});
-  Aggregator waits({.by = grouping_for_explainer()});
-  timeline.add_observer(waits, true);
-  play(timeline);
-  Snapshot total = waits.total();
-  total.final = true;
-  const Findings findings = explainer.explain(total).findings;
+  const Explanation explanation = explain_recorded(timeline, {}, play);
+  const Findings& findings = explanation.findings;
   std::string verdict =
       findings.list.empty() ? fmt::to_string(fmt::join(findings.summary, " ")) : findings.list.front().whole_text();
   const bool is_cut = wait && wait->start_ns < timeline.header().start_ns;
   if (!wait || (findings.leads_with_incident && !is_cut)) return verdict;
-  return fmt::format("{} The recording has {}. {}", describe_long_wait(*wait, total.owners),
+  return fmt::format("{} The recording has {}. {}", describe_long_wait(*wait, explanation.owners),
                      findings.leads_with_incident ? "only the end of that" : "nothing of that", verdict);
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <tuple>
+#include <utility>
 
 #include "analysis/why/ledger.hpp"
 #include "model/chain.hpp"

@@ -13,7 +13,6 @@ namespace {
 using EntryForm = ReasonSpan::Form;
 
 constexpr std::size_t most_candidates = 32;  // for the thread of a process that is behind a stall
-constexpr std::uint64_t longest_retry_ns = 1'000'000;
 
 /// Runtimes wait for their locks and replies with timeouts, so only the last of several sleeps shows the holder.
 void join_retries(std::vector<LedgerEntry>& entries) {
@@ -25,7 +24,7 @@ void join_retries(std::vector<LedgerEntry>& entries) {
       continue;
     }
     if (next != nullptr && entry->reason == next->reason && (next->reason == Reason::lock || next->is_retry) &&
-        entry->behind_ran_ns == 0 && between_ns <= longest_retry_ns &&
+        entry->behind_ran_ns == 0 && between_ns <= threshold::retry_work_ns &&
         entry->particulars->on == next->particulars->on) {
       entry->goes_on = true;
       if (entry->behind_pid == 0)

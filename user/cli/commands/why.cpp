@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analysis/aggregator.hpp"
+#include "analysis/explain_recorded.hpp"
 #include "analysis/timeline_explainer.hpp"
 #include "base/nearest.hpp"
 #include "cli/commands/commands.hpp"
@@ -54,13 +54,9 @@ Explanation explain_live(const LiveOptions& options, const ExplainerOptions& jud
 Explanation explain_recording(const RecordingInput& input, const ExplainerOptions& judged, bool has_text,
                               Supervisor& supervisor) {
   Timeline timeline(input.scope);
-  TimelineExplainer explainer(timeline, judged);
-  Aggregator aggregator({.by = grouping_for_explainer()});
-  timeline.add_observer(aggregator, true);
-  play_recording(input, {.switches = true, .blind_spot_note = !has_text}, timeline, supervisor, Progress::shown);
-  Snapshot waits = aggregator.total();
-  waits.final = true;
-  return explainer.explain(waits);
+  return explain_recorded(timeline, judged, [&](EventSink& sink) {
+    play_recording(input, {.switches = true, .blind_spot_note = !has_text}, sink, supervisor, Progress::shown);
+  });
 }
 
 void run_why(const Arguments& arguments, Supervisor& supervisor) {
