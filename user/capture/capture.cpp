@@ -145,7 +145,7 @@ class Capture::State final : public Session {
       if (tallies.contains(kind)) snapshot.emplace(take(tallies.at(kind))).owners = namer.owners().table();
       return snapshot;
     };
-    return {of(&wait_table), of(&call_table)};
+    return {of(&wait_table), of(&call_table), of(&function_table)};
   }
 
   std::uint64_t outside_children() const { return std::atomic_ref(shared_counters().outside_children).load(); }
@@ -266,6 +266,7 @@ const StackProfile& Capture::stack_profile() const { return state_->profile; }
 StackProfile Capture::take_stack_profile() { return std::move(state_->profile); }
 std::map<TaskId, bool> Capture::waiting_since(std::uint64_t time_ns) { return state_->probes.waiting_since(time_ns); }
 std::uint64_t Capture::outside_children() const { return state_->outside_children(); }
+const std::optional<Error>& Capture::failure() const { return state_->failure; }
 Losses Capture::lost() const { return state_->lost; }
 
 }  // namespace waitscope

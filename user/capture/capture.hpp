@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "capture/options.hpp"
 #include "model/snapshot.hpp"
 #include "model/stack_profile.hpp"
@@ -22,6 +23,7 @@ namespace waitscope {
 struct Snapshots {
   std::optional<Snapshot> sched;
   std::optional<Snapshot> syscalls;
+  std::optional<Snapshot> functions;
 };
 
 /// The probes, from loading to detaching. Nothing is pinned, so they also go when the process dies.
@@ -74,6 +76,8 @@ class Capture {
   std::map<TaskId, bool> waiting_since(std::uint64_t time_ns);
   /// How many children of the scope's `pids` it has left out so far.
   std::uint64_t outside_children() const;
+  /// Why the run must end, or has failed to find what it was to probe; null while all is well.
+  const std::optional<Error>& failure() const;
   /// Everything lost so far.
   Losses lost() const;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "abi/declared_type.hpp"
+#include "base/error.hpp"
 #include "capture/event_stream.hpp"
 #include "model/snapshot.hpp"
 #include "timeline/tally.hpp"
@@ -44,6 +45,7 @@ class Session {
   StackResolver* stacks = nullptr;  // once attached, if stacks are taken
   StackProfile profile;
   Losses lost;
+  std::optional<Error> failure;  // see Capture::failure
   std::string named_calls_obstacle = "no calls are named";
   bool may_skip_calls = false;
   std::uint32_t type_count = static_cast<std::uint32_t>(options.tracepoints.size());  // of typed events

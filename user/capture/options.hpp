@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "abi/typed_event.hpp"
+#include "capture/function_options.hpp"
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack_profile.hpp"
@@ -44,6 +45,7 @@ struct CaptureOptions {
   bool is_urgent = false;  // stalls under way are to be told within less than a second
   /// Runs each time that the stalls under way have been told, with what those behind them did.
   std::function<void(std::uint64_t now_ns)> after_visit;
+  FunctionOptions functions;
   bool record_sched = false;
   bool record_stacks = false;  // with the switches of threads in scope
   bool record_syscalls = false;

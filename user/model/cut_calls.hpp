@@ -20,6 +20,7 @@ struct CutCall {
   bool is_inherited = false;  // it began before the trace
   bool is_asleep = false;     // as the snapshot ends
   std::uint64_t threads = 1;  // in a list: those of its name that are in the same call
+  std::string function;       // in a table of functions, in place of `call`
 };
 
 struct CutCalls {

@@ -16,6 +16,7 @@ struct Facts {
   bool reasons = false;     // what each sleep was for, and who ended it
   bool samples = false;     // of running code; without them, interrupts and spinning count as running
   bool steal = false;       // without it, stolen time counts as running
+  bool functions = false;   // calls of probed functions
 
   /// Without a wakeup's time, a sleep cannot be told from the wait that follows it, and both are unknown.
   bool sees_sleeps() const { return switches && (wakeups || wakings); }

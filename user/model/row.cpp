@@ -103,6 +103,11 @@ Row& Row::operator+=(const Row& other) {
   errors += other.errors;
   restarts += other.restarts;
   for (const auto& [code, count] : other.errnos) errnos[code] += count;
+  reasons_ns.resize(std::max(reasons_ns.size(), other.reasons_ns.size()));
+  for (std::size_t i = 0; i < other.reasons_ns.size(); ++i) reasons_ns[i] += other.reasons_ns[i];
+  never_returned += other.never_returned;
+  untimed += other.untimed;
+  instants += other.instants;
   partial |= other.partial;
   return *this;
 }

@@ -11,15 +11,16 @@
 
 #include "abi/syscall.hpp"
 #include "model/causes.hpp"
+#include "model/function_call.hpp"
 #include "model/histogram.hpp"
 #include "model/limit.hpp"
 #include "model/task.hpp"
 
 namespace waitscope {
 
-enum class GroupKey : std::uint8_t { process, thread, comm, cgroup, cpu, syscall };
+enum class GroupKey : std::uint8_t { process, thread, comm, cgroup, cpu, syscall, function, field };
 inline constexpr auto group_key_names =
-    std::to_array<std::string_view>({"process", "thread", "comm", "cgroup", "cpu", "syscall"});
+    std::to_array<std::string_view>({"process", "thread", "comm", "cgroup", "cpu", "syscall", "function", "field"});
 
 /// What `--by` asks for. No keys is `none`.
 struct Grouping {
@@ -46,6 +47,8 @@ struct RowKey {
   std::optional<std::string> cgroup;
   std::optional<std::uint32_t> cpu;
   std::optional<Syscall> syscall;
+  std::optional<std::string> function;
+  std::vector<CallField> fields;  // in the order of the flags
 
   auto operator<=>(const RowKey&) const = default;
 };
@@ -110,6 +113,12 @@ struct Row {
   std::uint64_t errors = 0;
   std::uint64_t restarts = 0;
   std::map<std::uint32_t, std::uint64_t> errnos;  // in the overflow row it may fall short of `errors`
+
+  /// For functions: the histogram's sum by reason, with REASON_COUNT entries. It is empty in other rows.
+  std::vector<std::uint64_t> reasons_ns;
+  std::uint64_t never_returned = 0;  // these two are not in the histogram; see FunctionCall::Outcome
+  std::uint64_t untimed = 0;
+  std::uint64_t instants = 0;  // these are, with no length
 
   bool partial = false;  // some of what belongs to its key may be in the overflow row
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "abi/call_detail.hpp"
+#include "model/chain.hpp"
 #include "model/cut_calls.hpp"
 #include "model/facts.hpp"
 #include "model/key_sketch.hpp"
@@ -96,6 +97,11 @@ struct SlowSpan {
   std::int64_t result = 0;
   std::uint32_t error_code = 0;  // an errno or restart code, or 0
   StateTimes time_ns{};
+
+  std::optional<FunctionCall> function;  // a call of one
+  Reason reason = Reason::running;       // that took most of it
+  Obstacle on;
+  Chain chain;
 
   OwnerTable owners;
   /// Takes from `all` those of the cgroups that it mentions.

@@ -19,8 +19,9 @@ struct TableKind {
   std::string_view usual_sort;
   GroupKey usual_key;
   std::span<const GroupKey> fine_keys;  // from which `top` regroups; finer would overflow a large machine's rows
-  bool has_causes = false;  // it counts waits for a CPU: rows have causes and culprits, and some are pending
-  bool has_calls = false;   // it counts syscalls: rows have errors, and some calls are unreturned
+  bool has_causes = false;     // it counts waits for a CPU: rows have causes and culprits, and some are pending
+  bool has_calls = false;      // it counts syscalls: rows have errors, and some calls are unreturned
+  bool has_functions = false;  // it counts calls of functions: rows have reasons, and some calls are unreturned
 };
 
 inline constexpr std::array fine_wait_keys{GroupKey::thread, GroupKey::cgroup};
@@ -46,5 +47,14 @@ inline constexpr TableKind call_table{.key = "syscalls",
                                       .usual_key = GroupKey::syscall,
                                       .fine_keys = fine_call_keys,
                                       .has_calls = true};
+
+inline constexpr TableKind function_table{.key = "functions",
+                                          .slow_key = "slow_function",
+                                          .noun = "call",
+                                          .traced = "functions",
+                                          .time_title = "share of the time in calls",
+                                          .usual_sort = "total",
+                                          .usual_key = GroupKey::function,
+                                          .has_functions = true};
 
 }  // namespace waitscope

@@ -61,6 +61,8 @@ std::vector<TableDestination> read_destinations(const Arguments& arguments) {
 std::vector<std::string> key_choices(const TableKind* kind) {
   std::vector<std::string> names(group_key_names.begin(), group_key_names.end());
   if (!kind->has_calls) std::erase(names, "syscall");
+  if (!kind->has_functions)
+    std::erase_if(names, [](const auto& name) { return name == "function" || name == "field"; });
   names.emplace_back("none");
   return names;
 }

@@ -107,6 +107,11 @@ void LiveRun::review_precedence() { precedence_->review(capture().backlog()); }
 void LiveRun::service() {
   review_precedence();
   capture().service();
+  if (capture().failure()) loop_.stop();
+}
+
+void LiveRun::throw_if_failed() {
+  if (const std::optional<Error>& failure = capture().failure()) throw Error(*failure);
 }
 
 void LiveRun::tick() {

@@ -45,6 +45,8 @@ class LiveRun {
 
   /// Starts counting, lets CMD go, and serves the loop until the end. Returns the last interval.
   Snapshots run(EventSink* events = nullptr, std::function<void(const SlowSpan&)> on_slow = {});
+  /// For a command that probes functions to call once its outputs are whole: see Capture::failure.
+  void throw_if_failed();
   /// Whether CMD outlived the run.
   bool command_running() const { return command_running_; }
 
