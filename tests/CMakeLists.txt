@@ -50,6 +50,7 @@ waitscope_test(formats LABEL unit USES waitscope_formats waitscope_analysis PkgC
 waitscope_test(live LABEL live USES waitscope_capture waitscope_serve PkgConfig::libarchive)
 waitscope_test(manual LABEL live)
 
+add_subdirectory(functions)
 add_subdirectory(symbols/specimens)
 add_subdirectory(workloads)
 
