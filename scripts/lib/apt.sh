@@ -12,16 +12,18 @@ mirror_of() {
 
 # private_apt FOLDER ARCHITECTURE SUITE...
 # Sets the array `apt` to an apt-get that knows only those suites, has nothing installed, and downloads into FOLDER.
+# With `source` for the architecture, it knows their source packages.
 private_apt() {
-  local folder=$1 architecture=$2 suite main security mirror
+  local folder=$1 architecture=$2 suite main security mirror type=deb
   main=$(mirror_of Debian) security=$(mirror_of Debian-Security)
   [[ -n $main ]] || fail "apt knows no mirror of Debian" "run apt-get update, with Debian 12 among apt's sources" 125
+  [[ $architecture != source ]] || type=deb-src architecture=$(dpkg --print-architecture)
   mkdir -p "$folder/lists/partial"
   touch "$folder/status"
   for suite in "${@:3}"; do
     # A fresh debootstrap has no source of security updates. Most mirrors keep them beside the rest.
     if [[ $suite == *-security ]]; then mirror=${security:-${main%/}-security}; else mirror=$main; fi
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
   done >"$folder/list"
   cat >"$folder/apt.conf" <<CONFIGURATION
 APT::Architecture "$architecture";
