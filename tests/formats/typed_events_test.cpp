@@ -104,7 +104,7 @@ TEST(DeclaredType, CutsTextsToFitAPageAndRefusesOtherValues) {
   FieldReader reader;
   const std::span<const FieldValue> fields = reader.fields(type.make({path, "b"}));
   ASSERT_EQ(fields.size(), 2);
-  EXPECT_EQ(fields[0].text, path.substr(0, 1750));
+  EXPECT_EQ(fields[0].text, path.substr(0, 3499));
   EXPECT_EQ(fields[1].text, "b");
   EXPECT_THROW(type.make({"a"}), std::logic_error);
   EXPECT_THROW(type.make({"a", std::uint64_t{1}}), std::logic_error);

@@ -7,6 +7,22 @@
 #include <stdexcept>
 
 namespace waitscope {
+namespace {
+
+/// The length to which texts are cut so that together they fit: only the longest ones lose anything.
+std::size_t longest_text_that_fits(std::span<const DeclaredType::Value> values) {
+  constexpr std::size_t text_bytes = 3500;
+  for (std::size_t longest = text_bytes;;) {
+    std::size_t sum = 0;
+    for (const DeclaredType::Value& value : values) {
+      if (const auto* text = std::get_if<std::string_view>(&value)) sum += std::min(text->size(), longest);
+    }
+    if (sum <= text_bytes) return longest;
+    longest -= std::clamp<std::size_t>((sum - text_bytes) / values.size(), 1, longest);
+  }
+}
+
+}  // namespace
 
 DeclaredType::DeclaredType(std::uint32_t index, std::string name, const std::vector<Field>& fields)
     : type_{.index = index, .system = "waitscope", .name = std::move(name)} {
@@ -23,17 +39,16 @@ DeclaredType::DeclaredType(std::uint32_t index, std::string name, const std::vec
 }
 
 TypedEvent DeclaredType::make(std::span<const Value> values) {
-  constexpr std::size_t text_bytes = 3500;
   const auto is_text = [](const Value& value) { return std::holds_alternative<std::string_view>(value); };
   if (!std::ranges::equal(values, fields_, {}, is_text, &TracepointField::is_string)) {
     throw std::logic_error("the values of " + type_.name + " do not match its fields");
   }
   record_.assign(fields_.empty() ? common_field_bytes : fields_.back().offset + fields_.back().size, '\0');
-  const auto texts = static_cast<std::size_t>(std::ranges::count_if(values, is_text));
+  const std::size_t longest = longest_text_that_fits(values);
   const TracepointField* field = fields_.data();
   for (const Value& value : values) {
     if (const auto* text = std::get_if<std::string_view>(&value)) {
-      append_dynamic_string(record_, field->offset, text->substr(0, text_bytes / texts));
+      append_dynamic_string(record_, field->offset, text->substr(0, longest));
     } else {
       std::visit([&](const auto& number) { std::memcpy(&record_[field->offset], &number, field->size); }, value);
     }
