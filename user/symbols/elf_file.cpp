@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <fmt/core.h>
 #include <gelf.h>
+#include <lzma.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -13,6 +14,8 @@
 
 #include "model/stack.hpp"
 #include "symbols/demangle.hpp"
+#include "symbols/elf_sections.hpp"
+#include "symbols/go_table.hpp"
 #include "symbols/unwind_tables.hpp"
 
 namespace waitscope {
@@ -68,6 +71,48 @@ std::span<const Elf64_Sym> wide_symbols_in(Elf* elf, const Elf_Data* data) {
   return {static_cast<const Elf64_Sym*>(data->d_buf), data->d_size / sizeof(Elf64_Sym)};
 }
 
+void visit_functions_of(Elf* elf, std::optional<std::uint64_t> near,
+                        const std::function<void(const FunctionSymbol&)>& visit) {
+  for (const auto& [section, table] : symbol_tables_of(elf)) {
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    const std::span<const Elf64_Sym> wide = near ? wide_symbols_in(elf, data) : std::span<const Elf64_Sym>();
+    const auto is_far = [&](const Elf64_Sym& other) {
+      return *near - other.st_value >= std::max(other.st_size, max_unsized_symbol_bytes);
+    };
+    for (std::size_t i = 0;; ++i) {
+      while (i < wide.size() && is_far(wide[i])) ++i;
+      if (gelf_getsym(data, static_cast<int>(i), &symbol) == nullptr) break;
+      const auto type = static_cast<std::uint8_t>(GELF_ST_TYPE(symbol.st_info));
+      if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
+      const auto section_end = end_of_code_section(elf, symbol.st_shndx);
+      const char* name = section_end ? elf_strptr(elf, table.sh_link, symbol.st_name) : nullptr;
+      // On arm64, $x and $d mark where code and data start.
+      if (name == nullptr || *name == '\0' || (type == STT_NOTYPE && (*name == '$' || *name == '.'))) continue;
+      visit({name, symbol.st_value, symbol.st_size, *section_end, type,
+             static_cast<std::uint8_t>(GELF_ST_BIND(symbol.st_info)), table.sh_type == SHT_DYNSYM});
+    }
+  }
+}
+
+/// Empty if it is damaged, or longer than `max_bytes`.
+std::string unpacked_xz(std::string_view packed, std::size_t max_bytes) {
+  lzma_stream stream{};
+  lzma_ret result = lzma_stream_decoder(&stream, UINT64_MAX, 0);
+  stream.next_in = reinterpret_cast<const std::uint8_t*>(packed.data());
+  stream.avail_in = packed.size();
+  std::string bytes;
+  while (result == LZMA_OK && bytes.size() < max_bytes) {
+    stream.avail_out = 64 << 10;
+    bytes.resize(stream.total_out + stream.avail_out);
+    stream.next_out = reinterpret_cast<std::uint8_t*>(&bytes[stream.total_out]);
+    result = lzma_code(&stream, LZMA_FINISH);
+  }
+  bytes.resize(stream.total_out);
+  lzma_end(&stream);
+  return result == LZMA_STREAM_END ? std::move(bytes) : std::string();
+}
+
 }  // namespace
 
 ElfFile::ElfFile(Fd file, Appetite appetite) : file_(std::move(file)), appetite_(appetite) {
@@ -77,6 +122,7 @@ ElfFile::ElfFile(Fd file, Appetite appetite) : file_(std::move(file)), appetite_
 
 ElfFile::~ElfFile() {
   tables_.reset();
+  elf_end(embedded_);
   elf_end(elf_);
 }
 
@@ -112,31 +158,36 @@ std::uint32_t ElfFile::crc() const {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
 }
 
+const GoTable* ElfFile::go_table() {
+  if (!go_table_) go_table_ = GoTable::open(elf_);
+  return go_table_->get();
+}
+
+Elf* ElfFile::embedded_symbols() {
+  if (embedded_bytes_) return embedded_;
+  std::string& bytes = embedded_bytes_.emplace();
+  if (const auto packed = section_ending_in(elf_, ".gnu_debugdata")) {
+    bytes = unpacked_xz(packed->bytes, appetite_ == Appetite::small ? 4 << 20 : 128 << 20);
+    embedded_ = elf_memory(bytes.data(), bytes.size());
+  }
+  return embedded_;
+}
+
+void ElfFile::visit_functions(std::optional<std::uint64_t> near,
+                              const std::function<void(const FunctionSymbol&)>& visit) {
+  visit_functions_of(elf_, near, visit);
+  visit_functions_of(embedded_symbols(), near, visit);
+}
+
 void ElfFile::read_symbols(std::optional<std::uint64_t> near) {
   auto& symbols = symbols_.emplace();
-  for (const auto& [section, table] : symbol_tables_of(elf_)) {
-    Elf_Data* data = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    const std::span<const Elf64_Sym> wide = near ? wide_symbols_in(elf_, data) : std::span<const Elf64_Sym>();
-    const auto is_far = [&](const Elf64_Sym& other) {
-      return *near - other.st_value >= std::max(other.st_size, max_unsized_symbol_bytes);
-    };
-    for (std::size_t i = 0;; ++i) {
-      while (i < wide.size() && is_far(wide[i])) ++i;
-      if (gelf_getsym(data, static_cast<int>(i), &symbol) == nullptr) break;
-      const int type = GELF_ST_TYPE(symbol.st_info);
-      if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) continue;
-      // Among the exported symbols alone, the next one says nothing about where this one ends.
-      if (symbol.st_size == 0 && table.sh_type == SHT_DYNSYM) continue;
-      const auto section_end = end_of_code_section(elf_, symbol.st_shndx);
-      const char* name = section_end ? elf_strptr(elf_, table.sh_link, symbol.st_name) : nullptr;
-      // On arm64, $x and $d mark where code and data start.
-      if (name == nullptr || *name == '\0' || (type == STT_NOTYPE && (*name == '$' || *name == '.'))) continue;
-      const bool sized = symbol.st_size != 0;
-      symbols.push_back({symbol.st_value, sized ? symbol.st_value + symbol.st_size : *section_end, name, sized,
-                         GELF_ST_BIND(symbol.st_info) == STB_LOCAL});
-    }
-  }
+  visit_functions(near, [&](const FunctionSymbol& symbol) {
+    const bool sized = symbol.size != 0;
+    // Among the exported symbols alone, the next one says nothing about where this one ends.
+    if (!sized && symbol.is_dynamic) return;
+    symbols.push_back({symbol.start, sized ? symbol.start + symbol.size : symbol.section_end, symbol.name.data(), sized,
+                       symbol.binding == STB_LOCAL});
+  });
   std::ranges::sort(symbols, {}, &Symbol::start);
 }
 
@@ -155,7 +206,9 @@ std::string ElfFile::name_at(std::uint64_t address) {
     if (address >= symbol.end || (!symbol.sized && symbol.start != after[-1].start)) continue;
     if (best == nullptr || rank(symbol) < rank(*best)) best = &symbol;
   }
-  return best != nullptr ? demangle(std::string(without_version(best->name))) : std::string();
+  if (best != nullptr) return demangle(std::string(without_version(best->name)));
+  const auto function = go_table() != nullptr ? go_table()->function_at(address) : std::nullopt;
+  return function ? std::string(function->name.substr(0, max_frame_text_bytes)) : std::string();
 }
 
 // Few variables are ever asked for, so they get no index.

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <memory>
 #include <span>
-#include <string_view>
 #include <utility>
 
+#include "symbols/elf_sections.hpp"
 #include "symbols/unwinding.hpp"
 
 namespace waitscope {
@@ -21,23 +21,12 @@ constexpr int own_elf_machine = EM_AARCH64;
 constexpr int own_elf_machine = EM_X86_64;
 #endif
 
-bool has_section(Elf* elf, std::string_view ending) {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(elf, &names) != 0) return false;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-    GElf_Shdr header;
-    const char* name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : nullptr;
-    if (name != nullptr && std::string_view(name).ends_with(ending) && header.sh_type != SHT_NOBITS) return true;
-  }
-  return false;
-}
-
 /// libdw overlooks an index that follows its table among the sections, as gold puts it, and then reads the whole table
 /// into a tree. Where sections have no names, it finds the index among the segments.
 Dwarf_CFI* open_eh_frame(Elf* elf) {
   // The header starts libelf's private mapping of the file.
   Elf64_Ehdr* header = elf64_getehdr(elf);
-  if (!has_section(elf, ".eh_frame_hdr") || mprotect(header, sizeof(*header), PROT_READ | PROT_WRITE) != 0) {
+  if (!section_ending_in(elf, ".eh_frame_hdr") || mprotect(header, sizeof(*header), PROT_READ | PROT_WRITE) != 0) {
     return dwarf_getcfi_elf(elf);
   }
   const Elf64_Half names = std::exchange(header->e_shstrndx, SHN_UNDEF);
@@ -97,7 +86,7 @@ UnwindTables::UnwindTables(Elf* elf, Appetite appetite) : elf_(elf) {
   if (gelf_getehdr(elf, &header) == nullptr) return;
   if (header.e_machine != own_elf_machine || gelf_getclass(elf) != ELFCLASS64) return;
   eh_frame_ = open_eh_frame(elf);
-  debug_frame_unread_ = appetite == Appetite::large && has_section(elf, "debug_frame");
+  debug_frame_unread_ = appetite == Appetite::large && section_ending_in(elf, "debug_frame");
 }
 
 UnwindTables::~UnwindTables() {
