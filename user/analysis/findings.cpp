@@ -6,6 +6,7 @@
 #include <iterator>
 #include <utility>
 
+#include "analysis/findings_functions.hpp"
 #include "analysis/findings_problem.hpp"
 #include "analysis/findings_summary.hpp"
 #include "analysis/thresholds.hpp"
@@ -90,7 +91,7 @@ Findings concluded(std::vector<Finding> list, const Snapshot* waits, const Snaps
   if (main.outside_children > 0) {
     findings.summary.push_back("Not judged: " + outside_children_text(main.outside_children) + ".");
   }
-  add_verdict(waits, calls, findings);
+  main.kind->has_functions ? add_function_summary(main, findings) : add_verdict(waits, calls, findings);
   return findings;
 }
 
@@ -136,7 +137,8 @@ Findings diagnose(const Snapshot& snapshot, bool command_running) {
   if (snapshot.kind->has_causes) {
     return concluded(rank_problems(wait_problems(snapshot)), &snapshot, nullptr, command_running);
   }
-  return concluded(rank_problems(call_problems(snapshot)), nullptr, &snapshot, command_running);
+  const auto problems_of = snapshot.kind->has_functions ? function_problems : call_problems;
+  return concluded(rank_problems(problems_of(snapshot)), nullptr, &snapshot, command_running);
 }
 
 Findings diagnose(const RecordingReport& report) {

@@ -190,6 +190,8 @@ std::string command_summary(const Snapshot& snapshot, bool command_running) {
                      : covers_command(scope, snapshot.lost) ? name + " took "
                                                             : "The trace of " + name + " lasts ";
   text += format_duration(snapshot.duration_ns) + ".";
+  // Functions call each other, so their times do not add up.
+  if (snapshot.kind->has_functions) return text;
   if (!follows_command(scope) || !scope.cpus.empty() || !snapshot.facts.sees_sleeps()) return text;
   const StateTimes time_ns = times_of(snapshot, snapshot.total());
   const auto time = [&](thread_state state) { return format_duration(time_ns[state]); };

@@ -62,6 +62,9 @@ inline constexpr std::uint64_t slow_call_waiting_ns = 100'000;
 /// Many quick calls dilute an average, so it is also enough that long calls waited for this much of the run.
 inline constexpr double long_calls_waiting_share_of_duration = 0.10;
 
+/// A function gets a finding if one kind of delay takes this share of the time in its calls.
+inline constexpr double delayed_share_of_calls = 0.25;
+
 /// A run is not healthy if the time that is not judged reaches `least_ns`, or this share of a short run.
 inline constexpr double unjudged_share = 0.10;
 

@@ -62,8 +62,9 @@ UsageError stray_word(const Command& command, const std::string& word) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {why_command(),     sched_command(),  syscalls_command(), top_command(),   stacks_command(), record_command(),
-          convert_command(), replay_command(), report_command(),   serve_command(), doctor_command()};
+  return {why_command(),    sched_command(),  syscalls_command(), functions_command(),
+          top_command(),    stacks_command(), record_command(),   convert_command(),
+          replay_command(), report_command(), serve_command(),    doctor_command()};
 }
 
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
@@ -72,14 +73,18 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
 
   // In `sched make -j8` the mistake is the missing "--", not the flag.
   const bool takes_file = !command.operand.empty();
-  if (!takes_file && !words.empty() && !words[0].starts_with('-')) throw stray_word(command, words[0]);
+  const bool takes_targets = !command.targets.empty();
+  if (!takes_file && !takes_targets && !words.empty() && !words[0].starts_with('-'))
+    throw stray_word(command, words[0]);
   Arguments arguments = parse_flags(flags, {words.begin(), dashes}, fmt::format("waitscope {} --help", command.name));
   if (takes_file) {
     if (dashes != words.end()) arguments.operands.insert(arguments.operands.end(), dashes + 1, words.end());
     if (arguments.operands.size() > 1) throw stray_word(command, arguments.operands[1]);
     return arguments;
   }
-  if (!arguments.operands.empty()) throw stray_word(command, arguments.operands[0]);
+  for (const std::string& word : arguments.operands) {
+    if (!takes_targets || word.ends_with(".wscope")) throw stray_word(command, word);
+  }
   if (dashes != words.end()) {
     arguments.command.assign(dashes + 1, words.end());
     if (arguments.command.empty()) throw UsageError("no command follows --", "name one, as in: -- make -j8");

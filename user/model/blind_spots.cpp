@@ -34,6 +34,10 @@ std::vector<std::string> blind_spots_of(const Facts& facts, bool of_waits, bool 
 }  // namespace
 
 std::vector<std::string> blind_spots(const Facts& facts, const TableKind* kind) {
+  if (kind->has_functions) {
+    if (facts.reasons) return {};
+    return {"this source has no reasons, so time off the CPU goes only by its state"};
+  }
   return blind_spots_of(facts, kind->has_causes, kind->has_calls);
 }
 

@@ -23,8 +23,9 @@ CutCalls& CutCalls::operator+=(const CutCalls& other) {
 }
 
 void CutCalls::rank(CutCall call) {
-  const auto alike = std::ranges::find_if(
-      longest, [&](const CutCall& other) { return other.call == call.call && other.task.comm == call.task.comm; });
+  const auto alike = std::ranges::find_if(longest, [&](const CutCall& other) {
+    return other.call == call.call && other.function == call.function && other.task.comm == call.task.comm;
+  });
   if (alike != longest.end()) {
     call.threads = alike->threads += call.threads;
     if (alike->ns >= call.ns) return;

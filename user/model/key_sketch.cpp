@@ -21,9 +21,11 @@ struct SketchMark {
 
 SketchMark mark_of(const RowKey& key) {
   const Syscall call = key.syscall.value_or(Syscall{});
-  const std::size_t hash = std::hash<std::string>{}(
-      fmt::format("{} {} {} {} {} {} {}", key.pid.value_or(0), key.tid.value_or(0), key.cpu.value_or(0),
-                  static_cast<int>(call.abi), call.number, key.comm.value_or(""), key.cgroup.value_or("")));
+  std::string text = fmt::format("{} {} {} {} {} {} {} {}", key.pid.value_or(0), key.tid.value_or(0),
+                                 key.cpu.value_or(0), static_cast<int>(call.abi), call.number, key.comm.value_or(""),
+                                 key.cgroup.value_or(""), key.function.value_or(""));
+  for (const CallField& field : key.fields) text += fmt::format(" {} {}", field.value.bits, field.value.text);
+  const std::size_t hash = std::hash<std::string>{}(text);
   const auto bit = [&](unsigned shift) { return std::uint64_t{1} << ((hash >> shift) % 64); };
   return {hash % sketch_words, bit(32) | bit(40) | bit(48)};
 }

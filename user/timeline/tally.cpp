@@ -18,7 +18,8 @@ void drop_quiet_rows(Snapshot& snapshot) {
   const bool keeps_sleepers = snapshot.scope.names_tasks();
   std::erase_if(snapshot.rows, [&](const auto& entry) {
     const Row& row = entry.second;
-    return row.histogram.count() == 0 && row.busy_ns() == 0 && (!keeps_sleepers || row.time_ns == StateTimes{});
+    return row.histogram.count() + row.never_returned + row.untimed == 0 && row.busy_ns() == 0 &&
+           (!keeps_sleepers || row.time_ns == StateTimes{});
   });
 }
 

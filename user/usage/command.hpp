@@ -25,6 +25,7 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   std::string_view operand;  // the file that it takes in place of CMD, as help shows it; or empty
+  std::string_view targets;  // likewise, the words that it takes beside CMD
   std::vector<FlagGroup> groups;
   std::vector<Example> examples;
   /// Throws if it fails.

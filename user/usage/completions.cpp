@@ -173,6 +173,11 @@ std::string zsh_flags(const std::vector<Flag>& flags, std::string_view prefix) {
   return text;
 }
 
+std::string_view zsh_operands(const Command& command) {
+  if (!command.targets.empty()) return " \\\n        '*:target: '";
+  return command.operand.empty() ? "" : " \\\n        '1:recording:_files'";
+}
+
 }  // namespace
 
 std::string bash_completion(const std::vector<Command>& commands) {
@@ -214,9 +219,8 @@ std::string zsh_completion(const std::vector<Command>& commands) {
     help | -h | --help | --generate) _describe command subcommands ;;
 )script";
   for (const Command& command : commands) {
-    script +=
-        fmt::format("    {})\n      _arguments -s{}{}\n      ;;\n", command.name, zsh_flags(flags_of(command), "*"),
-                    command.operand.empty() ? "" : " \\\n        '1:recording:_files'");
+    script += fmt::format("    {})\n      _arguments -s{}{}\n      ;;\n", command.name,
+                          zsh_flags(flags_of(command), "*"), zsh_operands(command));
   }
   return script += zsh_closing;
 }

@@ -55,7 +55,7 @@ bool runs_commands(const Command& command) { return std::ranges::count(flags_of(
 
 std::string program_help(const std::vector<Command>& commands) {
   std::string text = fmt::format("waitscope: why did this thread wait?\n\nUsage: {}\n\nCommands:\n", program_usage);
-  for (const Command& command : commands) text += fmt::format("  {:10}{}\n", command.name, command.summary);
+  for (const Command& command : commands) text += fmt::format("  {:11}{}\n", command.name, command.summary);
   text += "\nExamples:\n";
   for (const Command& command : commands) text += describe_example(command.examples.front());
   text += "\nIn place of a command:\n";
@@ -64,7 +64,8 @@ std::string program_help(const std::vector<Command>& commands) {
 }
 
 std::string usage_line(const Command& command) {
-  const std::string line = fmt::format("waitscope {} [FLAGS]", command.name);
+  const std::string line =
+      fmt::format("waitscope {} [FLAGS]{}{}", command.name, command.targets.empty() ? "" : " ", command.targets);
   if (!command.operand.empty()) return fmt::format("{} {}", line, command.operand);
   return runs_commands(command) ? line + " [-- CMD...]" : line;
 }

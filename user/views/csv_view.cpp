@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "views/csv_line.hpp"
 #include "views/figures.hpp"
+#include "views/functions/function_data.hpp"
 
 namespace waitscope {
 namespace {
@@ -15,7 +16,7 @@ void add_row_cells(CsvLine& line, const Row& row, const Snapshot& snapshot) {
   for (const NamedFigure& figure : scalar_figures(row, snapshot.kind, snapshot.facts)) {
     line.add_figure(figure.name, figure.value);
   }
-  for (const NamedFigure& state : state_figures(row.time_ns, snapshot.facts)) {
+  for (const NamedFigure& state : state_figures(row.time_ns, facts_of_row(row, snapshot.kind, snapshot.facts))) {
     line.add_figure(fmt::format("time_{}_ns", state.name), state.value);
   }
   if (!snapshot.kind->has_causes) return;
@@ -32,6 +33,7 @@ void add_snapshot_cells(CsvLine& line, const Snapshot& snapshot, bool is_span) {
     add("pending_count", snapshot.pending.count);
     add("pending_oldest_ns", snapshot.pending.oldest.empty() ? Figure() : snapshot.pending.oldest.front().ns);
   }
+  if (snapshot.kind->has_functions) add("unreturned_count", snapshot.open_calls.count);
   add("lost", snapshot.lost.total());
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
     add(fmt::format("lost_{}", loss_names[reason]), snapshot.lost.counts[reason]);
@@ -40,14 +42,20 @@ void add_snapshot_cells(CsvLine& line, const Snapshot& snapshot, bool is_span) {
 
 class CsvView final : public TableView {
  public:
-  CsvView(const Snapshot& settings, SortKey sort) : settings_(settings.blank()), sort_(sort) {}
+  CsvView(const Snapshot& settings, const ViewOptions& options)
+      : settings_(settings.blank()), sort_(options.sort), labels_(options.field_labels) {
+    // Whatever the rows are, a slow call's line tells which call it was.
+    if (settings_.kind->has_functions)
+      settings_.by.keys.insert(settings_.by.keys.end(), {GroupKey::function, GroupKey::field});
+  }
 
   void snapshot(const Snapshot& snapshot, const Findings& /*findings*/, std::string& out) override {
     write_header(out);
-    for (const KeyedRow* row : sorted_rows(snapshot, sort_)) out += line_of(snapshot, *row, false).cells();
-    // Losses and starved threads need a line to stand on.
-    if (snapshot.rows.empty() && (snapshot.lost.total() > 0 || snapshot.pending.count > 0)) {
-      out += line_of(snapshot, {}, false).cells();
+    for (const KeyedRow* row : sorted_rows(snapshot, sort_)) out += line_of(snapshot, *row).cells();
+    // Losses, starved threads and stuck functions need a line to stand on.
+    const bool has_open_functions = snapshot.kind->has_functions && snapshot.open_calls.count > 0;
+    if (snapshot.rows.empty() && (snapshot.lost.total() > 0 || snapshot.pending.count > 0 || has_open_functions)) {
+      out += line_of(snapshot, {}).cells();
     }
   }
 
@@ -55,16 +63,19 @@ class CsvView final : public TableView {
     write_header(out);
     settings_.end_unix_ns = span.end_unix_ns;
     settings_.owners = span.owners;
-    out += line_of(settings_, {key_of(span, settings_.by), row_of(span)}, true).cells();
+    out += line_of(settings_, {key_of(span, settings_.by), row_of(span)}, &span).cells();
   }
 
  private:
-  static CsvLine line_of(const Snapshot& snapshot, const KeyedRow& row, bool is_span) {
+  CsvLine line_of(const Snapshot& snapshot, const KeyedRow& row, const SlowSpan* span = nullptr) const {
+    const bool is_span = span != nullptr;
     CsvLine line;
     line.add("time", snapshot.end_unix_ns ? format_iso_time(*snapshot.end_unix_ns) : "");
     is_span ? line.add("final", "") : line.add_flag("final", snapshot.final);
-    add_key_cells(line, row.first, snapshot.by);
+    add_key_cells(line, row.first, settings_.by);
+    add_field_cells(line, row.first.fields, labels_);
     add_row_cells(line, row.second, snapshot);
+    if (snapshot.kind->has_functions) add_function_cells(line, row.second, snapshot.facts, span);
     line.add_flag("overflow", row.first.overflow);
     line.add("kind", is_span ? snapshot.kind->slow_key : snapshot.kind->key);
     add_snapshot_cells(line, snapshot, is_span);
@@ -74,12 +85,13 @@ class CsvView final : public TableView {
   }
 
   void write_header(std::string& out) {
-    if (!has_header_) out += line_of(settings_, {}, false).header();
+    if (!has_header_) out += line_of(settings_, {}).header();
     has_header_ = true;
   }
 
   Snapshot settings_;
   SortKey sort_;
+  std::vector<std::string> labels_;
   bool has_header_ = false;
 };
 
@@ -92,7 +104,8 @@ void add_key_cells(CsvLine& line, const RowKey& key, const Grouping& by) {
     } else if (const auto* text = std::get_if<std::string>(&field.value)) {
       line.add(field.name, csv_text(*text));
     } else {
-      const bool holds_names = field.name == "comm" || field.name == "cgroup" || field.name == "syscall";
+      const bool holds_names =
+          field.name == "comm" || field.name == "cgroup" || field.name == "syscall" || field.name == "function";
       line.add(field.name, key.overflow && holds_names ? "(overflow)" : "");
     }
   }
@@ -102,8 +115,8 @@ void add_name_cell(CsvLine& line, const RowKey& key, const Grouping& by, const O
   if (by.has(GroupKey::cgroup)) line.add("cgroup_name", csv_text(owners.name_of(key.cgroup.value_or(""))));
 }
 
-std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, SortKey sort) {
-  return std::make_unique<CsvView>(settings, sort);
+std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, const ViewOptions& options) {
+  return std::make_unique<CsvView>(settings, options);
 }
 
 }  // namespace waitscope

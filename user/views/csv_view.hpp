@@ -8,7 +8,7 @@
 namespace waitscope {
 
 /// A header, then a line per row and snapshot, or per slow span.
-std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, SortKey sort);
+std::unique_ptr<TableView> make_csv_view(const Snapshot& settings, const ViewOptions& options);
 
 void add_key_cells(CsvLine& line, const RowKey& key, const Grouping& by);
 /// `cgroup_name`, if the key has a cgroup. It comes last, so that no other column depends on it.

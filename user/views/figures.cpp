@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "model/function_rows.hpp"
+
 namespace waitscope {
 namespace {
 
@@ -21,6 +23,16 @@ KeyField key_field(std::string_view name, const std::optional<Value>& value) {
 
 Figure duration_figure(const Snapshot& snapshot) {
   return figure_if(snapshot.facts.times || snapshot.duration_ns > 0, snapshot.duration_ns);
+}
+
+Facts facts_of_calls(const Row& row, Facts facts) {
+  facts.switches = facts.wakeups = true;
+  facts.times = row.instants == 0 || timed_calls_of(row) > 0;
+  return facts;
+}
+
+Facts facts_of_row(const Row& row, const TableKind* kind, const Facts& facts) {
+  return kind->has_functions ? facts_of_calls(row, facts) : facts;
 }
 
 std::array<NamedFigure, STATE_COUNT> state_figures(const StateTimes& time_ns, const Facts& facts) {
@@ -55,11 +67,13 @@ std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, c
   const Histogram& histogram = row.histogram;
   std::vector<NamedFigure> figures = {{"count", histogram.count()}};
   const auto add_time = [&](std::string_view name, Figure ns) {
-    figures.push_back({name, figure_if(facts.times, ns)});
+    // Beside calls with a length, those without one would distort all but these two.
+    const bool holds = row.instants == 0 || name == "sum_ns" || name == "max_ns";
+    figures.push_back({name, figure_if(facts_of_row(row, kind, facts).times && holds, ns)});
   };
   add_time("sum_ns", histogram.sum_ns());
   add_time("mean_ns", histogram.mean_ns());
-  if (kind->has_calls) add_time("min_ns", histogram.min_ns());
+  if (!kind->has_causes) add_time("min_ns", histogram.min_ns());
   add_time("max_ns", histogram.max_ns());
   add_time("p50_ns", histogram.percentile_ns(500));
   add_time("p90_ns", histogram.percentile_ns(900));
@@ -68,6 +82,11 @@ std::vector<NamedFigure> scalar_figures(const Row& row, const TableKind* kind, c
   if (kind->has_calls) {
     figures.push_back({"errors", row.errors});
     figures.push_back({"restarts", row.restarts});
+  }
+  if (kind->has_functions) {
+    figures.push_back({"never_returned", row.never_returned});
+    figures.push_back({"untimed", row.untimed});
+    figures.push_back({"instants", row.instants});
   }
   return figures;
 }
@@ -93,12 +112,18 @@ std::vector<KeyField> key_fields(const RowKey& key, const Grouping& by) {
     fields.push_back(name);
     fields.push_back(abi);
   }
+  if (by.has(GroupKey::function)) fields.push_back(key_field("function", key.function));
   return fields;
 }
 
 Row row_of(const SlowSpan& span) {
   Row row;
   row.histogram.add(span.ns);
+  if (span.function) {
+    row.time_ns = span.function->time_ns;
+    row.reasons_ns.assign(span.function->reasons_ns.begin(), span.function->reasons_ns.end());
+    return row;
+  }
   if (span.kind->has_calls) {
     row.time_ns = span.time_ns;
     row.add_error_code(span.error_code, 1);
@@ -112,6 +137,7 @@ Row row_of(const SlowSpan& span) {
 }
 
 RowKey key_of(const SlowSpan& span, const Grouping& by) {
+  if (span.function) return function_row_key(by, span.task, span.cpu, *span.function);
   return make_key(by, span.task, span.cpu, span.kind->has_calls ? std::optional(span.call) : std::nullopt);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "model/histogram.hpp"
 #include "model/snapshot.hpp"
@@ -14,6 +15,7 @@ TextLines histogram_lines(const Histogram& histogram, const TableKind* kind, con
                           std::size_t max_bars = 12);
 
 inline constexpr std::size_t sparkline_width = 22;
+inline constexpr std::string_view sparkline_title = "1 us     1 ms      1 s";
 
 /// A character per doubling from 1 us to 1 s, and one for all above, as high as its count. Nothing else is blank.
 std::string sparkline(const Histogram& histogram, bool blocks);

@@ -5,6 +5,7 @@
 #include "abi/call_text.hpp"
 #include "base/units.hpp"
 #include "views/figures.hpp"
+#include "views/functions/function_data.hpp"
 #include "views/row_text.hpp"
 #include "views/stack_json.hpp"
 
@@ -17,6 +18,7 @@ constexpr int json_schema = 1;
 Grouping span_grouping(const TableKind* kind) {
   Grouping by{{GroupKey::thread, GroupKey::cgroup, GroupKey::cpu}};
   if (kind->has_calls) by.keys.push_back(GroupKey::syscall);
+  if (kind->has_functions) by.keys.insert(by.keys.end(), {GroupKey::function, GroupKey::field});
   return by;
 }
 
@@ -49,13 +51,19 @@ void write_states(JsonWriter& json, const Row& row, const Facts& facts) {
   json.key("time_ns").object([&] { write_figures(json, state_figures(row.time_ns, facts)); });
 }
 
+void write_function_times(JsonWriter& json, const Row& row, const Facts& facts) {
+  write_states(json, row, facts_of_calls(row, facts));
+  json.key("reasons_ns").object([&] { write_figures(json, call_reason_figures(row, facts)); });
+}
+
 void write_row(JsonWriter& json, const KeyedRow& keyed, const Snapshot& snapshot) {
   const Row& row = keyed.second;
   write_key(json, keyed.first, snapshot.by, snapshot.owners);
   json.key("partial").value(row.partial);
   write_figures(json, scalar_figures(row, snapshot.kind, snapshot.facts));
   json.key("buckets");
-  snapshot.facts.times ? write_buckets(json, row.histogram) : json.null();
+  snapshot.facts.times&& row.instants == 0 ? write_buckets(json, row.histogram) : json.null();
+  if (snapshot.kind->has_functions) return write_function_times(json, row, snapshot.facts);
   write_states(json, row, snapshot.facts);
   if (snapshot.kind->has_causes) {
     write_causes(json, row, snapshot.facts, snapshot.owners);
@@ -86,7 +94,7 @@ void write_heading(JsonWriter& json, const Snapshot& snapshot) {
   write_losses(json, snapshot.lost);
   json.key("pending");
   snapshot.kind->has_causes ? write_pending(json, snapshot) : json.null();
-  if (snapshot.kind->has_calls) write_open_calls(json.key("unreturned"), snapshot);
+  if (!snapshot.kind->has_causes) write_open_calls(json.key("unreturned"), snapshot);
 }
 
 void write_call(JsonWriter& json, const SlowSpan& span) {
@@ -161,7 +169,9 @@ void write_key(JsonWriter& json, const RowKey& key, const Grouping& by, const Ow
       return;
     }
     for (const KeyField& field : key_fields(key, by)) json.key(field.name).value(field.value);
+    if (by.has(GroupKey::field)) write_call_fields(json.key("fields"), key.fields);
   });
+  if (by.has(GroupKey::field)) write_null_fields(json.key("null_fields"), key.fields);
   if (by.has(GroupKey::cgroup)) json.key("cgroup_name").text_or_null(owners.name_of(key.cgroup.value_or("")));
 }
 
@@ -235,18 +245,21 @@ void write_pending(JsonWriter& json, const Snapshot& waits) {
 
 void write_open_calls(JsonWriter& json, const Snapshot& calls) {
   if (!calls.facts.times) return json.null();
+  const bool sees_sleeps = facts_of_row({}, calls.kind, calls.facts).sees_sleeps();
   const auto write_times = [&](const auto& times) {
-    json.key("blocked_ns").value(calls.facts.sees_sleeps() ? Figure(times.blocked_ns) : Figure());
-    json.key("asleep_ns").value(calls.facts.sees_sleeps() ? Figure(times.asleep_ns) : Figure());
+    json.key("blocked_ns").value(sees_sleeps ? Figure(times.blocked_ns) : Figure());
+    json.key("asleep_ns").value(sees_sleeps ? Figure(times.asleep_ns) : Figure());
   };
-  const Grouping by{{GroupKey::thread, GroupKey::cgroup, GroupKey::syscall}};
+  const Grouping by{{GroupKey::thread, GroupKey::cgroup, calls.kind->usual_key}};
   json.object([&] {
     json.key("count").value(calls.open_calls.count);
     write_times(calls.open_calls);
     json.key("longest").array([&] {
       for (const CutCall& cut : calls.open_calls.longest) {
         json.object([&] {
-          write_key(json, make_key(by, cut.task, std::nullopt, cut.call), by, calls.owners);
+          RowKey key = make_key(by, cut.task, std::nullopt, cut.call);
+          if (calls.kind->has_functions) key.function = cut.function;
+          write_key(json, key, by, calls.owners);
           json.key("ns").value(cut.ns);
           write_times(cut);
           json.key("inherited").value(cut.is_inherited);
@@ -299,6 +312,14 @@ void write_span(JsonWriter& json, const SlowSpan& span, const Facts& facts) {
   json.key("ns").value(span.ns);
   if (span.kind->has_causes) {
     write_causes(json, row_of(span), facts, span.owners);
+    return;
+  }
+  if (span.function) {
+    json.key("outcome").value(call_outcome_names.at(static_cast<std::size_t>(span.function->outcome)));
+    write_function_times(json, row_of(span), facts);
+    write_reason(json, span.reason, span.on, span.owners);
+    write_stack_or_null(json.key("stack"), span.stack);
+    write_chain(json.key("chain"), span.chain, span.owners);
     return;
   }
   write_call(json, span);

@@ -53,13 +53,14 @@ class JsonWriter {
   /// For text where empty means unknown.
   void text_or_null(std::string_view text) { text.empty() ? null() : value(text); }
 
- private:
+  /// For a number or a boolean that is already spelled as JSON has it.
   void literal(std::string_view text) {
     if (needs_comma_) out_ += ", ";
     out_ += text;
     needs_comma_ = true;
   }
 
+ private:
   void enclose(char open, const std::invocable auto& content, char close) {
     literal({&open, 1});
     needs_comma_ = false;

@@ -29,36 +29,6 @@ std::string syscall_cell(Syscall call) {
   return is_32_bit ? fmt::format("{} ({})", syscall_name(call), abi_name(call.abi)) : syscall_name(call);
 }
 
-std::vector<TextColumn> key_columns(const Grouping& by) {
-  std::vector<TextColumn> columns;
-  if (by.has(GroupKey::syscall)) columns.push_back({"SYSCALL", true, 0, 15, 15});
-  if (by.has_comm()) columns.push_back({"COMM", true, 0, 15, 15});
-  // Beside a tid, the pid is the first thing that can be spared.
-  if (by.has_pid()) columns.push_back({"PID", false, by.has_tid() ? 9 : 0});
-  if (by.has_tid()) columns.push_back({"TID"});
-  if (by.has(GroupKey::cgroup))
-    columns.push_back({.title = "CGROUP", .left = true, .cut_width = 25, .cuts_middle = true});
-  if (by.has(GroupKey::cpu)) columns.push_back({"CPU"});
-  if (columns.empty()) columns.push_back({"", true});
-  return columns;
-}
-
-Cells key_cells(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
-  const std::string unknown(not_known);
-  Cells cells;
-  if (by.has(GroupKey::syscall)) cells.push_back(key.syscall ? syscall_cell(*key.syscall) : unknown);
-  if (by.has_comm()) cells.push_back(key.comm ? terminal_safe(*key.comm) : unknown);
-  if (by.has_pid()) cells.push_back(number_cell(key.pid));
-  if (by.has_tid()) cells.push_back(number_cell(key.tid));
-  if (by.has(GroupKey::cgroup)) {
-    cells.push_back(key.cgroup ? terminal_safe(owners.label(*key.cgroup, longest_cgroup_cell)) : unknown);
-  }
-  if (by.has(GroupKey::cpu)) cells.push_back(number_cell(key.cpu));
-  if (cells.empty()) cells.emplace_back("all");
-  if (key.overflow) cells.front() = "(overflow)";
-  return cells;
-}
-
 std::vector<TextColumn> wait_columns() {
   return {{"WAITS", false, 1, 0, 6}, {"WAITED", false, 0, 0, 6}, {"P50", false, 8, 0, 6}, {"P99", false, 3, 0, 6},
           {"MAX", false, 2, 0, 6},   {"RUN", false, 5, 0, 4},    {"WAIT", false, 4},      {"BLOCK", false, 6},
@@ -69,7 +39,7 @@ std::vector<TextColumn> call_columns() {
   return {{"CALLS", false, 0, 0, 9}, {"ERRORS", false, 3},
           {"BUSY", false, 0, 0, 6},  {"ASLEEP", false, 5},
           {"P50", false, 6, 0, 6},   {"P99", false, 2, 0, 6},
-          {"MAX", false, 1, 0, 6},   {"1 us     1 ms      1 s", true, 4}};
+          {"MAX", false, 1, 0, 6},   {std::string(sparkline_title), true, 4}};
 }
 
 void add_percentile_cells(Cells& cells, const Histogram& histogram, const Facts& facts) {
@@ -120,6 +90,36 @@ std::string ranked_list(std::vector<std::pair<std::uint64_t, std::string>> amoun
 }
 
 }  // namespace
+
+std::vector<TextColumn> key_columns(const Grouping& by) {
+  std::vector<TextColumn> columns;
+  if (by.has(GroupKey::syscall)) columns.push_back({"SYSCALL", true, 0, 15, 15});
+  if (by.has_comm()) columns.push_back({"COMM", true, 0, 15, 15});
+  // Beside a tid, the pid is the first thing that can be spared.
+  if (by.has_pid()) columns.push_back({"PID", false, by.has_tid() ? 9 : 0});
+  if (by.has_tid()) columns.push_back({"TID"});
+  if (by.has(GroupKey::cgroup))
+    columns.push_back({.title = "CGROUP", .left = true, .cut_width = 25, .cuts_middle = true});
+  if (by.has(GroupKey::cpu)) columns.push_back({"CPU"});
+  if (columns.empty()) columns.push_back({"", true});
+  return columns;
+}
+
+std::vector<std::string> key_cells(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
+  const std::string unknown(not_known);
+  Cells cells;
+  if (by.has(GroupKey::syscall)) cells.push_back(key.syscall ? syscall_cell(*key.syscall) : unknown);
+  if (by.has_comm()) cells.push_back(key.comm ? terminal_safe(*key.comm) : unknown);
+  if (by.has_pid()) cells.push_back(number_cell(key.pid));
+  if (by.has_tid()) cells.push_back(number_cell(key.tid));
+  if (by.has(GroupKey::cgroup)) {
+    cells.push_back(key.cgroup ? terminal_safe(owners.label(*key.cgroup, longest_cgroup_cell)) : unknown);
+  }
+  if (by.has(GroupKey::cpu)) cells.push_back(number_cell(key.cpu));
+  if (cells.empty()) cells.emplace_back("all");
+  if (key.overflow) cells.front() = "(overflow)";
+  return cells;
+}
 
 TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page,
                     std::span<const std::string> reasons) {

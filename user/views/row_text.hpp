@@ -13,6 +13,10 @@
 
 namespace waitscope {
 
+/// The columns of a key, but for its function and fields, and a cell for each.
+std::vector<TextColumn> key_columns(const Grouping& by);
+std::vector<std::string> key_cells(const RowKey& key, const Grouping& by, const OwnerTable& owners);
+
 /// Column titles, then a line for each of `rows`. With a cell of `reasons` for each, those are a last column.
 TextLines row_table(const Snapshot& snapshot, std::span<const KeyedRow* const> rows, const Page& page,
                     std::span<const std::string> reasons = {});

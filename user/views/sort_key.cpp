@@ -33,7 +33,7 @@ std::uint64_t sort_value(const Row& row, SortKey key, const Facts& facts) {
   if (!facts.times && key != SortKey::errors) return histogram.count();
   switch (key) {
     case SortKey::busy:
-      return busy_or_total_ns(row, facts);
+      return row.reasons_ns.empty() ? busy_or_total_ns(row, facts) : row.busy_ns();
     case SortKey::count:
       return histogram.count();
     case SortKey::errors:
@@ -66,8 +66,8 @@ std::uint64_t sort_value(const Row& row, SortKey key, const Facts& facts) {
 }
 
 std::string sort_label(const RowKey& key) {
-  return fmt::format("{}\n{}\n{}", key.syscall ? syscall_name(*key.syscall) : "", key.comm.value_or(""),
-                     key.cgroup.value_or(""));
+  return fmt::format("{}\n{}\n{}", key.syscall ? syscall_name(*key.syscall) : key.function.value_or(""),
+                     key.comm.value_or(""), key.cgroup.value_or(""));
 }
 
 template <typename Rank, typename Order>
@@ -117,8 +117,12 @@ std::vector<const KeyedRow*> sorted_rows(const Snapshot& snapshot, SortKey key) 
   if (key == SortKey::name) {
     return rank_rows(snapshot, [](const KeyedRow& row) { return sort_label(row.first); }, std::less{});
   }
-  return rank_rows(
-      snapshot, [&](const KeyedRow& row) { return sort_value(row.second, key, snapshot.facts); }, std::greater{});
+  const auto rank = [&](const KeyedRow& row) {
+    // Rows of functions without any time are still told apart by their counts.
+    const Row& own = row.second;
+    return std::pair(sort_value(own, key, snapshot.facts), own.instants + own.never_returned + own.untimed);
+  };
+  return rank_rows(snapshot, rank, std::greater{});
 }
 
 }  // namespace waitscope

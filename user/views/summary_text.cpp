@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
+#include "model/function_rows.hpp"
 
 namespace waitscope {
 namespace {
@@ -38,7 +39,8 @@ TextLines finding_lines(const Findings& findings, bool advice, std::size_t width
 std::string totals_text(const Row& total, const Snapshot& snapshot) {
   const std::uint64_t count = total.histogram.count();
   std::string text = counted(count, snapshot.kind->noun);
-  if (count == 0 || !snapshot.facts.times) return text;
+  // Functions call each other, so their times do not add up.
+  if (count == 0 || !snapshot.facts.times || snapshot.kind->has_functions) return text;
   if (snapshot.kind->has_calls && snapshot.facts.sees_sleeps()) {
     return fmt::format("{}, {} busy", text, format_duration(total.busy_ns()));
   }
@@ -69,11 +71,15 @@ TextLines open_call_lines(const Snapshot& calls, std::size_t width) {
     const std::string time = off_cpu_ns < cut.ns / 2       ? "under way for " + format_duration(cut.ns)
                              : off_cpu_ns == cut.asleep_ns ? "asleep for " + format_duration(off_cpu_ns)
                                                            : "blocked for " + format_duration(off_cpu_ns);
+    const std::string name = calls.kind->has_functions ? brief_function_name(cut.function)
+                             : cut.call                ? terminal_safe(syscall_name(*cut.call))
+                                                       : "an unseen call";
     const std::string text = fmt::format(
-        "unreturned: {} in {}{}{}, {}{}{}", cut.call ? terminal_safe(syscall_name(*cut.call)) : "an unseen call",
-        terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "", calls.owners.in_container(cut.task.cgroup),
-        time, cut.call && cut.is_inherited ? ", entered before the trace" : "",
-        cut.threads > 1 ? fmt::format("; the longest of {} threads", format_count(cut.threads)) : "");
+        "unreturned: {} in {}{}{}, {}{}{}", name, terminal_safe(cut.task.comm), tid ? fmt::format(" {}", *tid) : "",
+        calls.owners.in_container(cut.task.cgroup), time,
+        cut.call && cut.is_inherited ? ", entered before the trace" : "",
+        cut.threads > 1 ? "; the longest of " + counted(cut.threads, calls.kind->has_functions ? "call" : "thread")
+                        : "");
     append_lines(lines, wrap_text(text, width));
   }
   if (!lines.empty() && unlisted > 0) lines.push_back({fmt::format("unreturned: {} more", format_count(unlisted))});

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "model/finding.hpp"
 #include "model/snapshot.hpp"
@@ -19,7 +20,8 @@ struct ViewOptions {
   /// Rows in text; 0 leaves it to the view, which shows fewer for an interval than for the whole run.
   std::size_t top = 0;
   TerminalStyle style;
-  bool histograms = true;  // in text
+  bool histograms = true;                 // in text
+  std::vector<std::string> field_labels;  // of functions: CSV must name its columns before any value is known
 };
 
 /// Turns the snapshots and slow spans of one run into one output. Each call appends whole lines to `out`.

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "views/figures.hpp"
+#include "views/functions/function_text.hpp"
 #include "views/histogram_text.hpp"
 #include "views/row_text.hpp"
 #include "views/summary_text.hpp"
@@ -20,7 +21,9 @@ constexpr std::size_t rows_per_interval = 5;
 constexpr std::size_t rows_per_run = 20;
 constexpr std::size_t usual_call_histograms = 3;
 
-bool only_slept(const Row& row) { return row.histogram.count() == 0 && row.busy_ns() == 0; }
+bool only_slept(const Row& row) {
+  return row.histogram.count() + row.never_returned + row.untimed == 0 && row.busy_ns() == 0;
+}
 
 std::string slow_wait_text(const SlowSpan& span) {
   std::string text = "waited " + format_duration(span.ns);
@@ -59,6 +62,7 @@ class TextView final : public TableView {
     const std::string home = span.owners.in_container(span.task.cgroup);
     const std::string start =
         fmt::format("{}  {} {}{}  ", time, terminal_safe(span.task.comm), tid ? std::to_string(*tid) : "-", home);
+    if (span.function) return write({{start + slow_function_text(span, facts_)}}, out);
     std::string line = start + (is_wait ? slow_wait_text(span) : slow_call_times(span, facts_));
     // A file or a container is what a reader is looking for, so neither is cut, however long that makes the line.
     const auto is_contained = [&](const Culprit& one) { return span.owners.is_contained(one.cgroup.value_or("")); };
@@ -104,6 +108,8 @@ class TextView final : public TableView {
       for (const KeyedRow* row : std::span(rows).first(detailed)) add_call_detail(lines, *row, snapshot);
       start_paragraph(lines);
     }
+    if (snapshot.kind->has_functions && !rows.empty())
+      add_function_details(lines, snapshot, std::span(rows).first(shown));
     append_lines(lines, pending_lines(snapshot, page_.width));
     append_lines(lines, open_call_lines(snapshot, page_.width));
     append_lines(lines, source_notes(snapshot, page_.width));
@@ -122,7 +128,9 @@ class TextView final : public TableView {
     if (options_.top == 0 && options_.sort == SortKey::standard) {
       while (shown > 1 && only_slept(rows[shown - 1]->second)) --shown;
     }
-    if (shown > 0) append_lines(lines, row_table(snapshot, rows.first(shown), page_));
+    if (shown == 0) return 0;
+    append_lines(lines, snapshot.kind->has_functions ? function_row_table(snapshot, rows.first(shown), page_)
+                                                     : row_table(snapshot, rows.first(shown), page_));
     if (has_partial_rows(rows.first(shown)))
       append_lines(lines, wrap_text(std::string(partial_note), page_.width, Tone::faint));
     return shown;
@@ -144,6 +152,17 @@ class TextView final : public TableView {
     start_paragraph(lines);
     append_lines(lines, wrap_text(title, page_.width, Tone::heading));
     append_lines(lines, histogram_lines(row.histogram, snapshot.kind, page_, 8));
+  }
+
+  /// The table has all that a histogram of one call could show.
+  void add_function_details(TextLines& lines, const Snapshot& snapshot, std::span<const KeyedRow* const> rows) const {
+    for (const KeyedRow* row : rows.first(std::min(rows.size(), usual_call_histograms))) {
+      if (row->second.histogram.count() < 2 || row->second.instants > 0) continue;
+      start_paragraph(lines);
+      append_lines(lines, wrap_text(function_row_title(*row, snapshot), page_.width, Tone::heading));
+      append_lines(lines, histogram_lines(row->second.histogram, snapshot.kind, page_, 8));
+    }
+    start_paragraph(lines);
   }
 
   void write(const TextLines& lines, std::string& out) {

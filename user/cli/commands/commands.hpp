@@ -7,6 +7,7 @@ namespace waitscope {
 Command why_command();
 Command sched_command();
 Command syscalls_command();
+Command functions_command();
 Command top_command();
 Command stacks_command();
 Command record_command();

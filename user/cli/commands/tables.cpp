@@ -1,6 +1,7 @@
-// `sched` and `syscalls`, which differ only in their kind of table.
+// `sched`, `syscalls` and `functions`, which differ only in their kind of table.
 #include "cli/commands/commands.hpp"
 #include "cli/commands/recorded_tables.hpp"
+#include "cli/flags/function_flags.hpp"
 #include "cli/flags/scope_flags.hpp"
 #include "cli/outputs/table_outputs.hpp"
 #include "cli/run/live_run.hpp"
@@ -9,6 +10,7 @@ namespace waitscope {
 namespace {
 
 Snapshot snapshot_of(const TableKind* kind, Snapshots snapshots) {
+  if (kind->has_functions) return std::move(snapshots.functions).value();
   return std::move(kind->has_causes ? snapshots.sched : snapshots.syscalls).value();
 }
 
@@ -16,12 +18,22 @@ std::vector<FlagGroup> flags_of_tables(const TableKind* kind) {
   return {scope_flags(kind->has_calls), run_flags(), recording_input_flags(true), table_flags(kind)};
 }
 
+void choose_table_probes(const TableKind* kind, const TableOptions& tables, CaptureOptions& capture) {
+  if (kind->has_functions) {
+    capture.functions = tables.functions;
+    capture.functions.by = tables.by;
+    capture.reasons = true;
+    return;
+  }
+  (kind->has_causes ? capture.sched_by : capture.syscalls_by) = tables.by;
+  capture.slower_ns = tables.slower_ns;
+}
+
 void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor) {
   const TableOptions tables = read_table_options(arguments, kind);
   if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
   LiveOptions options = read_live_options(arguments);
-  (kind->has_causes ? options.capture.sched_by : options.capture.syscalls_by) = tables.by;
-  options.capture.slower_ns = tables.slower_ns;
+  choose_table_probes(kind, tables, options.capture);
 
   TableOutputs outputs(tables);
   LiveRun live(options, supervisor);
@@ -45,6 +57,7 @@ void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& s
   Snapshot totals = snapshot_of(kind, live.capture().totals());
   totals.final = true;
   outputs.finish(totals, live.command_running());
+  live.throw_if_failed();
 }
 
 }  // namespace
@@ -72,6 +85,22 @@ Command syscalls_command() {
                        {"waitscope syscalls -r incident.wscope --slower 10ms", "The slow calls in a recording"}},
           .run = [](const Arguments& arguments, Supervisor& supervisor) {
             run_tables(&call_table, arguments, supervisor);
+          }};
+}
+
+Command functions_command() {
+  std::vector<FlagGroup> groups = flags_of_tables(&function_table);
+  FlagGroup functions = function_flags();
+  functions.title = "Functions (a TARGET is NAME, 'PATTERN*', PATH:NAME, kernel:NAME or usdt:PROVIDER:NAME[..END])";
+  groups.insert(groups.begin(), functions);
+  return {.name = "functions",
+          .summary = "latency of any function, with its arguments and fields, and where its time went",
+          .targets = "TARGET...",
+          .groups = groups,
+          .examples = {{"sudo waitscope functions -p 800 shop::place --field 'order->user->tier'",
+                        "Whose orders are slow?"}},
+          .run = [](const Arguments& arguments, Supervisor& supervisor) {
+            run_tables(&function_table, arguments, supervisor);
           }};
 }
 

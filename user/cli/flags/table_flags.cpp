@@ -9,6 +9,8 @@
 #include "base/nearest.hpp"
 #include "base/units.hpp"
 #include "cli/flags/flag_values.hpp"
+#include "cli/flags/function_flags.hpp"
+#include "cli/run/diagnostics.hpp"
 
 namespace waitscope {
 namespace {
@@ -24,6 +26,8 @@ constexpr auto table_endings = std::to_array<FormatName>({{".txt", TableFormat::
 
 UsageError unknown_key(const std::string& name, const TableKind* kind) {
   const std::string cause = fmt::format("--by: '{}' is not a key here", name);
+  if (name == "function" || name == "field") return {cause, "use waitscope functions"};
+  if (name == "syscall" && kind->has_functions) return {cause, "use waitscope syscalls"};
   if (name == "syscall") return {cause, "waits have no syscall; use waitscope syscalls"};
   if (name == "pid" || name == "tid") return {cause, name == "pid" ? "use --by process" : "use --by thread"};
   return {cause, suggest(name, key_choices(kind), "choose from " + join_alternatives(key_choices(kind)))};
@@ -54,6 +58,33 @@ std::vector<TableDestination> read_destinations(const Arguments& arguments) {
                      fmt::format("write it to a file: -o waitscope.{}", *name));
   }
   return {{"-", forced.value_or(TableFormat::text)}};
+}
+
+/// Also settles where the values of --field show.
+void read_function_tables(const Arguments& arguments, TableOptions& options) {
+  if (arguments.operands.empty() && !arguments.has("read")) {
+    throw UsageError("no function is named",
+                     "name one, as in: waitscope functions -p 800 'shop::*'; --list shows what a name matches");
+  }
+  options.functions =
+      read_function_options(arguments, arguments.operands.empty() ? std::vector<std::string>{"*"} : arguments.operands);
+  if (arguments.operands.empty()) options.functions.query.targets.clear();
+  std::vector<std::string>& labels = options.view.field_labels;
+  for (const FieldQuery& field : options.functions.query.fields) {
+    if (field.allowed == 0) labels.push_back(field.label);
+  }
+
+  std::vector<GroupKey>& keys = options.by.keys;
+  if (!labels.empty() && !options.slower_ns && !options.by.has(GroupKey::field) && !arguments.has("list")) {
+    if (arguments.has("by")) {
+      print_notes({"the values of --field show only with --slower, or with field among the keys of --by"});
+    } else {
+      keys.push_back(GroupKey::field);
+    }
+  }
+  if (!options.by.has(GroupKey::field)) return;
+  if (labels.empty()) throw UsageError("--by field needs a field", "name one, as in --field 'order->id'");
+  if (!options.by.has(GroupKey::function)) keys.insert(keys.begin(), GroupKey::function);
 }
 
 }  // namespace
@@ -99,8 +130,9 @@ FlagGroup table_flags(const TableKind* kind) {
   const std::vector<std::string_view> sort_keys = sort_key_names(kind);
   return {"Output",
           {{0, "by", "KEYS",
-            fmt::format("a row per {} (default {})", join_alternatives(key_choices(kind)),
-                        group_key_names.at(static_cast<std::size_t>(kind->usual_key))),
+            fmt::format("a row per {} (default {}{})", join_alternatives(key_choices(kind)),
+                        group_key_names.at(static_cast<std::size_t>(kind->usual_key)),
+                        kind->has_functions ? "; with --field and no --slower, also field" : ""),
             key_choices(kind)},
            {0,
             "sort",
@@ -150,6 +182,7 @@ TableOptions read_table_options(const Arguments& arguments, const TableKind* kin
   if (const auto slower = duration_value(arguments, "slower")) {
     options.slower_ns = static_cast<std::uint64_t>(slower->count());
   }
+  if (kind->has_functions) read_function_tables(arguments, options);
   return options;
 }
 

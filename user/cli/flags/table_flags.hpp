@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/function_options.hpp"
 #include "usage/command.hpp"
 #include "views/table_view.hpp"
 
@@ -17,13 +18,14 @@ struct TableDestination {
   bool operator==(const TableDestination&) const = default;
 };
 
-/// What `sched` and `syscalls` show, and where.
+/// What `sched`, `syscalls` and `functions` show, and where.
 struct TableOptions {
   Grouping by;
   ViewOptions view;
   std::optional<std::chrono::nanoseconds> interval;
   std::optional<std::uint64_t> slower_ns;
   std::vector<TableDestination> destinations;
+  FunctionOptions functions;
 };
 
 FlagGroup table_flags(const TableKind* kind);
