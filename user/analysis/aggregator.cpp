@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "model/function_events.hpp"
+#include "model/function_rows.hpp"
 #include "timeline/tally.hpp"
 #include "timeline/timeline.hpp"
 
@@ -103,11 +105,16 @@ class Aggregator::State {
   }
 
   void event(const Event& event) {
-    std::visit(Overloaded{[&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
-                          [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
-                          [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, TypedEvent,
-                                         Gap, OwnerUpdate> auto&) {}},
-               event.payload);
+    std::visit(
+        Overloaded{
+            [&](const TaskUpdate& update) { ++task_versions_[update.task->id % task_versions_.size()]; },
+            [&](const Loss& loss) { tally_.current().lost[loss.reason] += loss.count; },
+            [&](const TypedEvent&) {
+              if (options_.kind->has_functions) add_function_event(event);
+            },
+            [](const OneOf<TaskFound, Switch, Wake, Migrate, Throttle, CallEnter, CallExit, Gap, OwnerUpdate> auto&) {
+            }},
+        event.payload);
   }
 
   void add(const Task& task, const Span& span) {
@@ -163,6 +170,25 @@ class Aggregator::State {
  private:
   void request_alarm() {
     if (options_.interval_ns != 0) timeline_.set_alarm(interval_start_ns_ + options_.interval_ns);
+  }
+
+  void add_function_event(const Event& event) {
+    const FunctionCall* call = decoder_.decode(event);
+    if (call != nullptr && options_.picker != nullptr) call = options_.picker->pick(*call);
+    if (call == nullptr) return;
+    const Task nobody{.tid = unknown_pid, .pid = unknown_pid};
+    const Task& task = event.task != no_task ? timeline_.task(event.task) : nobody;
+    Snapshot& current = tally_.current();
+    if (call->outcome == FunctionCall::Outcome::under_way) {
+      current.open_calls.add({.task = task,
+                              .blocked_ns = call->time_ns[STATE_BLOCKED],
+                              .asleep_ns = call->time_ns[STATE_ASLEEP],
+                              .ns = call->ns(),
+                              .function = call->function});
+      return;
+    }
+    current.trim();
+    add_function_call(current.row(function_row_key(options_.by, task, known_cpu(event.cpu), *call)), *call);
   }
 
   Row& row_of(const Task& task, std::uint32_t cpu, Syscall call) {
@@ -222,7 +248,7 @@ class Aggregator::State {
       for (PendingWait& wait : tally_.current().pending.oldest) {
         wait.holder = timeline_.main_holder_of(wait.cpu, {end_ns - wait.ns, end_ns});
       }
-    } else if (timeline_.header().facts.times) {
+    } else if (options_.kind->has_calls && timeline_.header().facts.times) {
       timeline_.for_each_open_call(
           end_ns, [&](const CutCall& call, const thread_clock& clock) { tally_.add_open_call(call, clock, end_ns); });
     }
@@ -236,6 +262,7 @@ class Aggregator::State {
   const Timeline& timeline_;
   AggregatorOptions options_;
   Tally tally_;
+  FunctionDecoder decoder_;
   bool by_cpu_;
   bool by_call_;
   std::uint64_t interval_start_ns_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/call_picker.hpp"
 #include "model/snapshot.hpp"
 #include "timeline/observer.hpp"
 
@@ -17,7 +18,8 @@ struct AggregatorOptions {
   std::uint64_t interval_ns = 0;  // 0 for none
   std::function<void(const Snapshot&)> on_interval;
   std::optional<std::uint64_t> slower_ns;
-  std::function<void(const SlowSpan&)> on_slow;
+  std::function<void(const SlowSpan&)> on_slow;  // not for functions: see SlowCallExplainer
+  CallPicker* picker = nullptr;                  // for functions; null takes every call
 };
 
 /// Copies that outlive the call which passed the span.

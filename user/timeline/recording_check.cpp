@@ -66,6 +66,9 @@ void RecordingCheck::check_facts(const Facts& facts) const {
   if ((needs_.calls || !scope_.syscalls.empty()) && !facts.calls) {
     throw Error(name_ + " has no syscalls", "record again with -e sched,syscalls");
   }
+  if (needs_.functions && !facts.functions) {
+    throw Error(name_ + " has no calls of functions", "record again with -e sched,function:NAME, into a .wscope file");
+  }
   if (needs_.either && !facts.switches && !facts.calls) {
     throw Error(name_ + " has neither scheduler events nor syscalls", "list what it has with waitscope replay");
   }

@@ -14,6 +14,7 @@ namespace waitscope {
 struct RecordingNeeds {
   bool switches = false;
   bool calls = false;
+  bool functions = false;
   bool either = false;
   bool durations = false;
   bool stacks = false;
@@ -22,7 +23,7 @@ struct RecordingNeeds {
   bool recorded_scope = true;   // it shows nothing of those whom the recording's own scope left out
   bool blind_spot_note = true;  // its own output does not say what the recording lacks
 
-  bool shows_calls() const { return !switches && !stacks && !samples; }
+  bool shows_calls() const { return !switches && !functions && !stacks && !samples; }
 };
 
 /// Passes a recording on, but throws where it cannot answer what was asked: an empty table would read as "all is well".

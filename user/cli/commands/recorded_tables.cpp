@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "analysis/aggregator.hpp"
+#include "base/nearest.hpp"
 #include "cli/outputs/table_outputs.hpp"
+#include "cli/run/diagnostics.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -55,12 +57,14 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
     supervisor.throw_if_interrupted();
     feed.interval(snapshot);
   };
+  CallPicker picker(tables.functions.query);
   Aggregator aggregator({.kind = kind,
                          .by = tables.by,
                          .interval_ns = tables.interval ? static_cast<std::uint64_t>(tables.interval->count()) : 0,
                          .on_interval = on_interval,
                          .slower_ns = tables.slower_ns,
-                         .on_slow = [&](const SlowSpan& span) { feed.slow_span(span); }});
+                         .on_slow = [&](const SlowSpan& span) { feed.slow_span(span); },
+                         .picker = &picker});
   Timeline timeline(input.scope);
   timeline.add_observer(feed);
   timeline.add_observer(aggregator, kind->has_causes);
@@ -70,10 +74,15 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
   const RecordingNeeds needs{
       .switches = kind->has_causes,
       .calls = kind->has_calls,
+      .functions = kind->has_functions,
       .durations = tables.slower_ns.has_value(),
       .late_reasons = false,
       .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
   play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);
+  picker.require_matches();
+  if (tables.view.field_labels.empty() && !picker.labels().empty()) {
+    print_notes({"for a row per value, add --field with " + join_alternatives(picker.labels())});
+  }
   feed.finish(aggregator.total());
 }
 

@@ -5,7 +5,7 @@
 
 namespace waitscope {
 
-/// `sched` or `syscalls` with --read.
+/// `sched`, `syscalls` or `functions` with --read.
 void run_recorded_tables(const TableKind* kind, const TableOptions& tables, const RecordingInput& input,
                          Supervisor& supervisor);
 
