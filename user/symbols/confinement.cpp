@@ -27,14 +27,16 @@ namespace waitscope {
 namespace {
 
 constexpr rlim_t confined_growth_bytes = rlim_t{512} << 20;
+constexpr rlim_t search_extra_bytes = rlim_t{3584} << 20;
 constexpr time_t confined_cpu_s = 3;
+constexpr time_t search_cpu_s = 45;
 constexpr unsigned nobody_id = 65534;
 
 void limit_growth() {
   const std::string status = read_small_file("/proc/self/status").value_or("");
   const std::size_t field = status.find("VmData:");
   const rlim_t used = field == std::string::npos ? 0 : std::strtoull(&status[field + 7], nullptr, 10) * 1024;
-  const rlimit limit{used + confined_growth_bytes, used + confined_growth_bytes};
+  const rlimit limit{used + confined_growth_bytes, used + confined_growth_bytes + search_extra_bytes};
   setrlimit(RLIMIT_DATA, &limit);
 }
 
@@ -77,9 +79,9 @@ void bar_other_calls() {
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, own_calls, 1, 0), refuse,
                                   BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   // A sanitizer asks for the signal stack at each `longjmp`.
-  for (const int call :
-       {SYS_recvmsg, SYS_sendto, SYS_close, SYS_fstat, SYS_newfstatat, SYS_pread64, SYS_mmap, SYS_munmap, SYS_mremap,
-        SYS_mprotect, SYS_madvise, SYS_brk, SYS_setitimer, SYS_futex, SYS_sigaltstack, SYS_exit_group}) {
+  for (const int call : {SYS_recvmsg, SYS_sendto, SYS_close, SYS_fstat, SYS_newfstatat, SYS_pread64, SYS_mmap,
+                         SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_setitimer, SYS_futex,
+                         SYS_sigaltstack, SYS_exit_group, SYS_getrlimit, SYS_setrlimit}) {
     filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(call), 0, 1));
     filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   }
@@ -109,9 +111,15 @@ bool confine_process(int kept) {
   return true;
 }
 
-void renew_cpu_allowance() {
-  const itimerval allowance{.it_value = {.tv_sec = confined_cpu_s}};
+void renew_allowance(ConfinedTask task) {
+  const bool searches = task == ConfinedTask::search;
+  const itimerval allowance{.it_value = {.tv_sec = searches ? search_cpu_s : confined_cpu_s}};
   setitimer(ITIMER_PROF, &allowance, nullptr);
+  // The C library would use `prlimit`, which is barred since it reaches other processes too.
+  rlimit limit{};
+  if (syscall(SYS_getrlimit, RLIMIT_DATA, &limit) != 0 || limit.rlim_max <= search_extra_bytes) return;
+  limit.rlim_cur = limit.rlim_max - (searches ? 0 : search_extra_bytes);
+  syscall(SYS_setrlimit, RLIMIT_DATA, &limit);
 }
 
 }  // namespace waitscope

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace waitscope {
 
 /// For a forked child that reads untrusted input: closes every descriptor but `kept`, drops shared memory, root and all
@@ -7,7 +9,12 @@ namespace waitscope {
 /// False if it still has privileges.
 bool confine_process(int kept);
 
-/// Kills a confined process that spends more than a few seconds of CPU time before the next call.
-void renew_cpu_allowance();
+enum class ConfinedTask : std::uint8_t {
+  look_up,  // a few seconds of CPU time, and half a gigabyte
+  search,   // most of a minute, and gigabytes: all debug information of a large program is read
+};
+
+/// Sets how much CPU time a confined process may spend before the next call, and how far its memory may have grown.
+void renew_allowance(ConfinedTask task);
 
 }  // namespace waitscope

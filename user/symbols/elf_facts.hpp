@@ -20,9 +20,13 @@ struct ElfSummary {
   std::array<Segment, 16> code{};  // those that are unused have no size
   std::uint64_t entry = 0;
   std::uint64_t end = 0;             // of all that is loaded, .bss included
-  std::array<char, 129> build_id{};  // in hex; both texts end at a zero
+  std::array<char, 129> build_id{};  // in hex; all texts end at a zero
   std::array<char, 256> debug_link{};
   std::uint32_t debug_link_crc = 0;
+  std::array<char, 256> interpreter{};  // the dynamic loader's path; empty for a static program and most libraries
+  /// Of the file into which dwz has moved a part of this one's debug information.
+  std::array<char, 256> shared_debug_path{};
+  std::array<char, 129> shared_debug_id{};
 };
 
 /// An operation of a DWARF expression. Consecutive steps with the same target make one expression, which gives

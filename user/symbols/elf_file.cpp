@@ -55,6 +55,15 @@ std::span<const unsigned char> build_id_of(Elf* elf) {
   return {};
 }
 
+void write_build_id(std::span<const unsigned char> id, std::span<char> hex) {
+  if (id.size() * 2 >= hex.size()) return;
+  char* out = hex.data();
+  for (const unsigned byte : id) {
+    *out++ = "0123456789abcdef"[byte >> 4];
+    *out++ = "0123456789abcdef"[byte & 15];
+  }
+}
+
 std::vector<std::pair<Elf_Scn*, GElf_Shdr>> symbol_tables_of(Elf* elf) {
   std::vector<std::pair<Elf_Scn*, GElf_Shdr>> tables;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
@@ -134,17 +143,21 @@ std::optional<ElfSummary> ElfFile::summary() const {
   std::size_t used = 0;
   GElf_Phdr segment;
   for (int i = 0; i < header.e_phnum && used < summary.code.size() && gelf_getphdr(elf_, i, &segment); ++i) {
+    if (segment.p_type == PT_INTERP && segment.p_filesz <= summary.interpreter.size() &&
+        pread(file_.get(), summary.interpreter.data(), segment.p_filesz, static_cast<off_t>(segment.p_offset)) < 0) {
+      return {};
+    }
     if (segment.p_type != PT_LOAD) continue;
     summary.end = std::max(summary.end, segment.p_vaddr + segment.p_memsz);
     if ((segment.p_flags & PF_X) != 0) summary.code[used++] = {segment.p_offset, segment.p_filesz, segment.p_vaddr};
   }
 
-  if (const auto id = build_id_of(elf_); id.size() * 2 < summary.build_id.size()) {
-    char* out = summary.build_id.data();
-    for (const unsigned byte : id) {
-      *out++ = "0123456789abcdef"[byte >> 4];
-      *out++ = "0123456789abcdef"[byte & 15];
-    }
+  write_build_id(build_id_of(elf_), summary.build_id);
+  if (const auto link = section_ending_in(elf_, ".gnu_debugaltlink")) {
+    const std::string_view path = link->bytes.substr(0, link->bytes.find('\0'));
+    const std::string_view id = link->bytes.substr(std::min(path.size() + 1, link->bytes.size()));
+    path.copy(summary.shared_debug_path.data(), summary.shared_debug_path.size() - 1);
+    write_build_id({reinterpret_cast<const unsigned char*>(id.data()), id.size()}, summary.shared_debug_id);
   }
   if (const char* link = dwelf_elf_gnu_debuglink(elf_, &summary.debug_link_crc)) {
     std::string_view(link).copy(summary.debug_link.data(), summary.debug_link.size() - 1);

@@ -12,11 +12,15 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <memory>
 #include <unordered_map>
+#include <vector>
 
+#include "base/error.hpp"
 #include "model/stack.hpp"
 #include "symbols/confinement.hpp"
 #include "symbols/elf_file.hpp"
+#include "symbols/functions/planner.hpp"
 
 namespace waitscope {
 namespace {
@@ -24,16 +28,30 @@ namespace {
 constexpr std::size_t max_answer_bytes = std::max({max_frame_text_bytes, sizeof(TableRow), sizeof(ElfSummary)});
 /// For a file system that does not answer. Work that does not end meets the limit on CPU time first.
 constexpr int answer_timeout_ms = 20'000;
+constexpr int plan_timeout_ms = 120'000;
+constexpr std::size_t max_query_bytes = 128 << 10;
+constexpr std::size_t max_plan_bytes = 64 << 20;
 constexpr int reap_timeout_ms = 1000;
 
-/// A message with room for one descriptor.
+/// A message in two parts, with room for the descriptors of a file and its debug files.
 struct Envelope {
-  Envelope(void* bytes, std::size_t size) : body{bytes, size} {}
+  Envelope(iovec head, iovec text) : parts{head, text} {}
 
-  iovec body;
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
-  msghdr message{.msg_iov = &body, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  iovec parts[2];
+  alignas(cmsghdr) char control[CMSG_SPACE(3 * sizeof(int))]{};
+  msghdr message{.msg_iov = parts, .msg_iovlen = 2, .msg_control = control, .msg_controllen = sizeof control};
 };
+
+/// Each part starts with whether another follows. An empty message would read as the end of the stream.
+bool send_answer(int socket, std::string_view answer) {
+  do {
+    const std::string part =
+        (answer.size() > max_answer_bytes ? "+" : "=") + std::string(answer.substr(0, max_answer_bytes));
+    if (TEMP_FAILURE_RETRY(send(socket, part.data(), part.size(), MSG_NOSIGNAL)) < 0) return false;
+    answer.remove_prefix(part.size() - 1);
+  } while (!answer.empty());
+  return true;
+}
 
 template <typename Fact>
 std::string fact_bytes(const std::optional<Fact>& fact) {
@@ -60,6 +78,7 @@ struct ElfReader::Request {
   std::uint64_t key = 0;
   std::uint64_t address = 0;
   Question question = Question::close;
+  bool has_debug_file = false;  // its descriptor follows the file's, and that of dwz's file comes last
 };
 
 void ElfReader::serve(int socket) const noexcept {
@@ -69,28 +88,45 @@ void ElfReader::serve(int socket) const noexcept {
   malloc_trim(0);
   const std::size_t max_parsed_files = appetite_ == Appetite::small ? 4 : 256;
   std::unordered_map<std::uint64_t, ElfFile> files;
+  const auto text = std::make_unique_for_overwrite<char[]>(max_query_bytes);
   for (;;) {
     Request request;
-    Envelope envelope(&request, sizeof request);
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.message, 0)) != sizeof request) _exit(0);
-    renew_cpu_allowance();
-    int fd = -1;
-    if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.message)) std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
+    Envelope envelope({&request, sizeof request}, {text.get(), max_query_bytes});
+    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.message, 0));
+    if (size < ssize_t{sizeof request}) _exit(0);
+    renew_allowance(request.question == Question::plan ? ConfinedTask::search : ConfinedTask::look_up);
+    int fds[] = {-1, -1, -1};
+    if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.message)) {
+      std::memcpy(fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    }
     if (request.question == Question::close) {
       files.erase(request.key);
       if (files.empty()) malloc_trim(0);
       continue;
     }
-    if (files.size() >= max_parsed_files && !files.contains(request.key)) files.erase(files.begin());
-    ElfFile& file = files.try_emplace(request.key, Fd(fd), appetite_).first->second;
 
-    std::string answer = "=";  // an empty message would read as the end of the stream
-    if (request.question == Question::summary) answer += fact_bytes(file.summary());
-    if (request.question == Question::crc) answer += fact_bytes(std::optional(file.crc()));
-    if (request.question == Question::name) answer += file.name_at(request.address);
-    if (request.question == Question::variable) answer += file.variable_at(request.address);
-    if (request.question == Question::row) answer += fact_bytes(file.row_at(request.address));
-    if (TEMP_FAILURE_RETRY(send(socket, answer.data(), answer.size(), MSG_NOSIGNAL)) < 0) _exit(0);
+    std::string answer;
+    if (request.question == Question::plan || request.question == Question::landing) {
+      // These are not kept, since their debug information is unpacked in memory.
+      if (!request.has_debug_file) std::swap(fds[1], fds[2]);
+      ElfFile code(Fd{fds[0]}, Appetite::large);
+      ElfFile debug(Fd{fds[1]}, Appetite::large);
+      ElfFile shared(Fd{fds[2]}, Appetite::large);
+      const CodeFiles all{code, fds[1] >= 0 ? &debug : nullptr, fds[2] >= 0 ? &shared : nullptr};
+      const std::string_view query(text.get(), static_cast<std::size_t>(size) - sizeof request);
+      if (request.question == Question::plan) answer = encode_file_plan(plan_file(all, decode_plan_request(query)));
+      if (request.question == Question::landing && is_landing_in(all, request.address)) answer = "yes";
+    } else {
+      if (files.size() >= max_parsed_files && !files.contains(request.key)) files.erase(files.begin());
+      ElfFile& file = files.try_emplace(request.key, Fd(fds[0]), appetite_).first->second;
+      if (request.question == Question::summary) answer = fact_bytes(file.summary());
+      if (request.question == Question::crc) answer = fact_bytes(std::optional(file.crc()));
+      if (request.question == Question::name) answer = file.name_at(request.address);
+      if (request.question == Question::variable) answer = file.variable_at(request.address);
+      if (request.question == Question::row) answer = fact_bytes(file.row_at(request.address));
+    }
+    if (!send_answer(socket, answer)) _exit(0);
+    if (request.question == Question::plan) malloc_trim(0);
   }
 }
 
@@ -129,31 +165,45 @@ bool ElfReader::stop() {
   return ended.si_code == CLD_KILLED && ended.si_status == SIGPROF;
 }
 
-std::optional<std::string> ElfReader::exchange(const Request& request, int fd) {
+std::optional<std::string> ElfReader::exchange(const Request& request, int fd, const DebugFiles& debug_files,
+                                               std::string_view text) {
   Request copy = request;
-  Envelope envelope(&copy, sizeof copy);
+  copy.has_debug_file = debug_files.own >= 0;
+  Envelope envelope({&copy, sizeof copy}, {const_cast<char*>(text.data()), text.size()});
+  std::vector<int> fds{fd, debug_files.own, debug_files.shared};
+  std::erase(fds, -1);
+  const std::size_t fd_bytes = fds.size() * sizeof fd;
   cmsghdr* rights = CMSG_FIRSTHDR(&envelope.message);
-  rights->cmsg_len = CMSG_LEN(sizeof fd);
+  rights->cmsg_len = CMSG_LEN(fd_bytes);
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+  std::memcpy(CMSG_DATA(rights), fds.data(), fd_bytes);
+  envelope.message.msg_controllen = CMSG_SPACE(fd_bytes);
   if (sendmsg(socket_.get(), &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) return {};
   // We wait for the child, so it needs whatever priority we have taken.
   setpriority(PRIO_PROCESS, static_cast<id_t>(child_pid_), getpriority(PRIO_PROCESS, 0));
-  if (!readable_within(socket_, answer_timeout_ms)) return {};
-  char answer[1 + max_answer_bytes];
-  const ssize_t size = recv(socket_.get(), answer, sizeof answer, MSG_DONTWAIT);
-  if (size <= 0) return {};
-  return std::string(answer + 1, answer + size);
+
+  const bool is_plan = request.question == Question::plan;
+  std::string answer;
+  while (readable_within(socket_, is_plan && answer.empty() ? plan_timeout_ms : answer_timeout_ms)) {
+    char part[1 + max_answer_bytes];
+    const ssize_t size = recv(socket_.get(), part, sizeof part, MSG_DONTWAIT);
+    if (size <= 0) break;
+    answer.append(part + 1, part + size);
+    if (part[0] == '=') return answer;
+    if (!is_plan || size != sizeof part || answer.size() > max_plan_bytes) break;
+  }
+  return {};
 }
 
-std::string ElfReader::ask(Question question, ElfHandle& file, std::uint64_t address) {
+std::string ElfReader::ask(Question question, ElfHandle& file, std::uint64_t address, const DebugFiles& debug_files,
+                           std::string_view text) {
   const auto kind = static_cast<std::uint8_t>(1U << static_cast<unsigned>(question));
   if (!file.fd) return {};
   if (file.key == 0) file.key = ++last_key_;
   while ((file.ruinous & kind) == 0 && (socket_ || start())) {
     const bool alone = std::exchange(child_is_fresh_, false);
-    if (auto answer = exchange({file.key, address, question}, file.fd.get())) return *answer;
+    if (auto answer = exchange({file.key, address, question}, file.fd.get(), debug_files, text)) return *answer;
     const bool out_of_time = stop();
     // Otherwise it may be other files that filled or damaged the child's memory.
     if (alone || out_of_time) file.ruinous |= kind;
@@ -163,7 +213,9 @@ std::string ElfReader::ask(Question question, ElfHandle& file, std::uint64_t add
 
 std::optional<ElfSummary> ElfReader::summary(ElfHandle& file) {
   auto summary = fact_from<ElfSummary>(ask(Question::summary, file, 0));
-  if (summary) summary->build_id.back() = summary->debug_link.back() = '\0';
+  if (!summary) return {};
+  summary->build_id.back() = summary->debug_link.back() = summary->interpreter.back() = '\0';
+  summary->shared_debug_path.back() = summary->shared_debug_id.back() = '\0';
   return summary;
 }
 
@@ -180,6 +232,20 @@ std::string ElfReader::variable_at(ElfHandle& file, std::uint64_t address) {
 std::optional<TableRow> ElfReader::row_at(ElfHandle& file, std::uint64_t address) {
   auto row = fact_from<TableRow>(ask(Question::row, file, address));
   return row && row->step_count <= row->steps.size() ? row : std::nullopt;
+}
+
+FilePlan ElfReader::plan(ElfHandle& file, const DebugFiles& debug_files, const FunctionQuery& query, bool lists_only) {
+  const std::string request = encode_plan_request({query, lists_only});
+  if (request.size() > max_query_bytes) return {.trouble = "the targets and fields are too long together"};
+  auto plan = decode_file_plan(ask(Question::plan, file, 0, debug_files, request), query);
+  if (plan) return std::move(*plan);
+  if (!socket_ && start_error_ != 0)
+    return {.trouble = "no process could be started to read it: " + errno_text(start_error_)};
+  return {.trouble = "it is damaged, or reading it takes over 45 s or 4 GB"};
+}
+
+bool ElfReader::is_landing(ElfHandle& file, const DebugFiles& debug_files, std::uint64_t offset) {
+  return !ask(Question::landing, file, offset, debug_files).empty();
 }
 
 void ElfReader::close(ElfHandle& file) {

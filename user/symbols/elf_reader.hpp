@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/fd.hpp"
+#include "model/function_plan.hpp"
+#include "model/function_query.hpp"
 #include "symbols/elf_facts.hpp"
 
 namespace waitscope {
@@ -14,6 +17,12 @@ struct ElfHandle {
   Fd fd;
   std::uint64_t key = 0;     // under which the reader keeps it parsed; 0 before the first question
   std::uint8_t ruinous = 0;  // a bit for each kind of question that it must not be asked again
+};
+
+/// Descriptors that stay the caller's, or -1. See CodeFiles.
+struct DebugFiles {
+  int own = -1;
+  int shared = -1;
 };
 
 /// Parses ELF files in a child process without privileges, with limits on its memory and time. A file that crashes
@@ -28,6 +37,8 @@ class ElfReader {
   std::string name_at(ElfHandle& file, std::uint64_t address);
   std::string variable_at(ElfHandle& file, std::uint64_t address);
   std::optional<TableRow> row_at(ElfHandle& file, std::uint64_t address);
+  FilePlan plan(ElfHandle& file, const DebugFiles& debug_files, const FunctionQuery& query, bool lists_only);
+  bool is_landing(ElfHandle& file, const DebugFiles& debug_files, std::uint64_t offset);
   /// Closes the file, in both processes.
   void close(ElfHandle& file);
 
@@ -35,14 +46,16 @@ class ElfReader {
   int start_error() const { return start_error_; }
 
  private:
-  enum class Question : std::uint8_t { summary, crc, name, variable, row, close };
+  enum class Question : std::uint8_t { summary, crc, name, variable, row, plan, landing, close };
   struct Request;
   [[noreturn]] void serve(int socket) const noexcept;
   bool start();
   /// Whether the child had run out of CPU time.
   bool stop();
-  std::optional<std::string> exchange(const Request& request, int fd);
-  std::string ask(Question question, ElfHandle& file, std::uint64_t address);
+  std::optional<std::string> exchange(const Request& request, int fd, const DebugFiles& debug_files,
+                                      std::string_view text);
+  std::string ask(Question question, ElfHandle& file, std::uint64_t address, const DebugFiles& debug_files = {},
+                  std::string_view text = {});
 
   Appetite appetite_;
   Fd socket_;

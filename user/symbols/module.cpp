@@ -33,11 +33,13 @@ bool link_names(const std::string& link, const std::string& path) {
   return text == path || text == path + " (deleted)";
 }
 
+std::string path_by_build_id(const std::string& id) {
+  return "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+}
+
 std::vector<std::string> debug_file_paths(const std::string& path, const ElfSummary& summary) {
   std::vector<std::string> paths;
-  if (const std::string id = summary.build_id.data(); id.size() > 2) {
-    paths.push_back("/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
-  }
+  if (const std::string id = summary.build_id.data(); id.size() > 2) paths.push_back(path_by_build_id(id));
   if (const std::string link = summary.debug_link.data(); !link.empty() && link.find('/') == std::string::npos) {
     const std::string folder = path.substr(0, path.rfind('/') + 1);
     if (folder + link != path) paths.push_back(folder + link);
@@ -141,10 +143,50 @@ ElfHandle& Module::debug_file() {
   const Fd own_root = open_own_root();
   const auto root = place_ ? place_->root.open() : nullptr;
   for (const std::string& path : debug_file_paths(path_, *summary_)) {
+    debug_path_ = path;
     if (root && try_debug_file(open_regular_in(*root, path))) break;
     if (try_debug_file(open_regular_in(own_root, path))) break;
   }
   return debug_;
+}
+
+Fd Module::find_shared_debug_file() {
+  const bool is_separate = static_cast<bool>(debug_file().fd);
+  const auto linker = is_separate ? reader_.summary(debug_) : summary_;
+  if (!linker || std::string_view(linker->shared_debug_id.data()).size() <= 2) return {};
+  std::string link = linker->shared_debug_path.data();
+  const std::string& beside = is_separate ? debug_path_ : path_;
+  if (!link.starts_with('/')) link.insert(0, beside.substr(0, beside.rfind('/') + 1));
+
+  const Fd own_root = open_own_root();
+  const auto root = place_ ? place_->root.open() : nullptr;
+  for (const std::string& path : {link, path_by_build_id(linker->shared_debug_id.data())}) {
+    for (const Fd* tree : {root ? &*root : &own_root, &own_root}) {
+      ElfHandle file{open_regular_in(*tree, path)};
+      const auto found = reader_.summary(file);
+      Fd fd = std::move(file.fd);
+      reader_.close(file);
+      if (found && found->build_id == linker->shared_debug_id) return fd;
+    }
+  }
+  return {};
+}
+
+const Fd& Module::file() {
+  if (!ready()) close();
+  return file_.fd;
+}
+
+std::string Module::interpreter() { return has_summary() ? summary_->interpreter.data() : ""; }
+
+FilePlan Module::plan_functions(const FunctionQuery& query, bool lists_only) {
+  if (!has_summary() || !ready()) return {.trouble = "it cannot be opened, or has been rewritten since it was mapped"};
+  const Fd shared = find_shared_debug_file();
+  return reader_.plan(file_, {debug_file().fd.get(), shared.get()}, query, lists_only);
+}
+
+bool Module::is_landing(std::uint64_t offset) {
+  return linked_address(offset) && ready() && reader_.is_landing(file_, {debug_file().fd.get()}, offset);
 }
 
 const std::string& Module::name_at(std::uint64_t offset) {

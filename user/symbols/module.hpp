@@ -53,6 +53,15 @@ class Module {
   std::string variable_after(std::uint64_t end_offset, std::uint64_t distance);
   const FrameRule& rule_at(std::uint64_t offset, bool is_return);
 
+  /// Not open if it cannot be found, or has been rewritten.
+  const Fd& file();
+  /// The path of the dynamic loader that it asks for; empty for none.
+  std::string interpreter();
+  /// With `lists_only`, the plan has names, signatures, refusals and counts of copies, but no steps.
+  FilePlan plan_functions(const FunctionQuery& query, bool lists_only);
+  /// Whether decoding its function from the start shows an instruction here that follows a call and can be probed.
+  bool is_landing(std::uint64_t offset);
+
  private:
   Fd find_file() const;
   bool ready();
@@ -60,6 +69,7 @@ class Module {
   std::optional<std::uint64_t> linked_address(std::uint64_t offset);
   ElfHandle& debug_file();
   bool try_debug_file(Fd candidate);
+  Fd find_shared_debug_file();
   FrameRule read_rule(std::uint64_t offset, bool is_return);
 
   Shared& shared_;
@@ -71,6 +81,7 @@ class Module {
   ElfHandle file_;
   std::optional<ElfSummary> summary_;
   ElfHandle debug_;
+  std::string debug_path_;
   bool debug_sought_ = false;
   std::unordered_map<std::uint64_t, std::string> names_;
   std::unordered_map<std::uint64_t, std::string> variables_;  // by linked address
