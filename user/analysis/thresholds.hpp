@@ -111,6 +111,28 @@ inline constexpr double unexplained_share_of_duration = 0.05;
 /// The code of a program that ran for this share of the run is named, unless a finding cost more.
 inline constexpr double busy_share_of_duration = 0.50;
 
+// Inside calls, time for one reason gets a finding if it is a real part of theirs, if it made one of them much longer
+// than the typical one, or if it sets the slowest apart.
+inline constexpr double delay_share_of_calls = 0.10;
+inline constexpr double delay_per_typical_call = 0.5;
+/// Less is noise, in all and in a single call. The slowest calls need a tenth of it each.
+inline constexpr std::uint64_t least_delay_ns = 1'000'000;
+/// The same for running and for a lack of CPU, where any machine has hiccups of a time slice.
+inline constexpr std::uint64_t least_cpu_delay_ns = 5'000'000;
+inline constexpr std::uint64_t least_delay_fraction = 10;
+/// Running is a finding by itself if the typical call runs for this long, or any for `stall_ns`.
+inline constexpr std::uint64_t slow_code_ns = 10'000'000;
+/// Fewer samples may each have met a moment of spinning or an interrupt.
+inline constexpr std::size_t telling_samples = 3;
+/// The slowest calls are those that take this many times as long as the typical one, and at least half as long as is
+/// usual in the slowest hundredth.
+inline constexpr double slowest_per_typical_call = 1.5;
+inline constexpr std::uint64_t calls_for_typical = 4;
+/// A field sets them apart if this many, and half of them, pass a test that others pass half as often at most, and
+/// chance would do that this seldom.
+inline constexpr std::uint64_t telling_calls = 3;
+inline constexpr double telling_chance = 0.0005;
+
 /// A sleep is followed to its waker from this length.
 inline constexpr std::uint64_t followed_sleep_ns = 1'000'000;
 

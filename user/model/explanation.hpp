@@ -51,6 +51,57 @@ struct PathStep {
   Chain chain;  // of a stall
 };
 
+/// The time that a call spent for one reason, named by the obstacle that had most of it.
+struct CallPart {
+  Reason reason = Reason::running;
+  Obstacle on;
+  std::uint64_t ns = 0;
+  StackRef stack;  // null if unknown
+  Chain chain;
+};
+
+struct ExplainedCall {
+  Task task;
+  FunctionCall call;            // its times are from the start of the run
+  std::vector<CallPart> parts;  // the heaviest few, heaviest first
+};
+
+/// Calls of about one length. The times are means.
+struct CallGroup {
+  std::uint64_t count = 0;
+  std::uint64_t ns = 0;
+  ReasonTimes reasons_ns{};
+};
+
+/// A test on a field that most of the slowest calls pass, and few others. The counts are of samples of both.
+struct TellingField {
+  CallField field;
+  std::string_view relation;  // "==", ">=" or "<="
+  std::uint64_t slow = 0;
+  std::uint64_t slow_sampled = 0;
+  std::uint64_t others = 0;
+  std::uint64_t others_sampled = 0;
+};
+
+/// One function's calls.
+struct JudgedCalls {
+  std::string function;
+  Histogram histogram;  // of those that were seen from entry to return, but for recursive ones
+  std::uint64_t recursive = 0;
+  std::uint64_t under_way = 0;
+  std::uint64_t inherited = 0;  // began before the run; they may be under way too
+  std::uint64_t never_returned = 0;
+  std::uint64_t untimed = 0;
+  std::uint64_t instants = 0;
+  ReasonTimes reasons_ns{};  // of all of them, without the judged calls inside them
+  CallGroup typical;
+  CallGroup slowest;                   // empty if none stands out
+  std::vector<CallPart> differences;   // what one of the slowest spent more than a typical one, heaviest first
+  std::vector<TellingField> fields;    // the most telling first
+  std::vector<ExplainedCall> longest;  // longest first
+  std::vector<std::string> sentences;  // on the slowest
+};
+
 struct Explanation {
   Grouping by;
   Scope scope;
@@ -62,6 +113,7 @@ struct Explanation {
   std::vector<ExplainedRow> rows;       // most stalled first
   std::vector<PathStep> critical_path;  // in the order of time; only with CMD
   OwnerTable owners;
+  std::optional<std::vector<JudgedCalls>> calls;  // with --in, and then all else is about their time; heaviest first
 };
 
 }  // namespace waitscope

@@ -79,8 +79,9 @@ struct ChainTree::Walk {
       enter(parent, tracer->task(), true, {.reason = Reason::running}, ns);
       return;
     }
-    // A thread without work passes a stall on only to its own process, as a pool's leader does to its workers.
-    const bool is_idle = piece.reason == Reason::no_work || piece.reason == Reason::timer;
+    // A thread without work passes a stall on only to its own process, as a pool's leader does to its workers. The
+    // victim is idle only inside a call, which waits for whoever wakes it.
+    const bool is_idle = path.size() > 1 && (piece.reason == Reason::no_work || piece.reason == Reason::timer);
     if (is_idle && (!piece.is_exact() || entry->behind_pid != path.back()->task().pid || entry->end_ns > piece.to_ns))
       return;
 

@@ -14,7 +14,9 @@ namespace waitscope {
 struct ProgramKey {
   std::string name;
   std::string place;
+  std::string function;  // if only the time in its calls is meant
 
+  ProgramKey whole() const { return {name, place}; }
   auto operator<=>(const ProgramKey&) const = default;
 };
 

@@ -214,6 +214,11 @@ std::uint64_t Ledger::middle_ns() const {
   return *middle;
 }
 
+void Ledger::blur_before(std::uint64_t until_ns) {
+  for (auto& [id, thread] : threads_) thread.counted_until_ns = std::max(thread.counted_until_ns, until_ns);
+  blur_counted();
+}
+
 void Ledger::blur_counted() {
   std::vector<std::uint64_t> lengths{0};
   std::size_t samples = 0;

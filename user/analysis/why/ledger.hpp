@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -46,7 +47,8 @@ struct LedgerEntry {
   bool is_inherited = false;
   bool is_in_loop = false;
   bool is_retry = false;
-  bool goes_on = false;  // a timeout ended it, and the next sleep is the same stall
+  bool goes_on = false;     // a timeout ended it, and the next sleep is the same stall
+  bool is_claimed = false;  // by the innermost call that it lies in
 
   bool is_brief() const { return form == ReasonSpan::Form::brief; }
   bool is_told_sleep() const { return !is_brief() && (state == STATE_ASLEEP || state == STATE_BLOCKED); }
@@ -82,6 +84,12 @@ struct Piece {
   const Particulars& particulars() const;
 };
 
+/// `ns` times `part` over `whole`; 0 if that is 0.
+std::uint64_t scaled_time(std::uint64_t ns, std::uint64_t part, std::uint64_t whole);
+/// Those that end after `from_ns`, and no later than `to_ns`.
+std::span<const LedgerEntry> ending_within(const std::vector<LedgerEntry>& samples, std::uint64_t from_ns,
+                                           std::uint64_t to_ns);
+
 /// The recent past of all threads that a stream has told of.
 class Ledger {
  public:
@@ -95,6 +103,9 @@ class Ledger {
   /// outside.
   void for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns, bool is_busy,
                       const PieceVisitor& visit) const;
+  /// Only what is known to lie in the window, and off a CPU: no share of a sum that reaches beyond it.
+  void for_each_told(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns,
+                     const PieceVisitor& visit) const;
   /// For time that the thread is known to have spent on a CPU.
   void for_each_run(const ThreadHistory& thread, const Piece& run, const PieceVisitor& visit) const;
   /// The thread that an entry names or, if it names a process, the one there that was busiest. Null if it is unknown.
@@ -112,6 +123,8 @@ class Ledger {
   std::uint64_t middle_ns() const;
   /// Of what has been counted, keeps the longest spans and some samples, and adds up the rest.
   void blur_counted();
+  /// The same, for whoever counts by windows and not by threads.
+  void blur_before(std::uint64_t until_ns);
 
  private:
   static constexpr std::size_t capacity = 160'000;

@@ -13,17 +13,6 @@ constexpr std::uint64_t sample_reach_ns = 1'000'000'000;
 /// A wait shares in the interrupts that its CPU served this near to it.
 constexpr std::uint64_t interrupt_reach_ns = 100'000'000;
 
-std::uint64_t scaled(std::uint64_t ns, std::uint64_t part, std::uint64_t whole) {
-  __extension__ using Wide = unsigned __int128;
-  return whole == 0 ? 0 : static_cast<std::uint64_t>(Wide{ns} * part / whole);
-}
-
-std::span<const LedgerEntry> ending_within(const std::vector<LedgerEntry>& samples, std::uint64_t from_ns,
-                                           std::uint64_t to_ns) {
-  return {std::ranges::upper_bound(samples, from_ns, {}, &LedgerEntry::end_ns),
-          std::ranges::upper_bound(samples, std::max(from_ns, to_ns), {}, &LedgerEntry::end_ns)};
-}
-
 std::uint64_t distance_ns(const LedgerEntry& entry, const Piece& piece) {
   return std::max(elapsed_ns(entry.end_ns, piece.from_ns), elapsed_ns(piece.to_ns, entry.start_ns));
 }
@@ -56,6 +45,17 @@ std::uint64_t business_of(Reason reason) {
 
 }  // namespace
 
+std::uint64_t scaled_time(std::uint64_t ns, std::uint64_t part, std::uint64_t whole) {
+  __extension__ using Wide = unsigned __int128;
+  return whole == 0 ? 0 : static_cast<std::uint64_t>(Wide{ns} * part / whole);
+}
+
+std::span<const LedgerEntry> ending_within(const std::vector<LedgerEntry>& samples, std::uint64_t from_ns,
+                                           std::uint64_t to_ns) {
+  return {std::ranges::upper_bound(samples, from_ns, {}, &LedgerEntry::end_ns),
+          std::ranges::upper_bound(samples, std::max(from_ns, to_ns), {}, &LedgerEntry::end_ns)};
+}
+
 const Particulars& Piece::particulars() const {
   static const Particulars none;
   return exemplar != nullptr ? *exemplar->particulars : none;
@@ -71,7 +71,7 @@ void Ledger::for_each_run(const ThreadHistory& thread, const Piece& run, const P
   for (std::size_t index = 0; index < samples.size(); ++index) {
     part.exemplar = &samples[index];
     part.reason = part.exemplar->reason;
-    part.ns = scaled(run.ns, index + 1, samples.size()) - scaled(run.ns, index, samples.size());
+    part.ns = scaled_time(run.ns, index + 1, samples.size()) - scaled_time(run.ns, index, samples.size());
     if (part.ns > 0) visit(part);
   }
 }
@@ -93,7 +93,7 @@ void Ledger::for_each_wait(const Piece& wait, const PieceVisitor& visit) const {
   Piece part = wait;
   part.reason = Reason::interrupts;
   part.exemplar = &samples[samples.size() / 2];
-  part.ns = scaled(wait.ns, served_ns, window_ns);
+  part.ns = scaled_time(wait.ns, served_ns, window_ns);
   if (part.ns > 0) visit(part);
   Piece rest = wait;
   rest.ns -= part.ns;
@@ -137,15 +137,15 @@ void Ledger::for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, 
     std::uint64_t told_ns = 0;
     for (const LedgerEntry& entry : std::span(first, last)) {
       if (skips_idle && entry.reason == Reason::no_work) continue;
-      const std::uint64_t before_ns = scaled(told_ns, room_ns, whole_ns);
+      const std::uint64_t before_ns = scaled_time(told_ns, room_ns, whole_ns);
       told_ns = std::min(told_ns + entry.ns, whole_ns);
       refine(thread,
              {entry.reason, static_cast<thread_state>(entry.state), start_ns, end_ns,
-              scaled(told_ns, room_ns, whole_ns) - before_ns,
-              std::max<std::uint64_t>(scaled(entry.count, room_ns, whole_ns), 1), &entry},
+              scaled_time(told_ns, room_ns, whole_ns) - before_ns,
+              std::max<std::uint64_t>(scaled_time(entry.count, room_ns, whole_ns), 1), &entry},
              visit);
     }
-    tell_untold(start_ns, end_ns, room_ns - scaled(told_ns, room_ns, whole_ns));
+    tell_untold(start_ns, end_ns, room_ns - scaled_time(told_ns, room_ns, whole_ns));
     from_ns = end_ns;
     first = last;
   }
@@ -153,6 +153,25 @@ void Ledger::for_each_piece(const ThreadHistory& thread, std::uint64_t from_ns, 
   if (goes_on && from_ns < to_ns) {
     const std::uint64_t start_ns = std::max(from_ns, entries.back().end_ns);
     tell_untold(start_ns, to_ns, elapsed_ns(start_ns, to_ns));
+  }
+}
+
+void Ledger::for_each_told(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns,
+                           const PieceVisitor& visit) const {
+  auto entry = std::ranges::upper_bound(thread.entries, from_ns, {}, &LedgerEntry::end_ns);
+  for (; entry != thread.entries.end() && entry->start_ns < to_ns; ++entry) {
+    if (entry->state == STATE_RUNNING || entry->state == STATE_UNKNOWN) continue;
+    Piece piece{.reason = entry->reason,
+                .state = static_cast<thread_state>(entry->state),
+                .from_ns = std::max(entry->start_ns, from_ns),
+                .to_ns = std::min(entry->end_ns, to_ns),
+                .entry = &*entry,
+                .exemplar = &*entry};
+    piece.ns = entry->is_brief() ? entry->ns : piece.to_ns - piece.from_ns;
+    // A sum of spans that were once told has the particulars of the first.
+    const bool is_described = !entry->particulars->on.kind.empty() || entry->particulars->stack;
+    if (entry->is_brief() && (!is_described || entry->start_ns < from_ns || entry->end_ns > to_ns)) continue;
+    is_wait_for_cpu(piece.reason) && piece.reason != Reason::throttled ? for_each_wait(piece, visit) : visit(piece);
   }
 }
 
@@ -184,7 +203,7 @@ const ThreadHistory* Ledger::behind(const ThreadHistory& asker, const LedgerEntr
       const std::uint64_t shared_ns = std::min(next->end_ns, to_ns) - std::max(next->start_ns, from_ns);
       if (next->reason == entry.reason && next->particulars->on == entry.particulars->on) continue;  // a fellow victim
       // What began with the stall is likelier to belong to it.
-      score += scaled(next->ns, shared_ns, next->end_ns - next->start_ns) * business_of(next->reason) *
+      score += scaled_time(next->ns, shared_ns, next->end_ns - next->start_ns) * business_of(next->reason) *
                (next->start_ns >= entry.start_ns ? 3 : 2);
     }
     if (score > most) std::tie(most, busiest) = std::tie(score, thread);

@@ -36,20 +36,36 @@ void ProgramTimes::add(const ProgramTimes& other) {
   is_kernel = other.is_kernel;
 }
 
-RowKey StallBooks::key_of(const Task& task) const {
+void StallSum::describe(const Ledger& ledger, const ThreadHistory& thread, const Task& task, const Piece& piece) {
+  chains.add(ledger, thread, piece);
+  code.add(piece.particulars().stack, piece.ns);
+  if (piece.is_exact() && piece.entry->behind_ran_ns > 0) ++answered;
+  std::tuple victim(task.comm, task.pid, task.tid);
+  if (ns_by_thread.size() >= most_victims && !ns_by_thread.contains(victim)) victim = {task.comm, 0, 0};
+  ns_by_thread[victim] += piece.ns;
+}
+
+RowKey StallBooks::key_of(const Task& task, const std::string& function) const {
   RowKey key = make_key(by_, task, std::nullopt);
+  if (by_.has(GroupKey::function)) key.function = function;
   return rows_.size() < most_explained_rows || rows_.contains(key) ? key : RowKey{.overflow = true};
 }
 
-void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
-                             std::uint64_t cut_ns) {
-  const bool goes_on = piece.is_exact() && piece.entry->goes_on && retry_of(thread, *piece.entry).start_ns < cut_ns;
-  const bool is_part = piece.is_exact() && piece.entry->is_told_sleep();
-  const std::uint64_t ns = piece.ns + (is_part ? std::exchange(thread.stall_so_far_ns, 0) : 0);
-  if (goes_on) thread.stall_so_far_ns = ns;
-  if (!goes_on && ns / piece.count <= slower_ns_ && slower_ns_ > 0) return;
+ExplainedRow& StallBooks::row_of(const Task& task, const std::string& function) {
+  return rows_[key_of(task, function)];
+}
 
-  Place place{{program_of(task), task.cgroup}, piece.reason, obstacle_of(piece), key_of(task)};
+ProgramTimes& StallBooks::program_times(const Task& task, const std::string& function) {
+  const ProgramKey key{program_of(task), task.cgroup, function};
+  const bool has_room = programs.size() < most_explained_rows || programs.contains(key);
+  ProgramTimes& times = programs[has_room ? key : ProgramKey{.function = function}];
+  times.is_kernel = (task.standing.flags & STANDING_KERNEL_THREAD) != 0;
+  return times;
+}
+
+StallSum& StallBooks::sum_for(const Task& task, const std::string& function, Reason of, const Obstacle& obstacle,
+                              std::uint64_t ns) {
+  Place place{{program_of(task), task.cgroup, function}, of, obstacle, key_of(task, function)};
   auto found = stalls.find(place);
   if (found == stalls.end()) {
     auto& [program, reason, on, key] = place;
@@ -67,19 +83,25 @@ void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const 
     if (stalls.size() >= most_stall_places) key = {.overflow = true};
     found = stalls.try_emplace(std::move(place)).first;
   }
-  StallSum& sum = found->second;
+  return found->second;
+}
+
+void StallBooks::count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
+                             std::uint64_t cut_ns) {
+  const bool goes_on = piece.is_exact() && piece.entry->goes_on && retry_of(thread, *piece.entry).start_ns < cut_ns;
+  const bool is_part = piece.is_exact() && piece.entry->is_told_sleep();
+  const std::uint64_t ns = piece.ns + (is_part ? std::exchange(thread.stall_so_far_ns, 0) : 0);
+  if (goes_on) thread.stall_so_far_ns = ns;
+  if (!goes_on && !is_listed(ns / piece.count)) return;
+
+  StallSum& sum = sum_for(task, "", piece.reason, obstacle_of(piece), ns);
   if (!goes_on) sum.histogram.add(ns, piece.count);
-  sum.chains.add(ledger, thread, piece);
-  sum.code.add(piece.particulars().stack, piece.ns);
+  sum.describe(ledger, thread, task, piece);
   if (piece.is_exact() && piece.entry->is_under_way() && ns >= threshold::stall_ns) ++sum.under_way;
-  if (piece.is_exact() && piece.entry->behind_ran_ns > 0) ++sum.answered;
   if (task.tid == incident.tid) {
     const std::uint64_t from_ns = std::max<std::uint64_t>(piece.from_ns, elapsed_ns(incident.ns, incident.until_ns));
     sum.incident_ns += std::min<std::uint64_t>(piece.ns, elapsed_ns(from_ns, std::min(piece.to_ns, incident.until_ns)));
   }
-  std::tuple victim(task.comm, task.pid, task.tid);
-  if (sum.ns_by_thread.size() >= most_victims && !sum.ns_by_thread.contains(victim)) victim = {task.comm, 0, 0};
-  sum.ns_by_thread[victim] += piece.ns;
 }
 
 void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_t until_ns, const Scope& scope,
@@ -94,10 +116,8 @@ void StallBooks::count(const Ledger& ledger, ThreadHistory& thread, std::uint64_
         (piece.entry != nullptr && piece.entry->cpu != UINT32_MAX && !scope.has_cpu(piece.entry->cpu)))
       return;
     if (std::exchange(booked, task) != task) {
-      row = &rows_[key_of(*task)];
-      const ProgramKey key{program_of(*task), task->cgroup};
-      program = &programs[programs.size() < most_explained_rows || programs.contains(key) ? key : ProgramKey()];
-      program->is_kernel = (task->standing.flags & STANDING_KERNEL_THREAD) != 0;
+      row = &row_of(*task);
+      program = &program_times(*task);
     }
     row->time_ns.at(piece.state) += piece.ns;
     row->reasons_ns[index_of(piece.reason)] += piece.ns;

@@ -22,6 +22,8 @@ struct StallSum {
   std::map<std::tuple<std::string, std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // name, pid and tid
 
   void add(const StallSum& other);
+  /// Takes a piece's chain, stack and victim, but not its length.
+  void describe(const Ledger& ledger, const ThreadHistory& thread, const Task& task, const Piece& piece);
 };
 
 /// The time of one program.
@@ -46,6 +48,13 @@ class StallBooks {
   void count(const Ledger& ledger, ThreadHistory& thread, std::uint64_t until_ns, const Scope& scope, bool is_last);
   std::vector<ExplainedRow> rows() const;
 
+  // The steps of counting, for time inside the calls of a function.
+  ExplainedRow& row_of(const Task& task, const std::string& function = {});
+  ProgramTimes& program_times(const Task& task, const std::string& function = {});
+  bool is_listed(std::uint64_t stall_ns) const { return stall_ns > slower_ns_ || slower_ns_ == 0; }
+  /// Where a stall of this length belongs.
+  StallSum& sum_for(const Task& task, const std::string& function, Reason of, const Obstacle& obstacle, std::uint64_t ns);
+
   std::map<Place, StallSum> stalls;
   std::map<ProgramKey, ProgramTimes> programs;
   DiskUsers disks;
@@ -54,7 +63,7 @@ class StallBooks {
  private:
   void count_stall(const Ledger& ledger, ThreadHistory& thread, const Task& task, const Piece& piece,
                    std::uint64_t cut_ns);
-  RowKey key_of(const Task& task) const;
+  RowKey key_of(const Task& task, const std::string& function) const;
 
   Grouping by_;
   std::uint64_t slower_ns_;

@@ -249,7 +249,7 @@ std::string busiest_text(const ProgramsByHome& programs, std::uint64_t duration_
     return "";
   const StackRef stack = busiest->second.code.common();
   const std::string code = stack ? code_text(*stack) : "";
-  const auto& [name, home] = busiest->first;
+  const auto& [name, home, function] = busiest->first;
   return fmt::format("{} was on a CPU for {}{}.", terminal_safe(home.empty() ? name : name + " in " + home),
                      format_duration(running_ns(*busiest)), code.empty() ? "" : ", mostly in " + code);
 }
