@@ -1,0 +1,4 @@
+// A library that is loaded once tracing has begun.
+#include "probed.hpp"
+
+extern "C" int plugin_work(int phase) { return opaque(phase) + 1; }
