@@ -2,6 +2,8 @@
 waitscope_probes(floor floor/floor.bpf.c)
 add_executable(bench_floor floor/main.cpp)
 target_link_libraries(bench_floor PRIVATE floor_skeleton)
+add_executable(bench_callee callee/main.cpp)
+target_compile_options(bench_callee PRIVATE -g)
 
 # The soak uses this too. It takes only parts of tests/support that need no test library.
 set(shared footprint.cpp process.cpp)
@@ -15,4 +17,4 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp s
 list(REMOVE_ITEM sources ${shared})
 add_executable(bench ${sources})
 target_link_libraries(bench PRIVATE bench_support)
-add_dependencies(bench bench_floor)
+add_dependencies(bench bench_callee bench_floor)

@@ -57,7 +57,7 @@ std::string bpftrace_syscalls_script(pid_t pid) {
 std::string waitscope_path() { return own_folder().parent_path().parent_path() / "waitscope"; }
 
 std::vector<std::string> tool_names() {
-  return {"floor", "waitscope", "flight", "runqlat", "offcputime", "syscount", "bpftrace", "perf"};
+  return {"floor", "waitscope", "flight", "runqlat", "offcputime", "syscount", "funclatency", "bpftrace", "perf"};
 }
 
 Contender floor_hooks(Events events) {
@@ -108,6 +108,38 @@ Contender waitscope_flight(pid_t pid) {
   contender.label += " --flight-dir";
   contender.command.insert(contender.command.end(), {"--flight-dir", "flights", "--trigger", "5s"});
   return contender;
+}
+
+Contender waitscope_function(const std::string& function, pid_t pid, const std::vector<std::string>& fields) {
+  Command command{waitscope_path(), "functions", function, "--force", "-p", std::to_string(pid), "-f", "json"};
+  if (!fields.empty()) command.emplace_back("--by=function,field");
+  for (const std::string& field : fields) command.push_back("--field=" + field);
+  return {.tool = "waitscope", .label = "waitscope functions", .command = command, .proof = "\"buckets\""};
+}
+
+Contender funclatency(const std::string& program, const std::string& function, pid_t pid) {
+  return {.tool = "funclatency",
+          .label = "funclatency",
+          .command = {"funclatency", "-p", std::to_string(pid), program + ":" + function},
+          .proof = "distribution"};
+}
+
+Contender bpftrace_order_fields(const std::string& program, const std::string& function, pid_t pid) {
+  const std::string script = fmt::format(R"(
+    uprobe:{0}:{1} /pid == {2}/ {{
+      @open[tid] = (nsecs, *(int64*)uptr(arg0), (int64)*(int32*)uptr(arg0 + 8), (int64)*(int32*)uptr(*(uint64*)uptr(arg0 + 16) + 8));
+    }}
+    uretprobe:{0}:{1} /pid == {2}/ {{
+      $open = @open[tid];
+      if ($open.0) {{ @latency[$open.1, $open.2, $open.3] = hist(nsecs - $open.0); delete(@open[tid]); }}
+    }})",
+                                         program, function, pid);
+  return {.tool = "bpftrace",
+          .label = "bpftrace",
+          .command = {"bpftrace", "-p", std::to_string(pid), "-e", script},
+          .proof = "@latency[7, 3, 2]",
+          .needs_tracefs = true,
+          .misses_signals = true};
 }
 
 Contender runqlat(pid_t pid) {

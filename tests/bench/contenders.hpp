@@ -26,6 +26,11 @@ Contender waitscope_why(pid_t pid, bool children = false);
 Contender waitscope_serve(pid_t pid);
 /// `serve` with its flight recorder on, and a trigger that the workloads do not reach.
 Contender waitscope_flight(pid_t pid);
+/// With `fields`, it has a histogram for each set of their values.
+Contender waitscope_function(const std::string& function, pid_t pid, const std::vector<std::string>& fields = {});
+Contender funclatency(const std::string& program, const std::string& function, pid_t pid);
+/// The same as waitscope does with three fields of the `Order` in callee/main.cpp.
+Contender bpftrace_order_fields(const std::string& program, const std::string& function, pid_t pid);
 Contender runqlat(pid_t pid);
 Contender offcputime(pid_t pid);
 Contender syscount(pid_t pid);

@@ -22,6 +22,8 @@ constexpr double kPatienceSeconds = 60;
 constexpr double kInsistSeconds = 3;
 constexpr double kPollSeconds = 0.001;
 
+}  // namespace
+
 // The last CPU is the measured one, as the first takes more of the interrupts.
 void move_to(Cpus cpus) {
   cpu_set_t set;
@@ -37,8 +39,6 @@ void move_to(Cpus cpus) {
   }
   if (sched_setaffinity(0, sizeof set, &set) != 0) throw errno_error("cannot set the CPU affinity", errno, "");
 }
-
-}  // namespace
 
 void execute(Command command) {
   std::vector<char*> argv;

@@ -14,6 +14,8 @@ using Command = std::vector<std::string>;
 
 /// The measured process has one CPU to itself. Tracers, clients and the benchmark share the rest, if there are any.
 enum class Cpus { measured, others, all };
+/// Keeps the caller to those.
+void move_to(Cpus cpus);
 
 /// Replaces this process, or throws.
 void execute(Command command);

@@ -14,6 +14,7 @@ void measure_named(const Options& options);
 void measure_sched(const Options& options);
 void measure_record(const Options& options);
 void measure_stacks(const Options& options);
+void measure_functions(const Options& options);
 void measure_convert(const Options& options);
 void measure_read(const Options& options);
 void measure_footprint(const Options& options);
@@ -33,6 +34,7 @@ inline constexpr std::array kSections{
     Section{"sched", "time added to a wakeup and a switch", measure_sched},
     Section{"record", "the same while recording, and events lost in a flood", measure_record},
     Section{"stacks", "time added to a switch by taking its stack", measure_stacks},
+    Section{"functions", "time added to a call of a function, and the time to attach to PostgreSQL", measure_functions},
     Section{"convert", "a recording's size, and the time and memory to convert it", measure_convert},
     Section{"read", "the time and memory to read a .dat and ftrace text", measure_read},
     Section{"footprint", "memory and start-up", measure_footprint},

@@ -37,9 +37,9 @@ double time_client(const Command& command, std::string_view label) {
 }
 
 /// PostgreSQL refuses to run as root. A change of user clears the signal that ends a child with its parent.
-Command as_nobody(std::string_view program, const Command& arguments) {
+Command as_nobody(const std::filesystem::path& program, const Command& arguments) {
   Command command{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=QUIT"};
-  command.push_back(fmt::format("{}{}", kPostgresPrograms, program));
+  command.push_back(kPostgresPrograms / program);
   command.insert(command.end(), arguments.begin(), arguments.end());
   return command;
 }
@@ -58,13 +58,16 @@ double Redis::burst(int requests) const {
       R"("GET",")");
 }
 
-Postgres::Postgres() : port_(free_loopback_port()) {
+Postgres::Postgres(const std::string& program) : port_(free_loopback_port()) {
   const std::string data = folder_.path();
   Process("chown", {"chown", "nobody", data}, Cpus::all).finish();
   Process("initdb", as_nobody("initdb", {"--no-sync", "--no-locale", "--auth=trust", "--username=postgres", data}),
           Cpus::all)
       .finish();
-  server_.emplace("postgres", as_nobody("postgres", {"-D", data, "-h", "127.0.0.1", "-p", port_, "-k", "", "-F"}),
+  // Where it is may be closed to other users.
+  const std::filesystem::path server = program.empty() ? "postgres" : folder_ / "postgres";
+  if (!program.empty()) std::filesystem::copy_file(program, server);
+  server_.emplace("postgres", as_nobody(server, {"-D", data, "-h", "127.0.0.1", "-p", port_, "-k", "", "-F"}),
                   Cpus::measured);
   server_->await("listen", [this] { return server_->output().find("ready to accept") != std::string::npos; });
   Process("pgbench", pgbench({"--initialize"}), Cpus::others).finish();

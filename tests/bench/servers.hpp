@@ -27,7 +27,8 @@ class Redis {
 /// With pgbench's tables at scale 1.
 class Postgres {
  public:
-  Postgres();
+  /// With a `program`, that is the server in place of Debian's.
+  explicit Postgres(const std::string& program = "");
   ~Postgres();
   Postgres(const Postgres&) = delete;
   Postgres& operator=(const Postgres&) = delete;
