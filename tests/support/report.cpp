@@ -19,6 +19,9 @@ void add_row(ReportRow& total, const ReportRow& row) {
   total.max_ns = std::max(total.max_ns, row.max_ns);
   total.errors += row.errors;
   total.restarts += row.restarts;
+  total.never_returned += row.never_returned;
+  total.untimed += row.untimed;
+  add_amounts(total.reasons_ns, row.reasons_ns);
   add_amounts(total.time_ns, row.time_ns);
   add_amounts(total.causes_ns, row.causes_ns);
   add_amounts(total.errnos, row.errnos);
@@ -46,12 +49,13 @@ void expect_whole_wait(const ReportRow& row) {
 
 void expect_consistent(const Report& report) {
   for (const ReportRow& row : report.rows) {
-    SCOPED_TRACE(report.kind + " row of " + row.key.comm + " " + row.key.syscall);
+    SCOPED_TRACE(report.kind + " row of " + row.key.comm + " " + row.key.syscall + row.key.function);
     if (!report.kind.starts_with("slow_")) expect_whole_histogram(row);
     if (report.kind == "sched" || report.kind == "slow_wait") {
       expect_whole_wait(row);
     } else {
       EXPECT_EQ(sum_of(row.time_ns), row.sum_ns);
+      if (!row.reasons_ns.empty()) EXPECT_EQ(sum_of(row.reasons_ns), row.sum_ns);
       EXPECT_LE(row.errors + row.restarts, row.count);
     }
   }
@@ -98,6 +102,10 @@ ReportRow Report::named(const std::string& comm) const {
 
 ReportRow Report::call(const std::string& syscall) const {
   return sum([&](const ReportKey& key) { return key.syscall == syscall; });
+}
+
+ReportRow Report::function(const std::string& name) const {
+  return sum([&](const ReportKey& key) { return key.function == name; });
 }
 
 std::int64_t Report::lost_to(const std::string& reason) const { return lost.contains(reason) ? lost.at(reason) : 0; }

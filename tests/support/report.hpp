@@ -24,6 +24,8 @@ struct ReportKey {
   std::string cgroup;
   std::string syscall;
   std::string abi;
+  std::string function;
+  std::map<std::string, std::string> values;  // of its fields, as JSON spells them
 };
 
 struct ReportCulprit {
@@ -53,9 +55,12 @@ struct ReportRow {
   std::int64_t max_ns = 0;
   std::int64_t errors = 0;
   std::int64_t restarts = 0;
+  std::int64_t never_returned = 0;
+  std::int64_t untimed = 0;
   std::vector<ReportBucket> buckets;
   Amounts time_ns;
   Amounts causes_ns;
+  Amounts reasons_ns;
   Amounts errnos;
   std::vector<ReportCulprit> culprits;
   std::vector<ReportLimit> throttled_by;
@@ -79,6 +84,7 @@ struct Report {
   Amounts lost;
   std::int64_t pending_count = 0;
   std::int64_t pending_oldest_ns = 0;
+  std::vector<ReportKey> unreturned;  // the longest
   std::vector<ReportFinding> findings;
   std::vector<ReportRow> rows;
 
@@ -88,6 +94,7 @@ struct Report {
   ReportRow thread(std::int64_t tid) const;
   ReportRow named(const std::string& comm) const;
   ReportRow call(const std::string& syscall) const;
+  ReportRow function(const std::string& name) const;
   std::int64_t lost_to(const std::string& reason) const;
 };
 

@@ -45,7 +45,9 @@ ReportKey read_key(const json& object) {
                 .comm = text_in(object, "comm"),
                 .cgroup = text_in(object, "cgroup"),
                 .syscall = text_in(object, "syscall"),
-                .abi = text_in(object, "abi")};
+                .abi = text_in(object, "abi"),
+                .function = text_in(object, "function")};
+  for (const auto& field : member(object, "fields").items()) key.values[field.key()] = field.value().dump();
   for (const auto& field : object.items()) key.fields.insert(field.key());
   return key;
 }
@@ -57,8 +59,11 @@ ReportRow read_row(const json& object) {
                 .max_ns = number_in(object, "max_ns"),
                 .errors = number_in(object, "errors"),
                 .restarts = number_in(object, "restarts"),
+                .never_returned = number_in(object, "never_returned"),
+                .untimed = number_in(object, "untimed"),
                 .time_ns = amounts_in(object, "time_ns"),
                 .causes_ns = amounts_in(object, "causes_ns"),
+                .reasons_ns = amounts_in(object, "reasons_ns"),
                 .errnos = amounts_in(object, "errnos")};
   for (const json& bucket : member(object, "buckets")) {
     row.buckets.push_back({integer_of(bucket.at(0)), bucket.at(1).get<std::int64_t>()});
@@ -102,6 +107,8 @@ Report parse_report(const std::string& line) {
                 .lost = amounts_in(object, "lost"),
                 .pending_count = number_in(member(object, "pending"), "count"),
                 .pending_oldest_ns = number_in(member(object, "pending"), "oldest_ns")};
+  for (const json& call : member(member(object, "unreturned"), "longest"))
+    report.unreturned.push_back(read_key(call.at("key")));
   for (const json& finding : member(object, "findings")) {
     report.findings.push_back(
         {text_in(finding, "cause"), text_in(finding, "text"), text_in(finding, "remedy"), text_in(finding, "limit")});
@@ -110,6 +117,7 @@ Report parse_report(const std::string& line) {
   if (report.kind.starts_with("slow_")) {
     ReportRow& span = report.rows.emplace_back(read_row(object));
     span.count = 1;
+    for (const auto& field : member(object, "fields").items()) span.key.values[field.key()] = field.value().dump();
     span.sum_ns = span.max_ns = number_in(object, "ns");
   }
   return report;
