@@ -29,8 +29,7 @@ constexpr uid_t nobody = 65534;
 constexpr int commands_at_once = 2;
 constexpr const char* newest_recording = "waitscope-20260101-120000.wscope";
 
-/// The machine that the examples assume: a Redis in its service's cgroup, a pod, recordings of it, and programs to
-/// trace.
+/// The machine that the examples assume: a Redis in its service's cgroup, a pod, a shop, recordings of them, and programs to trace.
 class ExampleMachine {
  public:
   ExampleMachine() {
@@ -46,20 +45,22 @@ class ExampleMachine {
   /// Changes only what cannot work as it is shown, or would take long.
   std::string adapt(const std::string& line) const {
     const bool needs_end = line.starts_with("sudo ") && line.find(" -d ") == std::string::npos &&
-                           line.find(" -- ") == std::string::npos && line.find(" -r ") == std::string::npos;
-    const std::set<std::string_view> tracers{"why", "sched", "syscalls", "top", "stacks", "record", "serve"};
+                           line.find(" -- ") == std::string::npos && line.find(" -r ") == std::string::npos && line.find(" --list") == std::string::npos;
+    const std::set<std::string_view> tracers{"why", "sched", "syscalls", "functions", "top", "stacks", "record", "serve"};
+    const auto has = [&](std::string_view text) { return line.find(text) != std::string::npos; };
+    const bool is_about_shop = has("shop::") || has("waitscope functions") || has("function:") || has(" --in ");
     std::string adapted;
     std::string_view previous;
     for (const std::string_view word : split(line, " ")) {
       if (!adapted.empty()) adapted += ' ';
       if (previous == "-p") {
-        adapted += redis_.pid_text();
+        adapted += is_about_shop ? std::to_string(shop_.pid()) : redis_.pid_text();
       } else if (previous == "-d") {
         adapted += "200ms";
       } else if (word == "/etc/waitscope.conf") {
         adapted += source_dir() / "packaging/waitscope.conf";
       } else if (word == "FILE" || word.starts_with("/var/tmp/flights/")) {
-        adapted += "incident.wscope";
+        adapted += is_about_shop ? "shop.wscope" : "incident.wscope";
       } else {
         adapted += word == "./waitscope" ? "waitscope" : word;
       }
@@ -156,6 +157,15 @@ class ExampleMachine {
     }
     fs::copy_file(source_dir() / "tests/formats/samples/f-ttt-T.strace.zst", files_ / "app.strace");
     for (const char* name : {"server", "app"}) fs::copy_file(bin_ / name, files_ / name);
+    record_shop();
+  }
+
+  void record_shop() const {
+    fs::copy_file(shop_program_, files_ / "shop");
+    const Outcome outcome = run_program(waitscope_command(
+        {"record", "-e", "sched,function:shop::*", "--field", "order->id", "--field", "order->state@both", "--field",
+         "order->user->tier", "-o", files_ / "shop.wscope", "--", shop_program_, "300"}));
+    if (outcome.status != 0) throw std::runtime_error("cannot record the shop: " + outcome.err);
   }
 
   /// It holds the files that the words name, but for outputs.
@@ -182,6 +192,8 @@ class ExampleMachine {
   fs::path files_ = top_ / "files";
   Workload redis_{"nap 1000000 20000", {.name = "redis-server"}};
   Workload api_{"nap 1000000 20000", {.name = "api"}};
+  fs::path shop_program_ = build_dir() / "tests/functions/shop";
+  Child shop_{{shop_program_, "100000000"}};
   std::atomic<int> folders_ = 0;
   std::mutex default_port_;
 };
