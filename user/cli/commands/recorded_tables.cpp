@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/aggregator.hpp"
+#include "analysis/slow_call_explainer.hpp"
 #include "base/nearest.hpp"
 #include "cli/outputs/table_outputs.hpp"
 #include "cli/run/diagnostics.hpp"
@@ -67,6 +68,16 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
                          .picker = &picker});
   Timeline timeline(input.scope);
   timeline.add_observer(feed);
+  const auto on_slow_function = [&](SlowSpan span) {
+    const FunctionCall* call = picker.pick(span.function.value());
+    if (call == nullptr) return;
+    span.function->fields = call->fields;
+    feed.slow_span(span);
+  };
+  std::optional<SlowCallExplainer> explainer;
+  if (kind->has_functions && tables.slower_ns) {
+    timeline.add_observer(explainer.emplace(*tables.slower_ns, on_slow_function), true);
+  }
   timeline.add_observer(aggregator, kind->has_causes);
 
   const bool prints_meanwhile = (tables.interval || tables.slower_ns) &&
@@ -76,11 +87,11 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
       .calls = kind->has_calls,
       .functions = kind->has_functions,
       .durations = tables.slower_ns.has_value(),
-      .late_reasons = false,
+      .late_reasons = explainer.has_value(),
       .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
   play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);
   picker.require_matches();
-  if (tables.view.field_labels.empty() && !picker.labels().empty()) {
+  if (tables.view.field_labels.empty() && !explainer && !picker.labels().empty()) {
     print_notes({"for a row per value, add --field with " + join_alternatives(picker.labels())});
   }
   feed.finish(aggregator.total());

@@ -1,10 +1,12 @@
 // `sched`, `syscalls` and `functions`, which differ only in their kind of table.
+#include "analysis/slow_call_explainer.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/recorded_tables.hpp"
 #include "cli/flags/function_flags.hpp"
 #include "cli/flags/scope_flags.hpp"
 #include "cli/outputs/table_outputs.hpp"
 #include "cli/run/live_run.hpp"
+#include "timeline/timeline.hpp"
 
 namespace waitscope {
 namespace {
@@ -22,6 +24,7 @@ void choose_table_probes(const TableKind* kind, const TableOptions& tables, Capt
   if (kind->has_functions) {
     capture.functions = tables.functions;
     capture.functions.by = tables.by;
+    capture.functions.told_from_ns = tables.slower_ns;
     capture.reasons = true;
     return;
   }
@@ -36,6 +39,9 @@ void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& s
   choose_table_probes(kind, tables, options.capture);
 
   TableOutputs outputs(tables);
+  // The chain behind a function's slow call is made of events. They must outlive the run that sends them.
+  Timeline timeline;
+  std::optional<SlowCallExplainer> explainer;
   LiveRun live(options, supervisor);
   EventLoop& loop = live.loop();
   outputs.begin(
@@ -48,11 +54,17 @@ void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& s
     });
   }
 
-  announce_tracing(kind->traced, options);
-  const Snapshots last = live.run(nullptr, [&](const SlowSpan& span) {
+  const auto on_slow = [&](const SlowSpan& span) {
     outputs.slow_span(span);
     if (outputs.has_failed()) loop.stop();
-  });
+  };
+  if (kind->has_functions && tables.slower_ns) {
+    timeline.add_observer(explainer.emplace(*tables.slower_ns, on_slow), true);
+    live.on_tick([&](std::uint64_t time_ns) { explainer->advance_to(time_ns); });
+  }
+
+  announce_tracing(kind->traced, options);
+  const Snapshots last = live.run(explainer ? &timeline : nullptr, on_slow);
   if (tables.interval) outputs.last_interval(snapshot_of(kind, last), live.command_running());
   Snapshot totals = snapshot_of(kind, live.capture().totals());
   totals.final = true;
@@ -93,15 +105,20 @@ Command functions_command() {
   FlagGroup functions = function_flags();
   functions.title = "Functions (a TARGET is NAME, 'PATTERN*', PATH:NAME, kernel:NAME or usdt:PROVIDER:NAME[..END])";
   groups.insert(groups.begin(), functions);
-  return {.name = "functions",
-          .summary = "latency of any function, with its arguments and fields, and where its time went",
-          .targets = "TARGET...",
-          .groups = groups,
-          .examples = {{"sudo waitscope functions -p 800 shop::place --field 'order->user->tier'",
-                        "Whose orders are slow?"}},
-          .run = [](const Arguments& arguments, Supervisor& supervisor) {
-            run_tables(&function_table, arguments, supervisor);
-          }};
+  return {
+      .name = "functions",
+      .summary = "latency of any function, with its arguments and fields, and where its time went",
+      .targets = "TARGET...",
+      .groups = groups,
+      .examples =
+          {{"sudo waitscope functions -p 800 shop::place --field 'order->user->tier'", "Whose orders are slow?"},
+           {"sudo waitscope functions -p 800 shop::place --slower 10ms --field 'order->id'",
+            "Each slow call, and who held it up"},
+           {"sudo waitscope functions kernel:tcp_sendmsg --field size", "A function of the kernel, by its argument"},
+           {"waitscope functions -r shop.wscope --where 'order->id == 100'", "One order's calls in a recording"}},
+      .run = [](const Arguments& arguments, Supervisor& supervisor) {
+        run_tables(&function_table, arguments, supervisor);
+      }};
 }
 
 }  // namespace waitscope

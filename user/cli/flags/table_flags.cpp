@@ -53,7 +53,7 @@ std::vector<TableDestination> read_destinations(const Arguments& arguments) {
   }
   if (!destinations.empty()) return destinations;
 
-  if (name && forced != TableFormat::text && !arguments.command.empty()) {
+  if (name && forced != TableFormat::text && !arguments.command.empty() && !arguments.has("list")) {
     throw UsageError(fmt::format("the command's own output would be mixed into the {}", *name),
                      fmt::format("write it to a file: -o waitscope.{}", *name));
   }
