@@ -10,6 +10,7 @@
 
 #include "bpf/looks.bpf.h"
 #include "bpf/stacks.bpf.h"
+#include "bpf/time_away.bpf.h"
 #include "bpf/waits.bpf.h"
 
 #define LOOK_EVERY_NS 4000000ULL
@@ -396,6 +397,12 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   return (is_due || (slept_ns && is_puzzle(notes))) && can_afford(now_ns);
 }
 
+RULE void note_causes_away(struct thread* thread, const struct ended_wait* wait, __u64 last_cause, __u64 ns) {
+  struct time_away* away = &thread->functions.away;
+  if (LIKELY(!wait->is_split)) return add_reason_away(away, last_cause, ns);
+  for (__u64 cause = 0; cause < CAUSE_COUNT; cause++) away->reason_ns[cause] += thread->breakdown.cause_ns[cause];
+}
+
 enum arrival_need { NEEDS_NOTHING, NEEDS_SPLIT, NEEDS_RECORD };
 
 /// Adds up what ends as a thread gets a CPU, unless that needs more. Splitting is left to the caller, since the calls
@@ -407,6 +414,7 @@ CHECKED_ONCE int sum_arrival(struct thread* thread, const struct arrival* arriva
   // The short waits of a bystander are not worth splitting.
   if (waited && !wait->is_split && UNLIKELY(!has_one_cause(thread, history, wait)) && is_followed(thread))
     return NEEDS_SPLIT;
+  if (settings.times_functions && waited) note_causes_away(thread, wait, last_cause, arrival->last.ns);
   if (UNLIKELY(is_worth_telling(thread, arrival, wait->last_leg.to_ns))) return NEEDS_RECORD;
   add_brief_sleep(thread, arrival->sleep);
   end_arrival(thread, arrival, wait, waited ? last_cause : BRIEF_UNKNOWN);

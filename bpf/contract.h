@@ -101,7 +101,8 @@ struct settings {
   bool with_children;  // of the pids
   __u8 stack_states;   // a bit for each state whose time is added up by stack
   bool finds_reasons;
-  __u8 padding[2];
+  bool times_functions;
+  __u8 padding;
   struct comm_pattern comms[MAX_COMM_PATTERNS];
   __u64 cpus[MAX_CPUS / 64];
   __u64 calls[ABI_COUNT][MAX_CALL_NUMBER / 64];

@@ -6,6 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "bpf/function_records.h"
 #include "bpf/reason_records.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -59,6 +60,7 @@ struct thread {
   struct thread_clock clock_at_flip;
   struct wait_breakdown breakdown;
   struct reason_notes reasons;
+  struct function_notes functions;
 };
 
 #define ALWAYS 1     // the map has one entry, unless the loader gives it more

@@ -217,6 +217,7 @@ RULE const struct holder* switch_out(const struct handover* handover, __u32 cpu,
   const struct span ran = clock_switch_out(&thread->clock, now_ns, handover->prev_state);
   *ended = ran;
   if (settings.count_calls) call_add_span(&thread->call, ran);
+  if (settings.times_functions && ran.state != STATE_RUNNING) thread->functions.away.state_ns[STATE_UNKNOWN] += ran.ns;
   if (thread->clock.state == STATE_WAITING) begin_wait(handover->prev_task, handover->prev_queue, thread);
   if (UNLIKELY(switch_is_exit(handover->prev_state))) thread->clock.since_ns = 0;
   if (counts_waits_of(thread, cpu)) {
@@ -234,6 +235,7 @@ RULE struct arrival switch_in(struct thread* thread, struct cpu_history* history
     call_add_span(&thread->call, arrival.sleep);
     call_add_span(&thread->call, arrival.last);
   }
+  if (settings.times_functions) note_time_away(thread, &arrival);
   if (with_stacks && settings.stack_states && thread->identity.in_scope && scope_has_cpu(wait->cpu)) {
     count_under_stack(thread, &arrival, wait->place.epoch);
   }

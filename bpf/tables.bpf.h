@@ -26,8 +26,8 @@ struct table {
   ARRAY_MAP(name, value_type, BPF_F_MMAPABLE, presence);   \
   HASH_MAP(spill_name, __u64, value_type, BPF_F_NO_PREALLOC, presence)
 
-/// No entry is larger than a row.
-const struct row blank_entry = {};
+/// No entry is larger.
+const struct function_row blank_entry = {};
 
 /// A place is the low half of an epoch above a slot. All tables share it: a wrong slot's fingerprint differs.
 __u32 slot_index[INDEX_SIZE];

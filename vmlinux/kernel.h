@@ -14,12 +14,15 @@
 #define EXIT_ZOMBIE 0x20
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
+#define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_RT_PRIO 100
 #define SCHED_IDLE 5
 #define MAX_PID_NS_LEVEL 32
 #define RUNTIME_INF (~0ULL)
 #define X86_TS_COMPAT 0x2
+#define X86_TRAP_FLAG 0x100
+#define X86_SHADOW_STACK 0x1
 #define X86_USER32_CS 0x23
 #define ARM64_PSR_MODE32 0x10
 #define ARM64_TIF_32BIT (1UL << 22)
@@ -194,6 +197,7 @@ struct thread_struct {
   } uw;
 #else
   unsigned long fsbase;
+  unsigned long features;
 #endif
 };
 
@@ -258,7 +262,7 @@ struct pt_regs {
   __u64 sp, pc, orig_x0;
   __s32 syscallno;
 #else
-  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ax, orig_ax, ip, sp;
+  unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, r11, r12, r13, r14, r15, ax, orig_ax, ip, flags, sp;
 #endif
 };
 
@@ -270,6 +274,10 @@ struct bpf_prog_stats {
   struct {
     __u64 v;
   } misses;
+};
+
+struct bpf_prog_aux {
+  bool kprobe_write_ctx;
 };
 
 struct bpf_prog {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <ctime>
+#include <set>
 
 #include "capture/cgroup_scope.hpp"
 #include "capture/ring_merger.hpp"
@@ -45,6 +46,14 @@ std::vector<TaskId> Session::live_tasks() {
   return live;
 }
 
+std::vector<pid_t> Session::processes_in_scope() {
+  std::set<pid_t> pids;
+  probes.visit_tasks(VISIT_LIST, [&](const visit& thread) {
+    if (thread.identity.calls_in_scope && thread.identity.pid < FIRST_OUTSIDE_TID) pids.insert(thread.identity.pid);
+  });
+  return {pids.begin(), pids.end()};
+}
+
 class Capture::State final : public Session {
  public:
   explicit State(const CaptureOptions& wanted) : Session(wanted) {
@@ -55,7 +64,12 @@ class Capture::State final : public Session {
     do {
       probes.open();
       for (const auto& source : sources) source->configure(probes.object());
-      probes.load();
+      try {
+        probes.load();
+      } catch (const Error&) {
+        if (failure) throw Error(*failure);
+        throw;
+      }
     } while (!std::ranges::all_of(sources, [&](const auto& source) { return source->accept(probes.object()); }));
     probes.attach();
     cgroups.set_namespace_top(namer.machine_path(shared_counters().namespace_top).value_or(""));
@@ -252,6 +266,7 @@ void Capture::tell_all() {
 }
 
 std::vector<TaskId> Capture::live_tasks() { return state_->live_tasks(); }
+std::vector<pid_t> Capture::processes_in_scope() { return state_->processes_in_scope(); }
 const StreamHeader& Capture::header() const { return state_->header; }
 const std::string& Capture::cgroup_top() const { return state_->cgroups.namespace_top(); }
 std::string Capture::named_calls_obstacle() const { return state_->named_calls_obstacle; }

@@ -62,6 +62,8 @@ class Capture {
   void tell_all();
   /// In order.
   std::vector<TaskId> live_tasks();
+  /// See Session::processes_in_scope.
+  std::vector<pid_t> processes_in_scope();
   /// Stops counting, ends the stream of events, and returns the last interval.
   Snapshots stop();
   /// The whole run, after `stop`. Until then: up to the last interval.

@@ -26,6 +26,8 @@ class Session {
   }
   /// In order.
   std::vector<TaskId> live_tasks();
+  /// Those with a thread in it, as far as our pid namespace has them, and without ours.
+  std::vector<pid_t> processes_in_scope();
   /// Has input on a descriptor make Capture::poll_fd readable.
   virtual void watch(int fd) = 0;
   /// Decodes what the rings hold. Returns the time up to which no record is left.

@@ -44,6 +44,14 @@ void empty_spill(const Table& table, std::uint32_t bank, const EntryVisitor& vis
 
 }  // namespace
 
+std::uint8_t key_fields(const std::optional<Grouping>& by) {
+  if (!by) return 0;
+  return static_cast<std::uint8_t>(
+      (by->has_tid() ? KEY_TID : 0) | (by->has_pid() ? KEY_PID : 0) | (by->has_thread_comm() ? KEY_COMM : 0) |
+      (by->has_comm() && !by->has_thread_comm() ? KEY_PROCESS_COMM : 0) | (by->has(GroupKey::cgroup) ? KEY_CGROUP : 0) |
+      (by->has(GroupKey::cpu) ? KEY_CPU : 0) | (by->has(GroupKey::syscall) ? KEY_SYSCALL : 0));
+}
+
 Table Table::open(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used) {
   used[0] = used[1] = reserved;
   return {.banks_fd = bpf_map__fd(banks),

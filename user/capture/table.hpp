@@ -3,16 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
+
+#include "model/row.hpp"
 
 struct bpf_map;
 
 namespace waitscope {
+
+/// As key_field bits.
+std::uint8_t key_fields(const std::optional<Grouping>& by);
 
 /// Our side of one of the probes' tables of aggregates, which bpf/tables.bpf.h describes.
 struct Table {
   /// Sizes for a table's hash map. Each entry costs 16 bytes even while it is not in use.
   static constexpr std::uint32_t most_spilled = 1 << 14;
   static constexpr std::uint32_t most_spilled_by_task = 1 << 17;
+
+  /// Often enough that a 32-bit bucket cannot overflow.
+  static constexpr std::uint64_t max_epoch_ns = 10'000'000'000;
 
   /// Makes the loaded banks ready for the probes.
   static Table open(const bpf_map* banks, const bpf_map* spill, std::uint32_t reserved, std::uint32_t* used);

@@ -31,26 +31,6 @@ int check_executable(const std::string& path) {
   return access(path.c_str(), X_OK) == 0 ? 0 : errno;
 }
 
-/// Searches as execvp does, but ahead of time, so that a mistyped command is refused before any tracing.
-/// Returns 0 or an errno.
-int find_program(const std::string& name, std::string& found) {
-  found = name;
-  if (name.empty() || name.find('/') != std::string::npos) return check_executable(name);
-  const char* variable = std::getenv("PATH");
-  const std::string folders = variable != nullptr ? variable : "/bin:/usr/bin";
-  int failure = ENOENT;
-  for (std::size_t start = 0; start <= folders.size();) {
-    const std::size_t end = std::min(folders.find(':', start), folders.size());
-    found = (end == start ? "." : folders.substr(start, end - start)) + "/" + name;
-    const int code = check_executable(found);
-    if (code == 0) return 0;
-    // A folder that the user may not search says nothing about the program.
-    if (code == EACCES && access(found.c_str(), F_OK) == 0) failure = EACCES;
-    start = end + 1;
-  }
-  return failure;
-}
-
 void send_report(int gate, ChildReport report) {
   send(gate, &report, sizeof report, MSG_NOSIGNAL);
   if (report.step != ChildStep::ready) _exit(status_own_failure);
@@ -96,8 +76,25 @@ Error cannot_start(int code) {
 
 }  // namespace
 
-Child::Child(std::vector<std::string> argv, const std::optional<User>& user, bool prints_to_stderr)
-    : argv_(std::move(argv)) {
+int find_program(const std::string& name, std::string& found) {
+  found = name;
+  if (name.empty() || name.find('/') != std::string::npos) return check_executable(name);
+  const char* variable = std::getenv("PATH");
+  const std::string folders = variable != nullptr ? variable : "/bin:/usr/bin";
+  int failure = ENOENT;
+  for (std::size_t start = 0; start <= folders.size();) {
+    const std::size_t end = std::min(folders.find(':', start), folders.size());
+    found = (end == start ? "." : folders.substr(start, end - start)) + "/" + name;
+    const int code = check_executable(found);
+    if (code == 0) return 0;
+    // A folder that the user may not search says nothing about the program.
+    if (code == EACCES && access(found.c_str(), F_OK) == 0) failure = EACCES;
+    start = end + 1;
+  }
+  return failure;
+}
+
+Child::Child(std::vector<std::string> argv, const std::optional<User>& user, int output) : argv_(std::move(argv)) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw cannot_start(errno);
   gate_ = Fd(ends[0]);
@@ -110,7 +107,7 @@ Child::Child(std::vector<std::string> argv, const std::optional<User>& user, boo
     if (pid_ == 0) {
       signal(SIGCHLD, inherited);
       close(gate_.get());
-      if (prints_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+      if (output != STDOUT_FILENO) dup2(output, STDOUT_FILENO);
       run_child(far_end.get(), argv_, user);
     }
   }

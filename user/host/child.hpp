@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <optional>
 #include <string>
@@ -28,6 +29,10 @@ class ExecError : public Error {
   int status_;
 };
 
+/// Searches as execvp does, but ahead of time, so that a mistyped command is refused before any tracing.
+/// Returns 0 or an errno.
+int find_program(const std::string& name, std::string& found);
+
 /// The process that runs CMD. It is held before its exec, so that the probes can know its pid in time. If we fail or
 /// die before `release`, it exits without running anything.
 class Child {
@@ -35,7 +40,7 @@ class Child {
   /// Forks, changes user and finds the program, or throws. CMD inherits the signal mask and dispositions of this
   /// moment, so call it before changing them, and before starting any thread.
   explicit Child(std::vector<std::string> argv, const std::optional<User>& user = std::nullopt,
-                 bool prints_to_stderr = false);
+                 int output = STDOUT_FILENO);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   /// Leaves a released CMD running.

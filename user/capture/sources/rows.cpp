@@ -10,17 +10,6 @@
 namespace waitscope {
 namespace {
 
-/// Often enough that a 32-bit bucket cannot overflow.
-constexpr std::uint64_t max_epoch_ns = 10'000'000'000;
-
-std::uint8_t key_fields(const std::optional<Grouping>& by) {
-  if (!by) return 0;
-  return static_cast<std::uint8_t>(
-      (by->has_tid() ? KEY_TID : 0) | (by->has_pid() ? KEY_PID : 0) | (by->has_thread_comm() ? KEY_COMM : 0) |
-      (by->has_comm() && !by->has_thread_comm() ? KEY_PROCESS_COMM : 0) | (by->has(GroupKey::cgroup) ? KEY_CGROUP : 0) |
-      (by->has(GroupKey::cpu) ? KEY_CPU : 0) | (by->has(GroupKey::syscall) ? KEY_SYSCALL : 0));
-}
-
 /// The kernel leaves out of a row whatever follows from the rest of it.
 Row complete_row(const row& counted, std::uint32_t kind) {
   Row result;
@@ -71,7 +60,7 @@ class RowSource : public DataSource {
   }
 
   bool needs_flip(std::uint32_t epoch, std::uint64_t age_ns) const override {
-    return rows_.is_past(epoch, 2) || blames_.is_past(epoch, 2) || age_ns >= max_epoch_ns;
+    return rows_.is_past(epoch, 2) || blames_.is_past(epoch, 2) || age_ns >= Table::max_epoch_ns;
   }
 
   void empty_bank(std::uint32_t epoch) override {

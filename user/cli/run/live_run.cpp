@@ -49,6 +49,7 @@ LiveRun::LiveRun(LiveOptions options, Supervisor& supervisor)
   if (!scope.cpus.empty()) require_online(scope.cpus, read_topology());
   supervisor_.begin(scope.command, options.run_as, options.keeps_stdout);
   if (const Child* child = supervisor_.child()) options.capture.command_pid = child->pid();
+  options.capture.functions.run_as = options.run_as;
   // After the fork, so that CMD inherits nothing. Loading the probes then shows whether we are kept waiting.
   // Naming a stack takes many turns with the reader of ELF files. A real-time thread would preempt the traced program
   // at each, and so make another stack to name.

@@ -20,7 +20,7 @@ bool is_ignored(int number) {
 
 void Supervisor::begin(const std::vector<std::string>& command, const std::optional<User>& user,
                        bool prints_to_stderr) {
-  if (!command.empty()) child_.emplace(command, user, prints_to_stderr);
+  if (!command.empty()) child_.emplace(command, user, prints_to_stderr ? STDERR_FILENO : STDOUT_FILENO);
   watch_signals();
   let_writes_fail();
 }

@@ -47,13 +47,6 @@ std::string other_tracers_obstacle(const std::vector<std::uint32_t>& functions) 
   return errno == ENOENT ? "" : unseen_tracers;
 }
 
-/// Before 1.3, libbpf frees its list of handlers with the last one but goes on using it. So one stays for good.
-bool keep_one_handler() {
-  static const int handler =
-      libbpf_register_prog_handler("unused", BPF_PROG_TYPE_UNSPEC, BPF_CGROUP_INET_INGRESS, nullptr);
-  return handler >= 0;
-}
-
 /// What rules the functions out, whichever they are.
 std::string general_obstacle(const CaptureOptions& options) {
   if (options.scope.syscalls.empty()) return "no calls are named";
@@ -81,18 +74,16 @@ std::string named_calls_remedy(const std::string& obstacle) {
 
 NamedCalls::NamedCalls(const CaptureOptions& options) : obstacle_(general_obstacle(options)) {
   if (obstacle_.empty()) obstacle_ = find_functions(options.scope.syscalls);
-  if (obstacle_.empty() && !keep_one_handler()) give_up("cannot prepare");
   if (!obstacle_.empty()) return;
   for (End& end : ends_) {
-    const libbpf_prog_handler_opts handler{
-        .sz = sizeof(handler), .cookie = reinterpret_cast<long>(&end), .prog_prepare_load_fn = on_load};
-    end.handler = libbpf_register_prog_handler(fmt::format("tp_btf/{}", end.tracepoint).c_str(), BPF_PROG_TYPE_TRACING,
-                                               BPF_TRACE_RAW_TP, &handler);
-    if (end.handler < 0) give_up("cannot prepare");
+    const auto on_load = [this, &end](const bpf_program* program, bpf_prog_load_opts& loading) {
+      end.original = program;
+      loading.attach_btf_id = end.tracepoint_type;
+      load_copies(program, loading, end.hook);
+    };
+    end.handler.emplace(fmt::format("tp_btf/{}", end.tracepoint), BPF_TRACE_RAW_TP, on_load);
   }
 }
-
-NamedCalls::~NamedCalls() { unregister_handlers(); }
 
 std::string NamedCalls::find_functions(const std::vector<Syscall>& calls) {
   const KernelTypes types = load_kernel_types();
@@ -115,28 +106,18 @@ std::string NamedCalls::find_functions(const std::vector<Syscall>& calls) {
   return "";
 }
 
-int NamedCalls::on_load(bpf_program* program, bpf_prog_load_opts* options, long end_address) {
-  End& end = *reinterpret_cast<End*>(end_address);  // NOLINT(performance-no-int-to-ptr): libbpf's cookie
-  end.original = program;
-  options->attach_btf_id = end.tracepoint_type;
-  end.owner->load_copies(program, *options, end.hook);
-  return 0;
-}
-
 void NamedCalls::load_copies(const bpf_program* program, bpf_prog_load_opts options, bpf_attach_type hook) {
   options.expected_attach_type = hook;
-  options.log_level = 0;
   for (const std::uint32_t function : functions_) {
     if (!obstacle_.empty()) return;
     options.attach_btf_id = function;
-    copies_.emplace_back(bpf_prog_load(BPF_PROG_TYPE_TRACING, bpf_program__name(program), "Dual MIT/GPL",
-                                       bpf_program__insns(program), bpf_program__insn_cnt(program), &options));
+    copies_.push_back(load_program_copy(program, options));
     if (!copies_.back()) give_up("the kernel refuses to load");
   }
 }
 
 std::vector<Fd> NamedCalls::attach() {
-  unregister_handlers();
+  for (End& end : ends_) end.handler.reset();
   // Asked at the last moment, for the sake of copies that start together.
   if (obstacle_.empty()) obstacle_ = other_tracers_obstacle(functions_);
   if (!obstacle_.empty()) copies_.clear();
@@ -156,12 +137,6 @@ void NamedCalls::give_up(const char* action) {
   obstacle_ = fmt::format("{} a function's hook: {}", action, errno_text(errno));
   links_.clear();
   copies_.clear();
-}
-
-void NamedCalls::unregister_handlers() {
-  for (End& end : ends_) {
-    if (end.handler >= 0) libbpf_unregister_prog_handler(std::exchange(end.handler, -1));
-  }
 }
 
 }  // namespace waitscope

@@ -9,6 +9,7 @@
 
 #include "base/fd.hpp"
 #include "capture/options.hpp"
+#include "capture/program_handler.hpp"
 
 struct bpf_program;
 
@@ -22,9 +23,6 @@ class NamedCalls {
  public:
   /// Comes before the probes are opened. Until `attach`, no other thread may open any.
   explicit NamedCalls(const CaptureOptions& options);
-  ~NamedCalls();
-  NamedCalls(const NamedCalls&) = delete;
-  NamedCalls& operator=(const NamedCalls&) = delete;
 
   /// Comes after libbpf has attached the other probes. Returns the links.
   std::vector<Fd> attach();
@@ -36,22 +34,18 @@ class NamedCalls {
  private:
   /// The entry or the exit.
   struct End {
-    NamedCalls* owner;
     const char* tracepoint;
     bpf_attach_type hook;
     std::uint32_t tracepoint_type = 0;
-    int handler = -1;
+    std::optional<ProgramHandler> handler;
     const bpf_program* original = nullptr;
   };
-
-  static int on_load(bpf_program* program, bpf_prog_load_opts* options, long end_address);
 
   std::string find_functions(const std::vector<Syscall>& calls);
   void load_copies(const bpf_program* program, bpf_prog_load_opts options, bpf_attach_type hook);
   void give_up(const char* action);
-  void unregister_handlers();
 
-  std::array<End, 2> ends_{{{this, "sys_enter", BPF_TRACE_FENTRY}, {this, "sys_exit", BPF_TRACE_FEXIT}}};
+  std::array<End, 2> ends_{{{"sys_enter", BPF_TRACE_FENTRY}, {"sys_exit", BPF_TRACE_FEXIT}}};
   std::vector<std::uint32_t> functions_;
   std::string obstacle_;
   std::vector<Fd> copies_;

@@ -1,0 +1,208 @@
+// The uprobes. A site with fields has two programs: one that reads them and may sleep, and then one that does the rest.
+// The kernel runs the newest first.
+#pragma once
+
+#include "bpf/function_calls.bpf.h"
+
+TASK_MAP(call_drafts, struct call_draft);
+/// Whether an address that calls return to has its probe.
+SIZED_MAP(landings, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 0, ON_DEMAND);
+
+#ifdef __TARGET_ARCH_arm64
+enum { STACK_REGISTER = 31, GOROUTINE_REGISTER = 28, LINK_REGISTER = 30 };
+#else
+enum { STACK_REGISTER = 7, GOROUTINE_REGISTER = 14 };
+#endif
+
+RULE __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof(word), (const void*)address);
+  return word;
+}
+
+/// In the order of DWARF's numbers.
+RULE void copy_registers(const struct pt_regs* regs, __u64* copy) {
+#ifdef __TARGET_ARCH_arm64
+  bpf_probe_read_kernel(copy, SITE_REGISTERS * sizeof(*copy), regs);
+#else
+  copy[0] = regs->ax;
+  copy[1] = regs->dx;
+  copy[2] = regs->cx;
+  copy[3] = regs->bx;
+  copy[4] = regs->si;
+  copy[5] = regs->di;
+  copy[6] = regs->bp;
+  copy[7] = regs->sp;
+  copy[8] = regs->r8;
+  copy[9] = regs->r9;
+  copy[10] = regs->r10;
+  copy[11] = regs->r11;
+  copy[12] = regs->r12;
+  copy[13] = regs->r13;
+  copy[14] = regs->r14;
+  copy[15] = regs->r15;
+#endif
+}
+
+RULE bool is_still_at(const struct pt_regs* regs, const struct site* site) {
+  return user_pc(regs) % SITE_PAGE_BYTES == site->page_offset;
+}
+
+/// Fills in the draft's registers and key, and what its call has of the frame. Returns the frame's address.
+RULE __u64 find_frame(const struct pt_regs* regs, const struct site* site, struct call_draft* draft) {
+  __u64* registers = draft->machine.registers;
+  struct open_call* call = &draft->call;
+  copy_registers(regs, registers);
+  // Another waitscope has carried out the return.
+  if ((site->flags & SITE_ON_RET) && UNLIKELY(!is_still_at(regs, site))) registers[STACK_REGISTER] -= sizeof(__u64);
+  const __u64 address = registers[site->frame_register % SITE_REGISTERS] + (__u64)(__s64)site->frame_offset;
+  const __u64 tids = bpf_get_current_pid_tgid();
+  __u64 owner = tids >> 32;
+  call->frame = address;
+  call->record.strand = call->stack[0] = call->stack[1] = 0;
+  call->turn = 0;
+  if (site->flags & SITE_BY_THREAD) {
+    owner = tids;
+    call->frame = 0;
+  } else if (site->flags & SITE_IN_GO) {
+    const __u64 goroutine = registers[GOROUTINE_REGISTER];
+    bpf_probe_read_user(call->stack, sizeof(call->stack), (const void*)goroutine);
+    if (site->turn_offset) bpf_probe_read_user(&call->turn, 1, (const void*)(goroutine + site->turn_offset));
+    owner = mix(owner, goroutine);
+    call->record.strand = goroutine;
+    call->frame = call->stack[1] - address;
+  }
+  draft->key = open_call_key(site, owner, call->frame);
+  return address;
+}
+
+RULE int read_site(const struct pt_regs* regs, bool may_sleep) {
+  const __u32 number = (__u32)bpf_get_attach_cookie((void*)regs);
+  const struct site* site = bpf_map_lookup_elem(&sites, &number);
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  // Where its name or cgroup decides, only the other program can tell whether a thread has come into the scope.
+  const bool is_outside = thread && thread->described && !thread->identity.calls_in_scope && !settings.by_cgroups &&
+                          !settings.comm_count && !settings.by_tids;
+  if (!site || is_outside || !READ_ONCE(control.epoch)) return 0;
+  struct call_draft* draft = bpf_task_storage_get(&call_drafts, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!draft) return 0;
+  find_frame(regs, site, draft);
+  struct field_machine* machine = &draft->machine;
+  struct call_fields* fields = &draft->call.record.fields;
+  machine->site_address = user_pc(regs);
+  if (site->role == SITE_EXIT) {
+    // An entry of a hash map may be freed while we sleep, so the work is done on a copy.
+    const struct open_call* call = bpf_map_lookup_elem(&open_calls, &draft->key);
+    if (!call || call->record.fields.is_dropped) return 0;
+    bpf_probe_read_kernel(fields, sizeof(*fields), &call->record.fields);
+    machine->old_stack[0] = call->stack[0];
+    machine->old_stack[1] = call->stack[1];
+    machine->moved_by = draft->call.stack[1] - call->stack[1];
+  } else {
+    clear_fields(fields);
+  }
+  read_fields(machine, fields, site->first_step, may_sleep);
+  draft->read_for = draft->key + number;
+  return 0;
+}
+
+SEC("uprobe.s")
+int read_site_patiently(struct pt_regs* regs) { return read_site(regs, true); }
+
+/// For kernels before 6.0.
+SEC("uprobe")
+int read_site_at_once(struct pt_regs* regs) { return read_site(regs, false); }
+
+/// Returns whether the call will be seen as it returns. If not, the loader has been asked to see to that.
+CHECKED_ONCE int has_landing(const struct thread* thread, const struct site* site, __u64 address) {
+  if (!thread || !site) return 0;
+  const __u64 key = open_call_key(site, thread->identity.process.tgid, address);
+  const __u8* is_probed = bpf_map_lookup_elem(&landings, &key);
+  if (LIKELY(is_probed)) return *is_probed;
+  struct landing_record request = {.key = key, .address = address, .pid = thread->identity.pid};
+  request.function = site->function;
+  const __u8 not_yet = 0;
+  struct outlet outlet;
+  if (!open_outlet(&outlet) || bpf_map_update_elem(&landings, &key, &not_yet, BPF_NOEXIST)) return 0;
+  if (!send_copy(&outlet, &request.header, RECORD_LANDING, sizeof(request), sizeof(request), COPY_URGENT)) {
+    bpf_map_delete_elem(&landings, &key);
+  }
+  return 0;
+}
+
+RULE void enter_site(struct thread* thread, const struct site* site, struct call_draft* draft, __u64 frame_address,
+                     __u32 epoch) {
+  struct open_call* call = &draft->call;
+#ifdef __TARGET_ARCH_arm64
+  (void)frame_address;
+  const __u64 return_address = draft->machine.registers[LINK_REGISTER];
+#else
+  const __u64 return_address = call->frame ? user_word(frame_address - sizeof(__u64)) : 0;
+  call->return_address = return_address;
+#endif
+  call->may_end_unseen = (site->flags & SITE_NEEDS_LANDING) && !has_landing(thread, site, return_address);
+  call->switches = task_switches(bpf_get_current_task_btf());
+  begin_function_call(thread, draft, site, epoch);
+}
+
+RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32 number) {
+  const __u32 epoch = READ_ONCE(control.epoch);
+  if (!epoch && site->role != SITE_EXIT) return;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct thread* thread = thread_of(task);
+  // A call may end in another thread than it began in.
+  if (!thread || (site->role != SITE_EXIT && !thread->identity.calls_in_scope)) return;
+  struct call_draft* draft = bpf_task_storage_get(&call_drafts, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!draft) return count_loss(LOSS_NO_TASK_STORAGE);
+  const __u64 frame_address = find_frame(regs, site, draft);
+  const bool was_read = site->first_step && draft->read_for == draft->key + number;
+  draft->read_for = 0;
+  if (site->role != SITE_EXIT) {
+    if (!site->first_step) clear_fields(&draft->call.record.fields);
+    if (!site->first_step || LIKELY(was_read)) return enter_site(thread, site, draft, frame_address, epoch);
+    if (!READ_ONCE(function_control.is_attaching)) count_loss(LOSS_PROBE_SKIPPED);
+    return;
+  }
+  struct open_call* call = bpf_map_lookup_elem(&open_calls, &draft->key);
+  if (!call) return;
+  struct call_fields* fields = &call->record.fields;
+  if (was_read) bpf_probe_read_kernel(fields, sizeof(*fields), &draft->call.record.fields);
+  const bool kept_thread = !call->record.strand || (site->turn_offset && call->turn == draft->call.turn);
+  end_function_call(thread, call, &draft->key, kept_thread, epoch);
+}
+
+/// The kernel does not emulate `ret`, and stepping over it takes ten times as long as all else in a virtual machine.
+/// From Linux 6.18 it leaves an instruction out if a probe has moved the program counter. Returns whether this one has.
+RULE bool finish_return(struct pt_regs* regs, const struct site* site) {
+#ifdef __TARGET_ARCH_arm64
+  (void)regs;
+  (void)site;
+  return false;
+#else
+  if (!bpf_core_field_exists(struct bpf_prog_aux, kprobe_write_ctx) || !READ_ONCE(function_control.finishes_returns) ||
+      !(site->flags & SITE_ON_RET) || !site->runs_last || !is_still_at(regs, site) || (regs->flags & X86_TRAP_FLAG)) {
+    return false;
+  }
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (bpf_core_field_exists(task->thread.features) && (task->thread.features & X86_SHADOW_STACK)) return false;
+  __u64 top[2];
+  if (bpf_probe_read_user(top, sizeof(top), (const void*)(regs->sp - sizeof(__u64)))) return false;
+  // If another probe has carried it out, what it popped is where we are.
+  if (top[0] == regs->ip || top[1] == regs->ip) return false;
+  regs->ip = top[1];
+  regs->sp += sizeof(__u64);
+  return true;
+#endif
+}
+
+SEC("uprobe")
+int on_site(struct pt_regs* regs) {
+  const __u32 number = (__u32)bpf_get_attach_cookie(regs);
+  const struct site* site = bpf_map_lookup_elem(&sites, &number);
+  if (!site) return 0;
+  follow_site(regs, site, number);
+  const bool is_finished = finish_return(regs, site);
+  if (site->runs_last) count_hit(site, !is_finished && (site->flags & SITE_IS_STEPPED));
+  return 0;
+}

@@ -1,0 +1,219 @@
+#include "capture/sources/functions/user_functions.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "host/machine.hpp"
+#include "symbols/proc_maps.hpp"
+
+namespace waitscope {
+namespace {
+
+constexpr std::uint64_t member_listing_interval_ns = 500'000'000;
+constexpr std::size_t max_listed_region_bytes = 32 << 20;
+/// Where each takes a tenth of a second to detach.
+constexpr std::size_t max_single_probes = 100;
+#if defined(__aarch64__)
+constexpr std::uint8_t dwarf_stack_pointer = 31;
+#else
+constexpr std::uint8_t dwarf_stack_pointer = 7;
+#endif
+
+Fd duplicate_descriptor(const Fd& file) { return Fd(fcntl(file.get(), F_DUPFD_CLOEXEC, 0)); }
+
+}  // namespace
+
+UserFunctions::UserFunctions(Session& session, FunctionSearch& search, SiteTable& sites, Admit admit)
+    : session_(session), search_(search), sites_(sites), admit_(std::move(admit)) {}
+
+void UserFunctions::search() {
+  if (notices_.fd() >= 0) session_.watch(notices_.fd());
+  const std::vector<pid_t> pids = session_.processes_in_scope();
+  members_.insert(pids.begin(), pids.end());
+  const std::optional<pid_t> command = session_.options.command_pid;
+  if (command && (!scope_.all || !scope_.names_tasks())) members_.insert(*command);
+  for (const SeenFile& seen : search_.look_ahead(scope_, pids)) {
+    // A process need not have a file yet to get its probes.
+    for (const pid_t pid : members_) found_.emplace_back(seen, pid);
+    if (members_.empty()) found_.emplace_back(seen, Uprobes::all_processes);
+  }
+  for (const pid_t pid : pids) {
+    if (pid == command) continue;
+    for (const SeenFile& seen : search_.look_at_process(pid)) {
+      if (!seen.file->plan.functions.empty()) found_.emplace_back(seen, pid);
+    }
+  }
+}
+
+void UserFunctions::attach() {
+  for (const auto& [seen, pid] : found_) group_of(seen);
+  for (const auto& [seen, pid] : std::exchange(found_, {})) {
+    if (Group* group = group_of(seen)) place(*group, pid);
+  }
+  is_running_ = true;
+}
+
+UserFunctions::Group* UserFunctions::group_of(const SeenFile& seen) {
+  const FilePlan& plan = seen.file->plan;
+  if (plan.functions.empty()) return nullptr;
+  const auto [entry, is_new] = groups_.try_emplace(seen.file);
+  Group& group = entry->second;
+  if (!is_new) return &group;
+  admit_(plan, seen.file->path);
+  group = {.file = duplicate_descriptor(seen.module->file()), .searched = seen.file};
+
+  // At one address, one function's call ends before another's begins.
+  std::map<std::uint64_t, std::vector<std::pair<std::uint32_t, const ProbeSite*>>> by_offset;
+  for (const FunctionPlan& function : plan.functions) {
+    if (function.sites.empty()) continue;
+    const std::uint32_t number = sites_.add_function(function, false);
+    for (const ProbeSite& site : function.sites) {
+      auto& here = by_offset[site.offset];
+      const bool goes_first = site.role == SITE_EXIT && (here.empty() || here.back().first != number);
+      here.insert(goes_first ? here.begin() : here.end(), {number, &site});
+      if (site.role == SITE_EXIT) landings_.try_emplace({seen.file, site.offset, number});
+    }
+  }
+  for (const auto& [offset, here] : by_offset) {
+    auto round = static_cast<std::uint32_t>(here.size());
+    for (const auto& [function, site] : here) {
+      --round;
+      group.probes.push_back({offset, site->semaphore, sites_.add_site(function, *site, round == 0), round,
+                              site->role == SITE_EXIT, !site->steps.empty()});
+    }
+  }
+  if (uprobes_.is_one_by_one() && group.probes.size() > max_single_probes && !session_.options.functions.insists) {
+    throw Error(
+        fmt::format("the functions take {} probes in {}, and this kernel needs a tenth of a second to remove each",
+                    group.probes.size(), terminal_safe(seen.file->path)),
+        "name fewer, add --force, or use Linux 6.6 or later");
+  }
+  return &group;
+}
+
+bool UserFunctions::is_shared_with_others(const SearchedFile& file) {
+  if (!scope_.names_tasks()) return false;
+  if (!outside_inodes_) {
+    outside_inodes_.emplace();
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+      const pid_t pid = std::atoi(entry.path().filename().c_str());
+      if (pid <= 0 || members_.contains(pid)) continue;
+      for (const CodeRegion& region : read_process_code(pid, max_listed_region_bytes).regions) {
+        outside_inodes_->insert(region.inode & shared_inode_bits);
+      }
+    }
+  }
+  return outside_inodes_->contains(file.inode);
+}
+
+void UserFunctions::place(Group& group, pid_t pid) {
+  if (group.probes.empty() || group.pids.contains(Uprobes::all_processes) || group.pids.contains(pid)) return;
+  const bool is_for_all = group.pids.empty() && !is_fixed_ && !is_shared_with_others(*group.searched);
+  if (!is_for_all && pid == Uprobes::all_processes) return;
+  if (is_for_all) pid = Uprobes::all_processes;
+  group.pids.insert(pid);
+  std::vector<Fd> made = uprobes_.attach(group.file, group.searched->path, group.probes, pid);
+  std::ranges::move(made, std::back_inserter(links_[pid]));
+
+  const bool is_landing = !groups_.contains(group.searched) || &groups_.at(group.searched) != &group;
+  if (!is_running_ || is_landing || !late_.insert(group.searched).second) return;
+  const std::string path = terminal_safe(group.searched->path);
+  session_.options.functions.on_note(
+      group.pids.size() > 1
+          ? fmt::format("programs outside the scope run {} too, so a new process gets its probes only once it has "
+                        "started, and its first calls are not counted: give the file to a run without a scope",
+                        path)
+          : fmt::format("{} got its probes only once it was loaded, so its first calls may not be counted: name it as "
+                        "PATH:NAME to have it probed ahead",
+                        path));
+}
+
+void UserFunctions::add_member(pid_t pid) {
+  members_.insert(pid);
+  for (const SeenFile& seen : search_.look_at_process(pid)) {
+    if (Group* group = group_of(seen)) place(*group, pid);
+  }
+}
+
+void UserFunctions::forget_member(pid_t pid) {
+  members_.erase(pid);
+  for (auto& [file, group] : groups_) group.pids.erase(pid);
+  for (auto& [key, group] : landings_) group.pids.erase(pid);
+  if (auto links = links_.extract(pid)) uprobes_.detach(std::move(links.mapped()));
+}
+
+void UserFunctions::apply(const MappingEvent& event) {
+  if (event.kind == MappingEvent::Kind::mapped && members_.contains(event.pid)) {
+    const auto seen = search_.look_at(event.region, event.tid);
+    if (Group* group = seen ? group_of(*seen) : nullptr) place(*group, event.pid);
+  } else if (event.kind == MappingEvent::Kind::forked) {
+    if (members_.contains(event.pid) && event.time_ns > listed_ns_) forget_member(event.pid);
+    if (is_fixed_ || !members_.contains(event.parent)) return;
+    members_.insert(event.pid);
+    for (auto& [file, group] : groups_) {
+      if (group.pids.contains(event.parent)) place(group, event.pid);
+    }
+  } else if (event.kind == MappingEvent::Kind::lost) {
+    for (const pid_t pid : std::set(members_)) add_member(pid);
+  }
+}
+
+void UserFunctions::poll(std::uint64_t now_ns) {
+  outside_inodes_.reset();
+  for (const MappingEvent& event : notices_.take_until(now_ns)) apply(event);
+  if (now_ns < listed_ns_ + member_listing_interval_ns) return;
+  listed_ns_ = now_ns;
+  search_.release(now_ns);
+  for (const pid_t pid : std::set(members_)) {
+    if (kill(pid, 0) != 0 && errno == ESRCH) forget_member(pid);
+  }
+  // A process can also come into a scope by its name or its cgroup.
+  const bool is_blind = notices_.fd() < 0;
+  if (is_fixed_ && !is_blind) return;
+  for (const pid_t pid : session_.processes_in_scope()) {
+    if (is_blind || !members_.contains(pid)) add_member(pid);
+  }
+}
+
+void UserFunctions::add_landing(const landing_record& request) {
+  if (request.function >= sites_.functions().size()) return;
+  const ProcessCode code = read_process_code(request.pid, max_listed_region_bytes);
+  const auto region = std::ranges::find_if(code.regions, [&](const CodeRegion& each) {
+    return request.address >= each.start && request.address < each.end;
+  });
+  const auto seen = region != code.regions.end() ? search_.look_at(*region, code.tid) : std::nullopt;
+  if (!seen) return;
+  const std::uint64_t offset = request.address - region->start + region->offset;
+  const std::tuple key(seen->file, offset, request.function);
+  if (!landings_.contains(key)) {
+    const bool is_full =
+        uprobes_.is_one_by_one() && links_[request.pid].size() + links_[0].size() > 2 * max_single_probes;
+    if (is_full || !seen->module->is_landing(offset)) return;
+    const SiteTable::Function& function = sites_.functions()[request.function];
+    const ProbeSite site{.offset = offset,
+                         .role = SITE_EXIT,
+                         .flags = static_cast<std::uint8_t>(SITE_IS_STEPPED | (function.is_go ? SITE_IN_GO : 0)),
+                         .frame_register = dwarf_stack_pointer,
+                         .steps = function.landing_steps};
+    const std::uint32_t cookie = sites_.add_site(request.function, site, true);
+    landings_[key] = {.file = duplicate_descriptor(seen->module->file()),
+                      .searched = seen->file,
+                      .probes = {{offset, 0, cookie, 0, true, !site.steps.empty()}}};
+  }
+  place(landings_.at(key), request.pid);
+  const std::uint8_t is_probed = 1;
+  bpf_map_update_elem(bpf_map__fd(session_.probes.object().maps.landings), &request.key, &is_probed, BPF_ANY);
+}
+
+void UserFunctions::detach() {
+  std::vector<Fd> all;
+  for (auto& [pid, links] : std::exchange(links_, {})) std::ranges::move(links, std::back_inserter(all));
+  uprobes_.detach(std::move(all));
+}
+
+}  // namespace waitscope
