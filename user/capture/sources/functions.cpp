@@ -8,7 +8,7 @@
 #include "capture/capture.hpp"
 #include "capture/sources/functions/cost_guard.hpp"
 #include "capture/sources/functions/function_rows.hpp"
-#include "capture/sources/functions/kernel_functions.hpp"
+#include "capture/sources/functions/kernel_hooks.hpp"
 #include "capture/sources/functions/open_calls.hpp"
 #include "capture/sources/functions/user_functions.hpp"
 #include "capture/sources/list.hpp"
@@ -187,7 +187,7 @@ class FunctionSource : public DataSource {
   std::uint64_t swept_ns_ = 0;
   std::vector<landing_record> landings_;
   std::optional<FunctionRows> rows_;
-  std::optional<KernelFunctions> kernel_;
+  std::optional<KernelHooks> kernel_;
   std::optional<UserFunctions> user_;
 };
 

@@ -97,7 +97,7 @@ std::pair<Fd, CodeRegion> FunctionSearch::open_path(const std::string& path, pid
   Fd file = open_regular_in(*modules_.root_of(pid), whole);
   struct stat status{};
   fstat(file.get(), &status);
-  return {std::move(file), {.device = status.st_dev, .inode = status.st_ino, .path = whole}};
+  return {std::move(file), CodeRegion{.device = status.st_dev, .inode = status.st_ino, .path = whole}};
 }
 
 std::vector<SeenFile> FunctionSearch::look_at_process(pid_t pid) {

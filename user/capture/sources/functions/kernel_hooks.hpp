@@ -10,9 +10,9 @@
 namespace waitscope {
 
 /// Hooks the kernel's functions, each with its own copies of the two programs. Make it before the probes are opened.
-class KernelFunctions {
+class KernelHooks {
  public:
-  KernelFunctions(Session& session, const FilePlan& plan);
+  KernelHooks(Session& session, const FilePlan& plan);
 
   void configure(probes_bpf& object);
   /// Those that the kernel refuses are noted. Throws an Error if it takes none.

@@ -1,19 +1,19 @@
-#include "capture/sources/functions/kernel_functions.hpp"
+#include "capture/sources/functions/kernel_hooks.hpp"
 
 #include <fmt/core.h>
 
 namespace waitscope {
 
-KernelFunctions::KernelFunctions(Session& session, const FilePlan& plan)
+KernelHooks::KernelHooks(Session& session, const FilePlan& plan)
     : session_(session),
-      entries_("function_entry", BPF_TRACE_FENTRY, std::bind_front(&KernelFunctions::load_copies, this, SITE_ENTRY)),
-      exits_("function_exit", BPF_TRACE_FEXIT, std::bind_front(&KernelFunctions::load_copies, this, SITE_EXIT)) {
+      entries_("function_entry", BPF_TRACE_FENTRY, std::bind_front(&KernelHooks::load_copies, this, SITE_ENTRY)),
+      exits_("function_exit", BPF_TRACE_FEXIT, std::bind_front(&KernelHooks::load_copies, this, SITE_EXIT)) {
   for (const FunctionPlan& function : plan.functions) {
     if (!function.sites.empty()) functions_.push_back({&function});
   }
 }
 
-void KernelFunctions::configure(probes_bpf& object) {
+void KernelHooks::configure(probes_bpf& object) {
   if (functions_.empty()) return;
   load_programs({object.progs.on_kernel_entry, object.progs.on_kernel_exit});
   bpf_map__set_max_entries(object.maps.kernel_drafts, session_.probes.plan().possible_cpus);
@@ -22,7 +22,7 @@ void KernelFunctions::configure(probes_bpf& object) {
 }
 
 /// The original needs a function too, though it is never attached.
-void KernelFunctions::load_copies(site_role role, const bpf_program* program, bpf_prog_load_opts& options) {
+void KernelHooks::load_copies(site_role role, const bpf_program* program, bpf_prog_load_opts& options) {
   for (Hooked& function : functions_) {
     bpf_prog_load_opts copy = options;
     copy.attach_btf_id = static_cast<std::uint32_t>(function.plan->sites[0].offset);
@@ -33,13 +33,13 @@ void KernelFunctions::load_copies(site_role role, const bpf_program* program, bp
   if (std::ranges::count(functions_, 0, &Hooked::error) == 0) session_.failure = refusal(functions_[0]);
 }
 
-Error KernelFunctions::refusal(const Hooked& function) {
+Error KernelHooks::refusal(const Hooked& function) {
   return errno_error("the kernel refuses to hook " + function.plan->name, function.error,
                      "that takes Linux 5.19 with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y, and a function that ftrace "
                      "can trace: try its caller");
 }
 
-void KernelFunctions::attach(SiteTable& sites) {
+void KernelHooks::attach(SiteTable& sites) {
   for (Hooked& function : functions_) {
     const std::uint32_t number = sites.add_function(*function.plan, true);
     std::vector<Fd> links;
