@@ -66,9 +66,10 @@ std::vector<CallField> SiteTable::read(std::uint32_t function, const call_fields
     const std::uint8_t status = fields.statuses[field];
     const std::string_view text =
         texts.substr(std::min(fields.first_words[field] * sizeof(__u64), texts.size()), fields.lengths[field]);
-    shown.push_back({query.label, read_field(functions_.at(function).field_types[field],
-                                             status < FIELD_STATUS_COUNT ? field_status{status} : FIELD_UNREAD,
-                                             fields.values[field], text)});
+    shown.push_back(
+        {query.label, read_field(functions_.at(function).field_types[field],
+                                 status < FIELD_STATUS_COUNT ? static_cast<field_status>(status) : FIELD_UNREAD,
+                                 fields.values[field], text)});
   }
   return shown;
 }

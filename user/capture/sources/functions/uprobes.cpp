@@ -155,7 +155,7 @@ std::vector<Fd> Uprobes::attach(const Fd& file, const std::string& path, std::sp
     std::vector<Uprobe> chosen;
     std::ranges::copy_if(probes, std::back_inserter(chosen), [&](const Uprobe& each) { return each.round == round; });
     if (chosen.empty()) break;
-    std::ranges::stable_partition(chosen, &Uprobe::is_exit);
+    std::ranges::partition(chosen, &Uprobe::is_exit);
     code = link(progs.on_site, link_path, chosen, pid, links);
     std::erase_if(chosen, [](const Uprobe& each) { return !each.has_fields; });
     const bpf_program* reader = may_sleep_ ? progs.read_site_patiently : progs.read_site_at_once;
