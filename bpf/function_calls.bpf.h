@@ -110,20 +110,18 @@ RULE void leave_call(struct thread* thread) {
 }
 
 /// The draft has the call's key and fields, and what tells of its frame.
-CHECKED_ONCE int begin_function_call(struct thread* thread, struct call_draft* draft, const struct site* site,
-                                     __u32 epoch) {
-  if (!thread || !draft || !site) return 0;
+RULE void begin_function_call(struct thread* thread, struct call_draft* draft, const struct site* site, __u32 epoch) {
   struct open_call* call = &draft->call;
   struct open_call* before = bpf_map_lookup_elem(&open_calls, &draft->key);
   if (UNLIKELY(before)) {
-    if ((site->flags & SITE_HEADS_LOOP) && before->return_address == call->return_address) return 0;
+    if ((site->flags & SITE_HEADS_LOOP) && before->return_address == call->return_address) return;
     settle_call(thread, &before->record, before->may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED, epoch);
     bpf_map_delete_elem(&open_calls, &draft->key);
     leave_call(thread);
   }
   struct function_record* record = &call->record;
   // The rounds of a dropped call's loop are no calls either.
-  if (record->fields.is_dropped && !(site->flags & SITE_HEADS_LOOP)) return 0;
+  if (record->fields.is_dropped && !(site->flags & SITE_HEADS_LOOP)) return;
   call->identity = thread->identity;
   call->may_end_unseen |= READ_ONCE(function_control.is_attaching);
   record->function = site->function;
@@ -137,7 +135,6 @@ CHECKED_ONCE int begin_function_call(struct thread* thread, struct call_draft* d
   } else {
     thread->functions.open++;
   }
-  return 0;
 }
 
 /// Turns the thread's sums at the entry into the call's own. Without a thread, none of its time is known.

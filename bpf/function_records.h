@@ -22,7 +22,8 @@ struct function_settings {
   bool tells;
   bool counts_hits;
   bool idle_in_scope;
-  __u8 padding[3];
+  bool may_set_registers;
+  __u8 padding[2];
 };
 
 /// What the loader writes while the probes run.

@@ -180,7 +180,7 @@ RULE bool finish_return(struct pt_regs* regs, const struct site* site) {
   (void)site;
   return false;
 #else
-  if (!bpf_core_field_exists(struct bpf_prog_aux, kprobe_write_ctx) || !READ_ONCE(function_control.finishes_returns) ||
+  if (!function_settings.may_set_registers || !READ_ONCE(function_control.finishes_returns) ||
       !(site->flags & SITE_ON_RET) || !site->runs_last || !is_still_at(regs, site) || (regs->flags & X86_TRAP_FLAG)) {
     return false;
   }

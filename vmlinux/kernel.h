@@ -276,10 +276,6 @@ struct bpf_prog_stats {
   } misses;
 };
 
-struct bpf_prog_aux {
-  bool kprobe_write_ctx;
-};
-
 struct bpf_prog {
   struct bpf_prog_stats* stats;
 };

@@ -79,6 +79,17 @@ Fd attach_through_perf(int program, const std::string& path, const Uprobe& probe
   return event ? Fd(bpf_link_create(program, event.get(), BPF_PERF_EVENT, &options)) : Fd();
 }
 
+/// Linux allows it from 6.18 on, though not every build does.
+bool probes_may_set_registers() {
+  if (native_abi() != Abi::x86_64) return false;
+  constexpr std::int16_t program_counter = 16 * sizeof(std::uint64_t);  // in pt_regs
+  const std::array<bpf_insn, 3> code{
+      {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+       {.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_1, .off = program_counter},
+       {.code = BPF_JMP | BPF_EXIT}}};
+  return static_cast<bool>(Fd(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", code.data(), code.size(), nullptr)));
+}
+
 std::uint64_t own_file_offset(int (*code)()) {
   const auto address = reinterpret_cast<std::uint64_t>(code);
   for (const CodeRegion& region : read_process_code(getpid(), SIZE_MAX).regions) {
@@ -109,6 +120,7 @@ Uprobes::Uprobes(Probes& probes) : probes_(probes) {
 void Uprobes::configure(probes_bpf& object, bool has_fields) {
   const auto& progs = object.progs;
   load_programs({progs.on_site});
+  object.rodata->function_settings.may_set_registers = probes_may_set_registers();
   if (has_fields) load_programs({may_sleep_ ? progs.read_site_patiently : progs.read_site_at_once});
   bpf_map__set_max_entries(object.maps.landings, MAX_LANDINGS);
   for (bpf_program* program : {progs.on_site, progs.read_site_patiently, progs.read_site_at_once}) {
@@ -138,7 +150,7 @@ HitCosts Uprobes::try_out(SiteTable& sites) {
   const std::uint64_t trap_ns = least_call_ns(waitscope_trapping);
   const HitCosts costs{trap_ns, elapsed_ns(trap_ns, least_call_ns(waitscope_stepping))};
   const std::atomic_ref finishes(probes_.object().bss->function_control.finishes_returns);
-  finishes = std::getenv("WAITSCOPE_STEP_RETURNS") == nullptr;
+  finishes = true;
   finishes = waitscope_stepping() == 0;
   // Detaching holds a lock that attaching needs, so it waits for the end.
   std::ranges::move(links, std::back_inserter(probes_.links));
