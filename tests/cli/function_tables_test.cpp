@@ -111,7 +111,7 @@ TEST_F(RecordedFunctionTables, WhatTheRecordingLacksIsAnError) {
   const std::vector<std::pair<Outcome, std::string>> cases = {
       {read("shop::plaec"), "no call of 'shop::plaec' in scope\nhint: did you mean shop::place"},
       {read("--field order->state"), "no field 'order->state' of shop::price\nhint: choose order->id or tier"},
-      {read("--list *"), "--list"},
+      {read("--list *"), "--list searches programs"},
       {read("", "sched.wscope"), "has no calls of functions"}};
   for (const auto& [outcome, words] : cases) {
     EXPECT_NE(outcome.status, 0) << words;

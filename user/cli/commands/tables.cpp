@@ -1,6 +1,7 @@
 // `sched`, `syscalls` and `functions`, which differ only in their kind of table.
 #include "analysis/slow_call_explainer.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/listed_functions.hpp"
 #include "cli/commands/recorded_tables.hpp"
 #include "cli/flags/function_flags.hpp"
 #include "cli/flags/scope_flags.hpp"
@@ -34,6 +35,7 @@ void choose_table_probes(const TableKind* kind, const TableOptions& tables, Capt
 
 void run_tables(const TableKind* kind, const Arguments& arguments, Supervisor& supervisor) {
   const TableOptions tables = read_table_options(arguments, kind);
+  if (arguments.has("list")) return run_function_list(arguments, tables);
   if (const auto input = read_optional_input(arguments)) return run_recorded_tables(kind, tables, *input, supervisor);
   LiveOptions options = read_live_options(arguments);
   choose_table_probes(kind, tables, options.capture);
@@ -104,6 +106,7 @@ Command functions_command() {
   std::vector<FlagGroup> groups = flags_of_tables(&function_table);
   FlagGroup functions = function_flags();
   functions.title = "Functions (a TARGET is NAME, 'PATTERN*', PATH:NAME, kernel:NAME or usdt:PROVIDER:NAME[..END])";
+  functions.flags.push_back({0, "list", "", "show what the targets match, with signatures, and probe nothing"});
   groups.insert(groups.begin(), functions);
   return {
       .name = "functions",
@@ -114,7 +117,8 @@ Command functions_command() {
           {{"sudo waitscope functions -p 800 shop::place --field 'order->user->tier'", "Whose orders are slow?"},
            {"sudo waitscope functions -p 800 shop::place --slower 10ms --field 'order->id'",
             "Each slow call, and who held it up"},
-           {"sudo waitscope functions kernel:tcp_sendmsg --field size", "A function of the kernel, by its argument"},
+           {"sudo waitscope functions -p 800 --list 'shop::*'", "What is there to probe?"},
+{"sudo waitscope functions kernel:tcp_sendmsg --field size", "A function of the kernel, by its argument"},
            {"waitscope functions -r shop.wscope --where 'order->id == 100'", "One order's calls in a recording"}},
       .run = [](const Arguments& arguments, Supervisor& supervisor) {
         run_tables(&function_table, arguments, supervisor);
