@@ -117,10 +117,10 @@ Contender waitscope_function(const std::string& function, pid_t pid, const std::
   return {.tool = "waitscope", .label = "waitscope functions", .command = command, .proof = "\"buckets\""};
 }
 
-Contender funclatency(const std::string& program, const std::string& function, pid_t pid) {
+Contender funclatency(const std::string& function, pid_t pid) {
   return {.tool = "funclatency",
           .label = "funclatency",
-          .command = {"funclatency", "-p", std::to_string(pid), program + ":" + function},
+          .command = {"funclatency", "-p", std::to_string(pid), ":" + function},
           .proof = "distribution"};
 }
 

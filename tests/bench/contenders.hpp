@@ -28,7 +28,7 @@ Contender waitscope_serve(pid_t pid);
 Contender waitscope_flight(pid_t pid);
 /// With `fields`, it has a histogram for each set of their values.
 Contender waitscope_function(const std::string& function, pid_t pid, const std::vector<std::string>& fields = {});
-Contender funclatency(const std::string& program, const std::string& function, pid_t pid);
+Contender funclatency(const std::string& function, pid_t pid);
 /// The same as waitscope does with three fields of the `Order` in callee/main.cpp.
 Contender bpftrace_order_fields(const std::string& program, const std::string& function, pid_t pid);
 Contender runqlat(pid_t pid);

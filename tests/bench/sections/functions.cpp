@@ -35,7 +35,7 @@ void measure_callee(const Options& options, const std::string& title, const std:
   const auto contenders = options.chosen(
       has_fields ? std::vector{waitscope_function(function, pid, {"order->id", "order->items", "order->user->tier"}),
                                bpftrace_order_fields(Callee::path(), function, pid)}
-                 : std::vector{waitscope_function(function, pid), funclatency(Callee::path(), function, pid)});
+                 : std::vector{waitscope_function(function, pid), funclatency(function, pid)});
   const auto costs = run_rounds(contenders, {{[&] { return callee.burst(function); }, 20}}, options.rounds.value_or(9));
   print_costs("Nanoseconds added to a call " + title, costs[0], {{"funclatency", 1}, {"bpftrace", 0.8}});
 }
