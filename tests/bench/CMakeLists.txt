@@ -2,8 +2,11 @@
 waitscope_probes(floor floor/floor.bpf.c)
 add_executable(bench_floor floor/main.cpp)
 target_link_libraries(bench_floor PRIVATE floor_skeleton)
-add_executable(bench_callee callee/main.cpp)
-target_compile_options(bench_callee PRIVATE -g)
+
+# Its first instructions are what is measured, so no build type changes them.
+add_custom_command(OUTPUT bench_callee DEPENDS callee/main.cpp
+                   COMMAND clang++-19 -O2 -g -o bench_callee ${CMAKE_CURRENT_SOURCE_DIR}/callee/main.cpp)
+add_custom_target(callee DEPENDS bench_callee)
 
 # The soak uses this too. It takes only parts of tests/support that need no test library.
 set(shared footprint.cpp process.cpp)
@@ -17,4 +20,4 @@ file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp s
 list(REMOVE_ITEM sources ${shared})
 add_executable(bench ${sources})
 target_link_libraries(bench PRIVATE bench_support)
-add_dependencies(bench bench_callee bench_floor)
+add_dependencies(bench bench_floor callee)
