@@ -101,9 +101,12 @@ const FunctionCall* CallPicker::pick(const FunctionCall& call) {
 void CallPicker::require_matches() const {
   for (const FunctionTarget& target : query_.targets) {
     if (std::ranges::any_of(targeted_, [&](const std::string& name) { return names_function(target, name); })) continue;
-    throw Error(fmt::format("the recording has no call of '{}' in scope", target.typed),
-                suggest(target.pattern, {passed_over_.begin(), passed_over_.end()},
-                        "name no function, to see all that it has"));
+    throw Error(
+        fmt::format("the recording has no call of '{}' in scope", target.typed),
+        suggest(
+            target.pattern, {passed_over_.begin(), passed_over_.end()},
+            fmt::format("`waitscope functions -r` lists those that it has; record this one with -e 'sched,function:{}'",
+                        target.typed)));
   }
 }
 

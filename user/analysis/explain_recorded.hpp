@@ -11,12 +11,16 @@ namespace waitscope {
 inline Explanation explain_recorded(Timeline& timeline, const ExplainerOptions& options,
                                     const std::function<void(EventSink&)>& play) {
   TimelineExplainer explainer(timeline, options);
+  CallPicker picker(options.inside);
+  explainer.pick_calls_with(picker);
   Aggregator aggregator({.by = grouping_for_explainer()});
   timeline.add_observer(aggregator, true);
   play(timeline);
   Snapshot waits = aggregator.total();
   waits.final = true;
-  return explainer.explain(waits);
+  Explanation explanation = explainer.explain(waits);
+  if (explanation.calls && explanation.calls->empty()) picker.require_matches();
+  return explanation;
 }
 
 }  // namespace waitscope

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "model/explanation.hpp"
+#include "model/function_query.hpp"
 #include "model/snapshot.hpp"
 #include "model/stream.hpp"
 
@@ -12,6 +13,7 @@ namespace waitscope {
 struct ExplainerOptions {
   Grouping by{{GroupKey::comm}};
   std::uint64_t slower_ns = 0;  // only stalls that are longer are listed and judged
+  FunctionQuery inside;         // with targets, only the time in the calls that are added is judged, and only once
 };
 
 /// How the waits for a CPU must be grouped that Explainer::explain takes.
@@ -29,6 +31,8 @@ class Explainer {
   void begin(std::uint64_t from_ns, const Scope& scope = {}, const FlightIncident& incident = {});
   /// Any thread's, in scope or not.
   void add(const Task& task, const ReasonSpan& span);
+  /// One of those that `inside` names, in scope. Calls come as they end.
+  void add(const Task& task, const FunctionCall& call);
   /// Judges the time since `begin` or the last call, up to `end_ns`. Spans up to then have been added, also those under
   /// way. `waits` covers the same time, and gives the scope, the facts and the losses too.
   Explanation explain(std::uint64_t end_ns, const Snapshot& waits);

@@ -61,7 +61,7 @@ void InferredReasons::change(const ThreadState& state, const Span& ended) {
 
 void InferredReasons::wait(const Wait& wait) {
   Thread& thread = thread_of(wait.task.id);
-  if (wait.ns() >= TOLD_STALL_NS) return tell_wait(thread, wait, ReasonSpan::Form::whole);
+  if (wait.ns() >= TOLD_STALL_NS || may_be_in_call(wait.task)) return tell_wait(thread, wait, ReasonSpan::Form::whole);
   for (std::uint8_t cause = 0; cause < CAUSE_COUNT; ++cause) {
     const std::uint64_t ns = wait.breakdown.cause_ns[cause];
     if (ns > 0) sum_up(thread, wait.task, wait, {Reason{cause}, STATE_WAITING, false, ns, Cause{cause} == wait.cause});
@@ -129,7 +129,7 @@ void InferredReasons::tell_wait(Thread& thread, const Wait& wait, ReasonSpan::Fo
 void InferredReasons::tell_span(Thread& thread, const Task& task, const Span& span, ReasonSpan::Form form) {
   const SleepSigns signs = span.is_sleep() ? signs_of(thread, task.id, span) : SleepSigns{};
   const JudgedSleep judged = judge(thread, task, span, signs);
-  if (form == ReasonSpan::Form::whole && is_brief(judged.reason, span)) {
+  if (form == ReasonSpan::Form::whole && is_brief(judged.reason, span) && !(span.is_sleep() && may_be_in_call(task))) {
     return sum_up(thread, task, span, {judged.reason, span.state, judged.is_unsure, span.ns(), 1});
   }
   tell_sums(thread, task);

@@ -46,6 +46,8 @@ class InferredReasons {
   };
 
   Thread& thread_of(TaskId id);
+  /// A call knows no more than its states then, so no span inside one may be lost in a sum.
+  bool may_be_in_call(const Task& task) const { return header_.facts.functions && task.in_scope; }
   bool is_live_thread(TaskId id) const { return id != idle_task && id != no_task && timeline_.is_live(id); }
   void tell_span(Thread& thread, const Task& task, const Span& span, ReasonSpan::Form form);
   void tell_wait(Thread& thread, const Wait& wait, ReasonSpan::Form form);

@@ -40,7 +40,7 @@ class SlowCallExplainer::State {
                         .ns = call->ns(),
                         .time_ns = call->time_ns,
                         .function = *call});
-    if (waiting_.size() >= most_waiting_slow_calls) tell_until(waiting_[waiting_.size() / 2].end_ns);
+    if (waiting_.size() >= most_waiting_slow_calls) tell_until(0);
   }
 
   void advance_to(std::uint64_t time_ns) {
@@ -52,7 +52,11 @@ class SlowCallExplainer::State {
 
   void tell_until(std::uint64_t until_ns) {
     if (!waiting_.empty()) ledger_.prepare();
-    for (; !waiting_.empty() && waiting_.front().end_ns <= until_ns; waiting_.pop_front()) tell(waiting_.front());
+    while (waiting_.size() > most_waiting_slow_calls / 2 ||
+           (!waiting_.empty() && waiting_.front().end_ns <= until_ns)) {
+      tell(waiting_.front());
+      waiting_.pop_front();
+    }
   }
 
   const Timeline* timeline = nullptr;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include "analysis/call_picker.hpp"
 #include "analysis/explainer.hpp"
 #include "analysis/recorded_reasons.hpp"
+#include "model/function_events.hpp"
 
 namespace waitscope {
 
@@ -12,11 +14,17 @@ class TimelineExplainer : private TimelineObserver {
 
   /// Adds its observers to the timeline, which has not begun. A stream that it is not for costs next to nothing.
   TimelineExplainer(Timeline& timeline, ExplainerOptions options, Streams streams = Streams::any)
-      : timeline_(timeline), streams_(streams), explainer_(std::move(options)) {
+      : timeline_(timeline),
+        streams_(streams),
+        wants_calls_(!options.inside.targets.empty()),
+        explainer_(std::move(options)) {
     timeline.add_observer(*this);
   }
   TimelineExplainer(const TimelineExplainer&) = delete;
   TimelineExplainer& operator=(const TimelineExplainer&) = delete;
+
+  /// For a recording, whose calls no probes have picked. It outlives the stream.
+  void pick_calls_with(CallPicker& picker) { picker_ = &picker; }
 
   /// Judges the time that `waits` covers: the whole stream, or each interval in turn.
   Explanation explain(const Snapshot& waits) {
@@ -30,10 +38,19 @@ class TimelineExplainer : private TimelineObserver {
     judged_ns_ = timeline.header().start_ns;
     explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()), timeline.header().incident);
   }
+  void on_event(const Event& event) override {
+    const FunctionCall* call = wants_calls_ && event.task != no_task ? decoder_.decode(event) : nullptr;
+    if (call == nullptr || !timeline_.task(event.task).in_scope) return;
+    if (picker_ != nullptr) call = picker_->pick(*call);
+    if (call != nullptr) explainer_.add(timeline_.task(event.task), *call);
+  }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 
   Timeline& timeline_;
   Streams streams_;
+  bool wants_calls_;
+  FunctionDecoder decoder_;
+  CallPicker* picker_ = nullptr;
   Explainer explainer_;
   RecordedReasons reasons_{[this](const Task& task, const ReasonSpan& span) { explainer_.add(task, span); }};
   std::uint64_t judged_ns_ = 0;

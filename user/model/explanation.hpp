@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,10 +32,14 @@ struct ExplainedRow {
   StateTimes time_ns{};
   ReasonTimes reasons_ns{};    // adds up to the same
   std::vector<Stalls> stalls;  // heaviest first
+  bool is_of_calls = false;    // and then all but running is a stall
 
   std::uint64_t stalled_ns() const {
     std::uint64_t ns = 0;
-    for (const ReasonEntry& entry : reason_table) ns += is_stall(entry.reason) ? reasons_ns[index_of(entry.reason)] : 0;
+    for (const ReasonEntry& entry : reason_table) {
+      const bool is_lost = is_of_calls ? entry.reason != Reason::running : is_stall(entry.reason);
+      ns += is_lost ? reasons_ns[index_of(entry.reason)] : 0;
+    }
     return ns;
   }
 };
@@ -100,6 +105,8 @@ struct JudgedCalls {
   std::vector<TellingField> fields;    // the most telling first
   std::vector<ExplainedCall> longest;  // longest first
   std::vector<std::string> sentences;  // on the slowest
+
+  std::uint64_t judged_ns() const { return std::reduce(reasons_ns.begin(), reasons_ns.end()); }
 };
 
 struct Explanation {

@@ -1,5 +1,7 @@
 #include "model/function_rows.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -71,6 +73,14 @@ std::vector<CallShare> call_shares_of(const Row& row, bool has_reasons) {
   std::ranges::sort(
       shares, [](const CallShare& a, const CallShare& b) { return std::tie(b.ns, a.name) < std::tie(a.ns, b.name); });
   return shares;
+}
+
+std::string call_fields_text(const std::vector<CallField>& fields) {
+  std::string text;
+  for (const CallField& field : fields) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", terminal_safe(field.label), reading_text(field.value));
+  }
+  return text;
 }
 
 std::string brief_function_name(std::string_view name) {

@@ -30,6 +30,8 @@ struct CallShare {
 /// Largest first, without those that are zero. Without `has_reasons`, time off the CPU goes by its state.
 std::vector<CallShare> call_shares_of(const Row& row, bool has_reasons);
 
+/// Safe to print: "order->id=7 tier=GOLD".
+std::string call_fields_text(const std::vector<CallField>& fields);
 /// Safe to print. A long name loses its template arguments, and the path of its Go package.
 std::string brief_function_name(std::string_view name);
 

@@ -75,6 +75,19 @@ CallSplit split_call(const Ledger& ledger, const ThreadHistory* thread, const Fu
   return split;
 }
 
+void split_by_ledger(const Ledger& ledger, const ThreadHistory* thread, FunctionCall& call) {
+  call.time_ns = {};
+  call.reasons_ns = {};
+  std::uint64_t untold_ns = call.ns();
+  const auto add = [&](const Piece& piece) {
+    const std::uint64_t ns = draw_time(untold_ns, piece.ns);
+    call.time_ns.at(piece.state) += ns;
+    call.reasons_ns[index_of(piece.entry != nullptr ? piece.entry->reason : piece.reason)] += ns;
+  };
+  if (thread != nullptr) ledger.for_each_piece(*thread, call.start_ns, call.end_ns, false, add);
+  add({.ns = untold_ns});
+}
+
 ReasonTimes sampled_reasons(const CallSplit& split) {
   ReasonTimes reasons_ns = split.reasons_ns;
   if (split.samples.size() < threshold::telling_samples) return reasons_ns;

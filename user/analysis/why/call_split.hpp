@@ -23,6 +23,9 @@ enum class ToldSpans : std::uint8_t { all, unclaimed };
 CallSplit split_call(const Ledger& ledger, const ThreadHistory* thread, const FunctionCall& call,
                      const ReasonTimes& reasons_ns, ToldSpans spans);
 
+/// For a window that has no split of its own: gives it the ledger's, in which short spans are shares of sums.
+void split_by_ledger(const Ledger& ledger, const ThreadHistory* thread, FunctionCall& call);
+
 /// The split of a whole call, in which samples have told spinning, reclaim and interrupts from running.
 ReasonTimes sampled_reasons(const CallSplit& split);
 

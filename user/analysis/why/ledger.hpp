@@ -63,7 +63,8 @@ struct ThreadHistory {
   std::vector<std::pair<Reason, std::uint32_t>> exemplars;  // its whole stalls, as sorted places in `entries`
   std::int32_t creator_tid = 0;
   std::uint64_t counted_until_ns = 0;
-  std::uint64_t stall_so_far_ns = 0;  // of one that goes on
+  std::uint64_t stall_so_far_ns = 0;         // of one that goes on
+  std::uint64_t first_call_ns = UINT64_MAX;  // the earliest start among its calls that have been counted
 
   const Task& task() const { return identities.back(); }
 };

@@ -6,6 +6,7 @@
 #include "analysis/platform_remedies.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/function_rows.hpp"
 
 namespace waitscope {
 namespace {
@@ -85,7 +86,8 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
       return fmt::format("waited{} for {}{}", amount,
                          kind.empty() || kind == "vfork" ? "its child" : "its " + kind + ", led by", with_next(" "));
     case Reason::no_work:
-      return next != nullptr ? with_next("waited for ") : "had no work";
+      if (next != nullptr) return with_next(fmt::format("waited{} for ", amount));
+      return amount.empty() ? "had no work" : fmt::format("waited{} to be woken{}", amount, aside(on));
     case Reason::unexplained:
       return amount.empty() && kind.empty()
                  ? "was not seen"
@@ -131,6 +133,10 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const
   };
   const bool is_own = rival != nullptr && (is_rivals_program(link) || is_rivals_program(stalls.victim));
   const std::string other = rival != nullptr ? told_apart(*rival, link) : "";
+  // Only inside a call is a victim held up by its own sleep.
+  if (&link == &stalls.victim && link.reason == Reason::timer) return "shorten that sleep, or move it out of the call.";
+  if (&link == &stalls.victim && link.reason == Reason::no_work)
+    return "find what is meant to end that wait, and why it is late.";
   switch (link.reason) {
     case Reason::running:
       if (waited_on == "JVM safepoint") return "shorten the JVM's pauses; -Xlog:safepoint,gc tells what each was for.";
@@ -236,6 +242,13 @@ Finding describe_stalls(const StallCase& stalls, const Snapshot& waits) {
           " " + format_duration(ends_in_deadlock(stalls.chain) ? stalls.histogram.max_ns().value_or(0) : victim.ns),
           owners),
       extent_of(stalls, waits.duration_ns), still_text(stalls));
+  if (!stalls.program.function.empty()) {
+    const std::string function = brief_function_name(stalls.program.function);
+    finding.text.insert(0, fmt::format("In {}, ", function));
+    const std::string code = victim.stack ? code_text(*victim.stack) : "";
+    const bool is_news = !code.empty() && !code.starts_with(function + " <") && code != function;
+    if (is_news && !is_wait_for_cpu(victim.reason)) finding.steps.push_back("That was in " + code + ".");
+  }
   const ChainLink* last = &victim;
   const ChainLink* rival = nullptr;
   const ChainLink* waiter = &victim;

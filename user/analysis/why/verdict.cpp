@@ -7,7 +7,6 @@
 #include <set>
 
 #include "analysis/findings_problem.hpp"
-#include "analysis/why/stall_words.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/heavy_loss.hpp"
@@ -39,69 +38,12 @@ std::string root_of_place(Reason reason, const Obstacle& on) {
   return reason == Reason::lock || reason == Reason::unexplained ? on.kind : "";
 }
 
-/// Programs of one name are judged together, unless they run in different containers or services.
-using ProgramsByHome = std::map<ProgramKey, ProgramTimes>;
-
 ProgramKey at_home(const ProgramKey& program, const OwnerTable& owners) {
-  return {program.name, owners.home_of(program.place)};
+  return {program.name, owners.home_of(program.place), program.function};
 }
 
 ProgramKey program_at(const ChainLink& link, const OwnerTable& owners) {
   return at_home({link.program, link.cgroup.value_or("")}, owners);
-}
-
-std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope, const OwnerTable& owners) {
-  struct Merged {
-    StallSum sum;
-    std::map<std::pair<Reason, Obstacle>, std::uint64_t> ns_by_obstacle;
-    std::map<std::string, std::uint64_t> ns_by_cgroup;
-  };
-  std::map<std::tuple<ProgramKey, Reason, std::string>, Merged> merged;
-  for (const auto& [place, sum] : books.stalls) {
-    const auto& [program, reason, on, key] = place;
-    // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
-    const auto times = books.programs.find(program);
-    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks())) continue;
-    Merged& all = merged[{at_home(program, owners), family_of(reason), root_of_place(reason, on)}];
-    all.sum.add(sum);
-    all.ns_by_cgroup[program.place] += sum.histogram.sum_ns();
-    all.ns_by_obstacle[{reason, on}] += sum.histogram.sum_ns();
-  }
-  std::vector<StallCase> cases;
-  const auto by_time = [](const auto& entry) { return entry.second; };
-  for (const auto& [key, all] : merged) {
-    const auto& [sum, ns_by_obstacle, ns_by_cgroup] = all;
-    const std::string& cgroup = std::ranges::max_element(ns_by_cgroup, {}, by_time)->first;
-    const ProgramKey& program = std::get<0>(key);
-    const std::uint64_t ns = sum.histogram.sum_ns();
-    const auto& [reason, on] = std::ranges::max_element(ns_by_obstacle, {}, by_time)->first;
-    StallCase& stalls = cases.emplace_back(StallCase{program,
-                                                     {program.name, program.name, {}, {}, cgroup, reason, on, ns},
-                                                     sum.histogram,
-                                                     sum.chains.heaviest(ns),
-                                                     sum.under_way});
-    const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
-    const auto& [comm, pid, tid] = thread;
-    stalls.was_answered = sum.answered > 0;
-    stalls.incident_ns = sum.incident_ns;
-    std::uint64_t namesakes_ns = 0;
-    for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
-    stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
-    if (ends_in_deadlock(stalls.chain) && program_at(stalls.chain.back(), owners) == program) {
-      stalls.victim = stalls.chain.back();
-      stalls.victim.ns = ns;
-      continue;
-    }
-    if (reaches(namesakes_ns, threshold::one_victim_share, ns)) stalls.victim.comm = comm;
-    if (stalls.is_one_thread)
-      std::tie(stalls.victim.pid, stalls.victim.tid) = std::pair(shown_pid(pid), shown_pid(tid));
-    books.disks.extend(stalls.chain, {program.name, cgroup}, reason, on, ns);
-  }
-  const auto incident = std::ranges::max_element(cases, {}, &StallCase::incident_ns);
-  for (StallCase& stalls : cases) {
-    if (&stalls != &*incident) stalls.incident_ns = 0;
-  }
-  return cases;
 }
 
 bool deserves_finding(const StallCase& stalls, const ProgramTimes& program, std::uint64_t duration_ns) {
@@ -187,57 +129,13 @@ void rank_stalls(std::vector<RankedStalls>& ranked) {
   if (incident != ranked.end()) std::rotate(ranked.begin(), incident, incident + 1);
 }
 
-std::string ruled_out_for(const StallCase& stalls, const ProgramTimes& program, const Facts& facts) {
-  const auto is_small = [&](std::uint64_t ns) { return !reaches(ns, threshold::second_cause_share, stalls.victim.ns); };
-  if (!is_small(program.reasons_ns[REASON_UNEXPLAINED])) return "";
-  std::vector<std::string> topics;
-  for (const Reason reason : {Reason::other, Reason::disk, Reason::memory, Reason::lock}) {
-    const auto is_alike = [&](Reason each) {
-      return family_of(each) == reason ||
-             (reason == Reason::other && (each == Reason::interrupts || each == Reason::steal));
-    };
-    const std::uint64_t ns = time_in(program.reasons_ns, is_alike);
-    const bool is_in_chain = std::ranges::any_of(stalls.chain, is_alike, &ChainLink::reason);
-    const bool is_seen =
-        reason == Reason::other || (facts.reasons && (reason != Reason::lock || program.unsure_ns.empty()));
-    if (!is_seen || is_in_chain || !is_small(ns)) continue;
-    topics.push_back(reason == Reason::other ? fmt::format("a lack of CPU ({})", format_duration(ns))
-                                             : std::string(entry_of(reason).topic));
-  }
-  return topics.empty() ? "" : fmt::format("{}.", fmt::join(topics, ", "));
-}
-
-/// Returns whether all of the time was judged.
-bool add_blind_spots(const StallBooks& books, const Snapshot& waits, std::vector<std::string>& summary) {
-  std::map<std::string, std::uint64_t> unsure_ns;
-  std::uint64_t unexplained_ns = 0;
+/// 0 if it is too little to mention.
+std::uint64_t unexplained_time(const StallBooks& books, const Snapshot& waits) {
+  std::uint64_t ns = 0;
   for (const auto& [name, program] : books.programs) {
-    if (program.is_kernel && !waits.scope.names_tasks()) continue;
-    for (const auto& [kind, ns] : program.unsure_ns) unsure_ns[kind] += ns;
-    unexplained_ns += program.reasons_ns[REASON_UNEXPLAINED];
+    if (!program.is_kernel || waits.scope.names_tasks()) ns += program.reasons_ns[REASON_UNEXPLAINED];
   }
-  std::set<std::string> clauses;
-  for (const auto& [kind, ns] : unsure_ns) {
-    const std::string_view unseen = unseen_behind(kind);
-    if (ns < threshold::least_ns) continue;
-    clauses.emplace(!unseen.empty() ? unseen
-                    : kind == unsure_reply_kind
-                        ? "whether a Unix socket whose peer is idle still awaits a reply"
-                        : "what sleeping threads waited for, which a live `waitscope why` shows");
-  }
-  if (unexplained_ns >= threshold::least_ns &&
-      reaches(unexplained_ns, threshold::unexplained_share_of_duration, waits.duration_ns)) {
-    clauses.insert(format_duration(unexplained_ns) + " that is unexplained");
-  }
-  std::vector<std::string_view> untold;
-  for (const Reason reason : {Reason::interrupts, Reason::lock, Reason::disk, Reason::memory, Reason::peer}) {
-    if (!entry_of(reason).is_told_by(waits.facts)) untold.push_back(entry_of(reason).topic);
-  }
-  if (!untold.empty()) clauses.insert(fmt::format("{}, which this source does not tell", fmt::join(untold, ", ")));
-  if (waits.lost[LossReason::truncated] > 0) clauses.insert("what was under way where the recording is cut off");
-  if (waits.outside_children > 0) clauses.insert(outside_children_text(waits.outside_children));
-  for (const std::string& clause : clauses) summary.push_back("Not judged: " + clause + ".");
-  return clauses.empty();
+  return ns >= threshold::least_ns && reaches(ns, threshold::unexplained_share_of_duration, waits.duration_ns) ? ns : 0;
 }
 
 /// A program may be slow in its own code, more than anything holds it up.
@@ -256,11 +154,124 @@ std::string busiest_text(const ProgramsByHome& programs, std::uint64_t duration_
 
 }  // namespace
 
+ProgramsByHome programs_by_home(const StallBooks& books, const OwnerTable& owners) {
+  ProgramsByHome programs;
+  for (const auto& [program, times] : books.programs) programs[at_home(program, owners)].add(times);
+  return programs;
+}
+
+std::vector<StallCase> gather_cases(const StallBooks& books, const Scope& scope, const OwnerTable& owners) {
+  struct Merged {
+    StallSum sum;
+    std::map<std::pair<Reason, Obstacle>, std::uint64_t> ns_by_obstacle;
+    std::map<std::string, std::uint64_t> ns_by_cgroup;
+  };
+  std::map<std::tuple<ProgramKey, Reason, std::string>, Merged> merged;
+  for (const auto& [place, sum] : books.stalls) {
+    const auto& [program, reason, on, key] = place;
+    // The kernel's threads wait for disks all day, and whoever they hold up has a finding of its own.
+    const auto times = books.programs.find(program);
+    if (times == books.programs.end() || (times->second.is_kernel && !scope.names_tasks())) continue;
+    Merged& all = merged[{at_home(program, owners), family_of(reason), root_of_place(reason, on)}];
+    all.sum.add(sum);
+    all.ns_by_cgroup[program.place] += sum.histogram.sum_ns();
+    all.ns_by_obstacle[{reason, on}] += sum.histogram.sum_ns();
+  }
+  std::vector<StallCase> cases;
+  const auto by_time = [](const auto& entry) { return entry.second; };
+  for (const auto& [key, all] : merged) {
+    const auto& [sum, ns_by_obstacle, ns_by_cgroup] = all;
+    const std::string& cgroup = std::ranges::max_element(ns_by_cgroup, {}, by_time)->first;
+    const ProgramKey& program = std::get<0>(key);
+    const std::uint64_t ns = sum.histogram.sum_ns();
+    const auto& [reason, on] = std::ranges::max_element(ns_by_obstacle, {}, by_time)->first;
+    StallCase& stalls = cases.emplace_back(StallCase{program,
+                                                     {program.name, program.name, {}, {}, cgroup, reason, on, ns},
+                                                     sum.histogram,
+                                                     sum.chains.heaviest(ns),
+                                                     sum.under_way});
+    const auto& [thread, lead_ns] = *std::ranges::max_element(sum.ns_by_thread, {}, by_time);
+    const auto& [comm, pid, tid] = thread;
+    stalls.victim.stack = sum.code.heaviest();
+    stalls.was_answered = sum.answered > 0;
+    stalls.incident_ns = sum.incident_ns;
+    std::uint64_t namesakes_ns = 0;
+    for (const auto& [other, other_ns] : sum.ns_by_thread) namesakes_ns += std::get<0>(other) == comm ? other_ns : 0;
+    stalls.is_one_thread = tid != 0 && reaches(lead_ns, threshold::one_victim_share, ns);
+    if (ends_in_deadlock(stalls.chain) && program_at(stalls.chain.back(), owners) == program.whole()) {
+      stalls.victim = stalls.chain.back();
+      stalls.victim.ns = ns;
+      continue;
+    }
+    if (reaches(namesakes_ns, threshold::one_victim_share, ns)) stalls.victim.comm = comm;
+    if (stalls.is_one_thread)
+      std::tie(stalls.victim.pid, stalls.victim.tid) = std::pair(shown_pid(pid), shown_pid(tid));
+    books.disks.extend(stalls.chain, {program.name, cgroup}, reason, on, ns);
+  }
+  const auto incident = std::ranges::max_element(cases, {}, &StallCase::incident_ns);
+  for (StallCase& stalls : cases) {
+    if (&stalls != &*incident) stalls.incident_ns = 0;
+  }
+  return cases;
+}
+
+std::string ruled_out_for(const StallCase& stalls, const ProgramTimes& program, const Facts& facts) {
+  const auto is_small = [&](std::uint64_t ns) { return !reaches(ns, threshold::second_cause_share, stalls.victim.ns); };
+  if (!is_small(program.reasons_ns[REASON_UNEXPLAINED])) return "";
+  std::vector<std::string> topics;
+  for (const Reason reason : {Reason::other, Reason::disk, Reason::memory, Reason::lock}) {
+    const auto is_alike = [&](Reason each) {
+      return family_of(each) == reason ||
+             (reason == Reason::other && (each == Reason::interrupts || each == Reason::steal));
+    };
+    const std::uint64_t ns = time_in(program.reasons_ns, is_alike);
+    const bool is_in_chain = std::ranges::any_of(stalls.chain, is_alike, &ChainLink::reason);
+    // Inside a call, a condition variable may well stand for a lock.
+    const bool may_hide_locks = !program.unsure_ns.empty() || stalls.victim.reason == Reason::no_work;
+    const bool is_seen = reason == Reason::other || (facts.reasons && (reason != Reason::lock || !may_hide_locks));
+    if (!is_seen || is_in_chain || !is_small(ns)) continue;
+    topics.push_back(reason == Reason::other ? fmt::format("a lack of CPU ({})", format_duration(ns))
+                                             : std::string(entry_of(reason).topic));
+  }
+  return topics.empty() ? "" : fmt::format("{}.", fmt::join(topics, ", "));
+}
+
+std::set<std::string> blind_spots_of_books(const StallBooks& books, const Snapshot& waits, std::uint64_t unexplained_ns,
+                                           std::uint64_t least_ns) {
+  std::map<std::string, std::uint64_t> unsure_ns;
+  for (const auto& [name, program] : books.programs) {
+    if (program.is_kernel && !waits.scope.names_tasks()) continue;
+    for (const auto& [kind, ns] : program.unsure_ns) unsure_ns[kind] += ns;
+  }
+  std::set<std::string> clauses;
+  for (const auto& [kind, ns] : unsure_ns) {
+    const std::string_view unseen = unseen_behind(kind);
+    if (ns < least_ns) continue;
+    clauses.emplace(!unseen.empty() ? unseen
+                    : kind == unsure_reply_kind
+                        ? "whether a Unix socket whose peer is idle still awaits a reply"
+                        : "what sleeping threads waited for, which a live `waitscope why` shows");
+  }
+  if (unexplained_ns > 0) clauses.insert(format_duration(unexplained_ns) + " that is unexplained");
+  std::vector<std::string_view> untold;
+  for (const Reason reason : {Reason::interrupts, Reason::lock, Reason::disk, Reason::memory, Reason::peer}) {
+    if (!entry_of(reason).is_told_by(waits.facts)) untold.push_back(entry_of(reason).topic);
+  }
+  if (!untold.empty()) clauses.insert(fmt::format("{}, which this source does not tell", fmt::join(untold, ", ")));
+  if (waits.lost[LossReason::truncated] > 0) clauses.insert("what was under way where the recording is cut off");
+  if (waits.outside_children > 0) clauses.insert(outside_children_text(waits.outside_children));
+  return clauses;
+}
+
+std::string no_finding_text(std::uint64_t slower_ns) {
+  return slower_ns > 0 ? fmt::format("No finding among the stalls above {}.", format_duration(slower_ns))
+                       : "No finding, but not all of the time was judged.";
+}
+
 Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint64_t slower_ns) {
   if (books.programs.empty()) return {.summary = {"Nothing was judged: no thread was in scope."}};
   const std::vector<StallCase> cases = gather_cases(books, waits.scope, waits.owners);
-  ProgramsByHome programs;
-  for (const auto& [program, times] : books.programs) programs[at_home(program, waits.owners)].add(times);
+  const ProgramsByHome programs = programs_by_home(books, waits.owners);
   std::vector<RankedStalls> ranked;
   add_cpu_problems(programs, waits, cases, slower_ns, ranked);
   const std::size_t on_cpus = ranked.size();
@@ -298,19 +309,17 @@ Findings judge_stalls(const StallBooks& books, const Snapshot& waits, std::uint6
     if (!findings.list.empty()) findings.list.front().text.insert(0, heavy_loss_mark);
     findings.list.push_back(std::move(*loss));
   }
-  std::vector<std::string> blind_spots;
-  const bool is_all_judged = add_blind_spots(books, waits, blind_spots) && slower_ns == 0;
+  const std::set<std::string> clauses =
+      blind_spots_of_books(books, waits, unexplained_time(books, waits), threshold::least_ns);
   if (findings.list.empty()) {
-    findings.is_all_clear = is_all_judged;
-    findings.summary.push_back(is_all_judged ? "Healthy: nothing held it up for long."
-                               : slower_ns > 0
-                                   ? fmt::format("No finding among the stalls above {}.", format_duration(slower_ns))
-                                   : "No finding, but not all of the time was judged.");
+    findings.is_all_clear = clauses.empty() && slower_ns == 0;
+    findings.summary.push_back(findings.is_all_clear ? "Healthy: nothing held it up for long."
+                                                     : no_finding_text(slower_ns));
   }
   const std::uint64_t least_ns = findings.list.empty() ? threshold::least_ns : findings.list.front().ns;
   if (std::string busiest = busiest_text(programs, waits.duration_ns, least_ns); !busiest.empty())
     findings.summary.push_back(std::move(busiest));
-  findings.summary.insert(findings.summary.end(), blind_spots.begin(), blind_spots.end());
+  for (const std::string& clause : clauses) findings.summary.push_back("Not judged: " + clause + ".");
   return findings;
 }
 

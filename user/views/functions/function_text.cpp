@@ -125,14 +125,6 @@ void add_time_columns(FunctionColumns& columns, const Snapshot& snapshot, const 
   });
 }
 
-std::string call_fields_text(const std::vector<CallField>& fields) {
-  std::string text;
-  for (const CallField& field : fields) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", terminal_safe(field.label), reading_text(field.value));
-  }
-  return text;
-}
-
 /// "lock 47 ms, running 1 ms", with `obstacle` beside the share that has `reason`.
 std::string call_shares_text(const Row& row, const Facts& facts, Reason reason = {}, std::string obstacle = "") {
   std::vector<std::string> items;

@@ -4,6 +4,7 @@
 #include "base/units.hpp"
 #include "views/csv_view.hpp"
 #include "views/json_view.hpp"
+#include "views/why/why_calls.hpp"
 #include "views/why/why_view.hpp"
 
 namespace waitscope {
@@ -21,12 +22,35 @@ void write_stalls(JsonWriter& json, const Stalls& stalls, const OwnerTable& owne
   write_chain(json.key("chain"), stalls.chain, owners);
 }
 
-/// What a line of CSV is about: a row, some of its stalls, a step, or nothing.
+/// A function's calls, a group of them, or one difference between two groups.
+struct CallsCsvItem {
+  std::string_view kind;
+  const JudgedCalls* calls = nullptr;
+  const CallGroup* group = nullptr;
+  const CallPart* difference = nullptr;
+};
+
+/// What a line of CSV is about: a row, some of its stalls, a step, calls, or nothing.
 struct WhyCsvItem {
   const ExplainedRow* row = nullptr;
   const Stalls* stalls = nullptr;
   const PathStep* step = nullptr;
+  CallsCsvItem in;
 };
+
+void add_judged_call_cells(CsvLine& line, const CallsCsvItem& item, const OwnerTable& owners) {
+  const auto& [kind, calls, group, difference] = item;
+  const bool is_all = group == nullptr && difference == nullptr;
+  line.add("reason", difference != nullptr ? entry_of(difference->reason).key : "");
+  line.add("on", difference != nullptr ? csv_text(obstacle_text(difference->reason, difference->on)) : "");
+  line.add_figure("count", is_all ? calls->histogram.count() : group != nullptr ? group->count : Figure());
+  line.add_figure("sum_ns", is_all ? calls->histogram.sum_ns() : Figure());
+  line.add_figure("max_ns", is_all ? calls->histogram.max_ns() : Figure());
+  line.add_figure("under_way", is_all ? calls->under_way : Figure());
+  line.add("chain", difference != nullptr ? csv_text(chain_text(difference->chain, owners)) : "");
+  line.add("command", "");
+  line.add("start_ns", "");
+}
 
 void add_stall_cells(CsvLine& line, const Stalls* stalls, const PathStep* step, const OwnerTable& owners) {
   Stalls shown = stalls != nullptr ? *stalls : Stalls();
@@ -49,17 +73,24 @@ void add_stall_cells(CsvLine& line, const Stalls* stalls, const PathStep* step, 
 CsvLine why_csv_line(const Explanation& explanation, const WhyCsvItem& item) {
   CsvLine line;
   line.add("time", explanation.end_unix_ns ? format_iso_time(*explanation.end_unix_ns) : "");
-  line.add("kind", item.stalls != nullptr ? "stalls" : item.step != nullptr ? "step" : "why");
+  const auto& [kind, calls, group, difference] = item.in;
+  line.add("kind", calls != nullptr ? kind : item.stalls != nullptr ? "stalls" : item.step != nullptr ? "step" : "why");
   add_key_cells(line, item.row != nullptr ? item.row->key : RowKey(), explanation.by);
-  add_stall_cells(line, item.stalls, item.step, explanation.owners);
+  calls != nullptr ? add_judged_call_cells(line, item.in, explanation.owners)
+                   : add_stall_cells(line, item.stalls, item.step, explanation.owners);
   const bool is_row = item.row != nullptr && item.stalls == nullptr;
-  const auto add_times = [&](std::string_view prefix, std::span<const NamedFigure> figures) {
+  const ReasonTimes* reasons_ns = is_row                                      ? &item.row->reasons_ns
+                                  : group != nullptr                          ? &group->reasons_ns
+                                  : calls != nullptr && difference == nullptr ? &calls->reasons_ns
+                                                                              : nullptr;
+  const auto add_times = [&](std::string_view prefix, std::span<const NamedFigure> figures, bool is_shown) {
     for (const NamedFigure& figure : figures) {
-      line.add_figure(fmt::format("{}_{}_ns", prefix, figure.name), is_row ? figure.value : Figure());
+      line.add_figure(fmt::format("{}_{}_ns", prefix, figure.name), is_shown ? figure.value : Figure());
     }
   };
-  add_times("time", state_figures(is_row ? item.row->time_ns : StateTimes(), explanation.facts));
-  add_times("reasons", reason_figures(is_row ? item.row->reasons_ns : ReasonTimes(), explanation.facts));
+  add_times("time", state_figures(is_row ? item.row->time_ns : StateTimes(), explanation.facts), is_row);
+  add_times("reasons", reason_figures(reasons_ns != nullptr ? *reasons_ns : ReasonTimes(), explanation.facts),
+            reasons_ns != nullptr);
   line.add_figure("duration_ns", explanation.duration_ns);
   line.add_figure("lost", explanation.lost.total());
   for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
@@ -70,6 +101,9 @@ CsvLine why_csv_line(const Explanation& explanation, const WhyCsvItem& item) {
                                    : item.step != nullptr ? obstacles_cgroup(item.step->reason, item.step->on)
                                                           : "";
   line.add("on_name", csv_text(explanation.owners.name_of(limited)));
+  if (!explanation.calls) return line;
+  line.add("in", calls != nullptr ? csv_text(calls->function) : "");
+  line.add_figure("mean_ns", group != nullptr ? group->ns : difference != nullptr ? difference->ns : Figure());
   return line;
 }
 
@@ -119,6 +153,7 @@ std::string why_json(const Explanation& explanation) {
     write_findings(json, explanation.findings, &explanation.owners);
     write_explained_rows(json.key("rows"), explanation);
     write_critical_path(json.key("critical_path"), explanation);
+    if (explanation.calls) write_judged_calls(json.key("calls"), *explanation.calls, explanation);
   });
   return out + '\n';
 }
@@ -131,6 +166,13 @@ std::string why_csv(const Explanation& explanation) {
     for (const Stalls& stalls : row.stalls) out += why_csv_line(explanation, {&row, &stalls}).cells();
   }
   for (const PathStep& step : explanation.critical_path) out += why_csv_line(explanation, {.step = &step}).cells();
+  for (const JudgedCalls& calls : explanation.calls ? std::span(*explanation.calls) : std::span<const JudgedCalls>()) {
+    const auto add = [&](const CallsCsvItem& item) { out += why_csv_line(explanation, {.in = item}).cells(); };
+    add({"calls", &calls});
+    if (calls.typical.count > 0) add({"typical", &calls, &calls.typical});
+    if (calls.slowest.count > 0) add({"slowest", &calls, &calls.slowest});
+    for (const CallPart& difference : calls.differences) add({"difference", &calls, nullptr, &difference});
+  }
   // Losses need a line to stand on.
   if (explanation.rows.empty() && explanation.lost.total() > 0) out += blank.cells();
   return out;

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/function_rows.hpp"
 #include "views/row_text.hpp"
 
 namespace waitscope {
@@ -86,7 +87,11 @@ std::string step_text(const PathStep& step, const OwnerTable& owners) {
 }
 
 std::string threads_text(const RowKey& key, const Explanation& explanation) {
-  return key_text(key, explanation.by, explanation.owners);
+  if (!key.function) return key_text(key, explanation.by, explanation.owners);
+  const std::string function = brief_function_name(*key.function);
+  Grouping rest = explanation.by;
+  std::erase(rest.keys, GroupKey::function);
+  return rest.keys.empty() ? function : function + " " + key_text(key, rest, explanation.owners);
 }
 
 std::string behind_text(const Stalls& stalls, const OwnerTable& owners) {
@@ -104,6 +109,10 @@ std::string other_time_text(const Explanation& explanation, bool follows_stalls)
     }
   }
   std::string text = "ran for " + format_duration(reasons_ns[index_of(Reason::running)]);
+  const std::string unexplained = format_duration(reasons_ns[index_of(Reason::unexplained)]);
+  if (explanation.calls) {
+    return fmt::format("{} calls {}. Unexplained: {}.", follows_stalls ? "Otherwise the" : "The", text, unexplained);
+  }
   std::string last;
   for (const Reason reason : {Reason::child, Reason::timer, Reason::no_work}) {
     if (reasons_ns[index_of(reason)] == 0) continue;
@@ -115,8 +124,7 @@ std::string other_time_text(const Explanation& explanation, bool follows_stalls)
       explanation.rows.size() > 1 || all_ns > explanation.duration_ns + explanation.duration_ns / 100;
   const char* subject = follows_stalls ? (is_summed ? "Otherwise its threads together" : "Otherwise it")
                                        : (is_summed ? "Together its threads" : "It");
-  return fmt::format("{} {}. Unexplained: {}.", subject, text,
-                     format_duration(reasons_ns[index_of(Reason::unexplained)]));
+  return fmt::format("{} {}. Unexplained: {}.", subject, text, unexplained);
 }
 
 }  // namespace waitscope

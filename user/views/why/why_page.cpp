@@ -5,9 +5,11 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
+#include "model/function_rows.hpp"
 #include "views/html/page_source.hpp"
 #include "views/json_view.hpp"
 #include "views/summary_text.hpp"
+#include "views/why/why_calls.hpp"
 #include "views/why/why_lists.hpp"
 #include "views/why/why_view.hpp"
 
@@ -62,6 +64,37 @@ void write_page_list(JsonWriter& json, const std::string& name, const auto& item
     for (const auto& item : std::span(items).first(std::min(items.size(), max_why_page_lines))) {
       json.object([&] { write_members(item); });
     }
+  });
+}
+
+void write_page_calls(JsonWriter& json, const JudgedCalls& calls, const Explanation& explanation) {
+  json.key("name").value(cut_to_width(brief_function_name(calls.function), max_why_page_text));
+  json.key("count").value(call_count_text(calls));
+  json.key("max_ns").value(calls.histogram.max_ns());
+  json.key("judged_ns").value(calls.judged_ns());
+  json.key("spent_on").value(call_reasons_text(calls));
+  write_sentences(json.key("sentences"), calls.sentences);
+  json.key("groups").array([&] {
+    for (const auto& [name, group] : {std::pair("typical", &calls.typical), std::pair("slowest", &calls.slowest)}) {
+      if (group->count == 0) continue;
+      json.object([&] {
+        json.key("name").value(std::string_view(name));
+        json.key("ns").value(group->ns);
+        json.key("reasons_ns").object([&] {
+          write_figures(json, reason_figures(group->reasons_ns, explanation.facts));
+        });
+      });
+    }
+  });
+  write_page_list(json, "longest", calls.longest, [&](const ExplainedCall& explained) {
+    const CallPart part = explained.parts.empty() ? CallPart() : explained.parts.front();
+    write_page_chain(json, terminal_safe(explained.task.comm),
+                     {.reason = part.reason, .on = part.on, .ns = part.ns, .stack = part.stack}, part.chain,
+                     explanation.owners);
+    json.key("behind").value(chain_text(part.chain, explanation.owners));
+    json.key("start_ns").value(explained.call.start_ns);
+    json.key("call_ns").value(explained.call.ns());
+    json.key("fields").value(cut_to_width(call_fields_text(explained.call.fields), max_why_page_text));
   });
 }
 
@@ -123,6 +156,9 @@ std::string why_page(const Explanation& explanation) {
     write_sentences(json.key("notes"), notes);
     write_page_findings(json, explanation.findings);
     json.key("explanation").object([&] { write_page_explanation(json, explanation); });
+    write_page_list(json, "functions",
+                    explanation.calls ? std::span(*explanation.calls) : std::span<const JudgedCalls>(),
+                    [&](const JudgedCalls& calls) { write_page_calls(json, calls, explanation); });
   });
   return page_with_data(why_page_source(), data);
 }

@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "model/blind_spots.hpp"
 #include "views/summary_text.hpp"
+#include "views/why/why_calls.hpp"
 #include "views/why/why_lists.hpp"
 #include "views/why/why_view.hpp"
 
@@ -70,7 +71,7 @@ TextLines stall_lines(const Explanation& explanation, std::size_t top, std::size
   TextTable table{{{"LOST", false, 0, 0, 6},
                    {"STALLS", false, 2},
                    {"MAX", false, 1, 0, 6},
-                   name_column("THREADS", 15),
+                   name_column(explanation.by.has(GroupKey::function) ? "IN" : "THREADS", 15),
                    {"REASON", true},
                    name_column("ON", 18),
                    name_column("BEHIND IT", 18)}};
@@ -108,8 +109,9 @@ TextLines explanation_lines(const Explanation& explanation, const Findings& find
                             std::size_t width) {
   TextLines lines;
   for (const TextLines& paragraph :
-       {critical_path_lines(explanation, top, width), finding_lines({.list = findings.list}, true, width),
-        stall_lines(explanation, top, width)}) {
+       {explanation.calls ? judged_call_lines(*explanation.calls, top, width)
+                          : critical_path_lines(explanation, top, width),
+        finding_lines({.list = findings.list}, true, width), stall_lines(explanation, top, width)}) {
     if (!lines.empty() && !paragraph.empty()) lines.emplace_back();
     append_lines(lines, paragraph);
   }

@@ -39,6 +39,15 @@ function reasonColor(reason) {
   return reasonColors[reason] ?? 'var(--waiting)';
 }
 
+/**
+ * Heaviest first, without those that are zero or not known.
+ * @param {Record<string, ?number>} reasons_ns
+ */
+function reasonParts(reasons_ns) {
+  const parts = Object.entries(reasons_ns).flatMap(([reason, ns]) => ns ? [{reason, ns}] : []);
+  return parts.sort((a, b) => b.ns - a.ns);
+}
+
 /** @param {Finding} finding */
 function findingCard({text, steps, limit, remedy, ruled_out}) {
   const details = [['Limit', limit], ['Try', remedy], ['Ruled out', ruled_out]].filter(([, detail]) => detail);
@@ -110,8 +119,7 @@ function stallsSection({stalls, stalls_count, other_time}) {
 function reasonsSection({rows, rows_count}) {
   if (rows.length === 0) return null;
   const lines = rows.map(({name, stalled_ns, reasons_ns}) => {
-    const parts = Object.entries(reasons_ns).flatMap(([reason, ns]) => ns ? [{reason, ns}] : []);
-    parts.sort((a, b) => b.ns - a.ns);
+    const parts = reasonParts(reasons_ns);
     const wholeNs = parts.reduce((sum, {ns}) => sum + ns, 0);
     const texts = parts.map(({reason, ns}) => `${reason} ${formatDuration(ns)}`);
     const shares = bar(parts.map(({reason, ns}) => ({share: ns / wholeNs, color: reasonColor(reason)})));

@@ -1,0 +1,73 @@
+#include "analysis/why/unseen_calls.hpp"
+
+#include <algorithm>
+
+#include "analysis/thresholds.hpp"
+#include "analysis/why/call_split.hpp"
+
+namespace waitscope {
+namespace {
+
+/// A thread that is in a call shows it within this time of the start, by a sleep or by a sample of the time in which
+/// it had a CPU.
+constexpr std::uint64_t first_stack_reach_ns = 100'000'000;
+
+}  // namespace
+
+const std::string& UnseenCalls::function_in(const Stack& stack) {
+  const auto [known, is_new] = functions_.try_emplace(stack.hash);
+  for (auto frame = stack.frames.begin(); is_new && known->second.empty() && frame != stack.frames.end(); ++frame) {
+    if (frame->name.empty()) continue;
+    const std::string name = (frame->in_kernel ? "kernel:" : "") + frame->name;
+    if (std::ranges::any_of(targets_, [&](const FunctionTarget& target) { return names_function(target, name); })) {
+      known->second = name;
+    }
+  }
+  return known->second;
+}
+
+std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& thread, std::uint64_t from_ns,
+                                                      std::uint64_t to_ns) {
+  if (thread.entries.empty() || thread.entries.front().start_ns > from_ns) return std::nullopt;
+  std::multimap<std::uint64_t, const LedgerEntry*> sightings;
+  for (const auto* entries : {&thread.entries, &thread.samples}) {
+    for (const LedgerEntry& entry : *entries) {
+      const bool shows_place = entry.particulars->stack && (entries == &thread.samples || entry.state != STATE_RUNNING);
+      if (shows_place && entry.end_ns > from_ns && entry.start_ns < to_ns) sightings.emplace(entry.end_ns, &entry);
+    }
+  }
+  FunctionCall call{.outcome = FunctionCall::Outcome::under_way, .start_ns = from_ns};
+  std::size_t samples = 0;
+  bool has_slept = false;
+  for (const auto& [end_ns, entry] : sightings) {
+    const std::string& function = function_in(*entry->particulars->stack);
+    if (call.function.empty() && entry->start_ns <= from_ns + first_stack_reach_ns) call.function = function;
+    if (function.empty() || function != call.function || entry->is_claimed) {
+      // A walk may fail at any instruction, and then says nothing.
+      if (function.empty() && entry->particulars->stack->cut != StackCut::none && !call.function.empty()) continue;
+      call.outcome = FunctionCall::Outcome::returned;
+      break;
+    }
+    call.end_ns = std::min(end_ns, to_ns);
+    has_slept |= entry->is_told_sleep();
+    samples += entry->form == ReasonSpan::Form::sample ? 1 : 0;
+  }
+  // A sample may also meet the probe at the entry of a call.
+  if (!has_slept && samples < threshold::telling_samples) return std::nullopt;
+  const std::uint64_t last_ns = std::min(thread.entries.back().end_ns, to_ns);
+  if (call.end_ns + first_stack_reach_ns < last_ns) call.outcome = FunctionCall::Outcome::returned;
+  if (call.outcome == FunctionCall::Outcome::under_way) call.end_ns = std::max(call.end_ns, last_ns);
+  split_by_ledger(ledger_, &thread, call);
+  return call;
+}
+
+void UnseenCalls::add_sleeps(const ThreadHistory& thread, std::uint64_t from_ns,
+                             std::map<std::string, std::uint64_t>& ns) {
+  for (const LedgerEntry& entry : thread.entries) {
+    if (entry.is_claimed || !entry.is_told_sleep() || !entry.particulars->stack || entry.end_ns <= from_ns) continue;
+    const std::string& function = function_in(*entry.particulars->stack);
+    if (!function.empty()) ns[function] += entry.end_ns - std::max(entry.start_ns, from_ns);
+  }
+}
+
+}  // namespace waitscope
