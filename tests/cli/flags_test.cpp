@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/dispatch.hpp"
+#include "cli/flags/event_list.hpp"
 #include "cli/flags/table_flags.hpp"
 #include "cli/run/diagnostics.hpp"
 #include "cli/run/live_run.hpp"
@@ -31,6 +32,15 @@ TEST(Flags, ListsAndRepeatsAddUp) {
   EXPECT_THAT(scope.pids, ElementsAre(3, 7, 9));
   EXPECT_THAT(scope.cpus, ElementsAre(0, 1, 2));
   EXPECT_THAT(scope.comms, ElementsAre("api", "java*"));
+}
+
+TEST(Flags, ACommaInsideAFunctionsNameEndsNoEvent) {
+  const EventList list = read_event_list(parse_arguments(
+      record_command(), {"-e", "function:map<int, pair<a,b>>::at,sched, function:Id::operator<,irq:*", "-e",
+                         "function:f(int, Id),function:kernel:tcp_sendmsg,function:Ptr<a, b>::operator->,sched"}));
+  EXPECT_THAT(list.functions, ElementsAre("map<int, pair<a,b>>::at", "Id::operator<", "f(int, Id)",
+                                          "kernel:tcp_sendmsg", "Ptr<a, b>::operator->"));
+  EXPECT_THAT(list.others, ElementsAre("sched", "irq:*"));
 }
 
 TEST(Flags, TheLastOfASingleValueWins) {
@@ -104,6 +114,8 @@ TEST(Flags, WrongUsageGetsItsCauseAndRemedy) {
       {"sched -o --all", "looks like a flag"},
       {"syscalls --syscall fsnyc", "fsync"},
       {"record -e syscall", "did you mean syscalls?"},
+      {"record -e sched,function", "names no function"},
+      {"record --field size", "need a function"},
       {"record -e syscalls -o t.tar.gz", "needs scheduler events"},
       {"record --syscall read", "add -e sched,syscalls"},
       {"record -b 64", "out of range"},

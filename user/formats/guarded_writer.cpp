@@ -27,6 +27,7 @@ void GuardedWriter::guard(const Action& action) {
 
 void GuardedWriter::on_begin(const Timeline& timeline) {
   leaves_out_reasons_ = timeline.header().facts.reasons && !destination_.format->holds_reasons;
+  has_functions_ = timeline.header().facts.functions && !destination_.format->needs_scheduler_events;
   guard([&] { writer_->on_begin(timeline); });
 }
 
@@ -82,7 +83,8 @@ std::vector<std::string> GuardedWriter::notes() const {
   std::vector<std::string> notes = writer_->notes();
   // Nobody takes a profile of stacks for the whole recording.
   if (leaves_out_reasons_ && !destination_.format->needs_stacks) {
-    notes.emplace_back("left out the reasons: a .wscope file holds them");
+    notes.push_back(std::string("left out the reasons") + (has_functions_ ? ", but for each call's sums" : "") +
+                    ": a .wscope file holds them");
   }
   return notes;
 }

@@ -57,6 +57,7 @@ class GuardedWriter final : public TraceWriter {
   bool has_news_ = false;
   bool is_at_path_ = false;
   bool leaves_out_reasons_ = false;
+  bool has_functions_ = false;
 };
 
 }  // namespace waitscope

@@ -91,11 +91,11 @@ ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadO
   }
   AbiFiller filler(slice ? *slice : sink, options.abi);
   ReadOptions for_reader = options;
-  if (slice && options.late_reasons)
-    for_reader.reads_on = [&](std::uint64_t time_ns) { return slice->awaits(time_ns); };
+  if (slice) for_reader.reads_on = [&](std::uint64_t time_ns) { return slice->awaits(time_ns, options.late_reasons); };
   ReadSummary summary{std::string(format.name), format.read(input, filler, for_reader)};
   if (!input.fault().empty()) summary.notes.push_back(input.name() + ": " + input.fault());
   if (slice) summary.call_notes = slice->notes();
+  if (slice) summary.function_note = slice->function_note();
   if (filler.has_bare_numbers()) {
     summary.call_notes.push_back(
         input.name() + ": its syscalls go by number; if it is from x86_64, arm64 or i386, say which with --arch");

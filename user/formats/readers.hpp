@@ -32,7 +32,8 @@ struct ReadSummary {
   std::string format;
   /// What the user should know about the file, such as where it is damaged: a line each, for stderr.
   std::vector<std::string> notes;
-  std::vector<std::string> call_notes;  // those that matter only where calls are shown
+  std::vector<std::string> call_notes;       // those that matter only where calls are shown
+  std::optional<std::string> function_note;  // likewise, for one that shows functions
 };
 
 struct ReadableFormat {

@@ -12,6 +12,8 @@
 #include "base/error.hpp"
 #include "base/siphash.hpp"
 #include "formats/redact_fields.hpp"
+#include "formats/redact_functions.hpp"
+#include "model/function_events.hpp"
 #include "model/owner_table.hpp"
 #include "model/reason_events.hpp"
 #include "model/scope_names.hpp"
@@ -148,6 +150,32 @@ class ReasonRedactor {
   std::vector<std::byte> blank_;
 };
 
+/// The same for calls of functions.
+class FunctionRedactor {
+ public:
+  explicit FunctionRedactor(const Tokens& tokens)
+      : tokens_{[&](std::string_view text) { return tokens.name(text); },
+                [&](std::uint64_t value) { return tokens.word(value); }} {}
+
+  /// It is valid until the next call.
+  TypedEvent redacted(const Event& event) {
+    const auto& original = std::get<TypedEvent>(event.payload);
+    if (const FunctionCall* told = decoder_.decode(event)) {
+      redact_function_call(call_ = *told, tokens_);
+      if (const auto made = rewriter_.rewrite(original, call_, event.time_ns)) return *made;
+    }
+    blank_.resize(original.record.size());
+    return {.type = original.type, .record = blank_};
+  }
+
+ private:
+  CallTokens tokens_;
+  FunctionDecoder decoder_;
+  FunctionRewriter rewriter_;
+  FunctionCall call_;
+  std::vector<std::byte> blank_;
+};
+
 class Redactor : public EventSink {
  public:
   Redactor(EventSink& sink, Scope narrower) : sink_(sink), narrower_(std::move(narrower)) {}
@@ -177,6 +205,8 @@ class Redactor : public EventSink {
     const auto* typed = std::get_if<TypedEvent>(&original.payload);
     if (typed != nullptr && !typed->record.empty() && holds_reasons(*typed->type)) {
       event.payload = reasons_.redacted(original);
+    } else if (typed != nullptr && !typed->record.empty() && holds_function_calls(*typed->type)) {
+      event.payload = functions_.redacted(original);
     } else {
       std::visit([&](auto& payload) { redact(payload); }, event.payload);
     }
@@ -305,6 +335,7 @@ class Redactor : public EventSink {
   Scope narrower_;
   Tokens tokens_;
   ReasonRedactor reasons_{tokens_};
+  FunctionRedactor functions_{tokens_};
   FieldReader decoder_;
   StackTable stacks_;
   std::unordered_map<std::uint64_t, StackRef> redacted_stacks_;  // by the original's hash

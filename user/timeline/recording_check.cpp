@@ -69,7 +69,7 @@ void RecordingCheck::check_facts(const Facts& facts) const {
   if (needs_.functions && !facts.functions) {
     throw Error(name_ + " has no calls of functions", "record again with -e sched,function:NAME, into a .wscope file");
   }
-  if (needs_.either && !facts.switches && !facts.calls) {
+  if (needs_.either && !facts.switches && !facts.calls && !facts.functions) {
     throw Error(name_ + " has neither scheduler events nor syscalls", "list what it has with waitscope replay");
   }
   if (needs_.durations && !facts.times) {

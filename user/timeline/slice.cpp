@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "timeline/sliced_functions.hpp"
 #include "timeline/sliced_reasons.hpp"
 #include "timeline/stream_state.hpp"
 
@@ -58,12 +59,19 @@ class Slicer final : public Slice {
                         format_count(left_out_calls_), syscall_name(last_left_out_), format_duration(left_out_ns_))};
   }
 
-  bool awaits(std::uint64_t time_ns) const override {
+  std::optional<std::string> function_note() const override { return functions_ ? functions_->note() : std::nullopt; }
+
+  bool awaits(std::uint64_t time_ns, bool wants_reasons) const override {
+    // Nothing tells which calls are open until each ends.
+    if (header_.facts.functions) return true;
+    if (!wants_reasons) return false;
     return is_open_ ? reasons_ && reasons_->awaits(time_ns) : header_.facts.reasons;
   }
 
  private:
   void pass_on(const Event& event) {
+    if (tasks_) tasks_->take(event);
+    if (functions_ && functions_->take(event)) return;
     if (!reasons_ || !reasons_->take(event)) sink_.event(event);
   }
 
@@ -89,9 +97,11 @@ class Slicer final : public Slice {
       event.time_ns = header_.start_ns + to_ns_ - 1;
       return sink_.event(event);
     }
+    if (tasks_) tasks_->take_later(event);
+    if (functions_) functions_->take_later(event);
     if (reasons_) reasons_->take_later(event);
     // It may come from a thread's visitor, and not from the ring of its CPU.
-    if (is_reason_event(event)) return;
+    if (is_reason_event(event) || is_function_event(event)) return;
     if (const auto* change = std::get_if<Switch>(&event.payload)) {
       present_.erase(event.task);
       tell_if_throttled(event, change->next, change->throttled_ns);
@@ -118,8 +128,11 @@ class Slicer final : public Slice {
     sliced.scope.may_be_part = !sliced.scope.command.empty();
     sliced.start_unix_ns = header_.unix_ns(sliced.start_ns);
     sink_.begin(sliced);
-    if (header_.facts.reasons) {
-      reasons_.emplace(sink_, sliced.start_ns, header_.start_ns + std::min(to_ns_ - 1, UINT64_MAX - header_.start_ns));
+    if (header_.facts.reasons || header_.facts.functions) {
+      const std::uint64_t last_ns = header_.start_ns + std::min(to_ns_ - 1, UINT64_MAX - header_.start_ns);
+      SlicedTasks& tasks = tasks_.emplace(sink_, last_ns);
+      if (header_.facts.reasons) reasons_.emplace(sink_, tasks, sliced.start_ns, last_ns);
+      if (header_.facts.functions) functions_.emplace(sink_, tasks, sliced.start_ns, last_ns);
     }
     for (const OwnerTable::Entry& named : before_.owners().entries()) {
       sink_.event({sliced.start_ns, no_cpu, no_task, OwnerUpdate{named.get()}});
@@ -139,7 +152,10 @@ class Slicer final : public Slice {
   StreamHeader header_;
   StreamState before_;
   bool is_open_ = false;
-  std::optional<SlicedReasons> reasons_;      // once it is open, if the stream has them
+  // Once it is open, if the stream has reasons or functions.
+  std::optional<SlicedTasks> tasks_;
+  std::optional<SlicedReasons> reasons_;
+  std::optional<SlicedFunctions> functions_;
   std::unordered_set<TaskId> without_entry_;  // older than the slice, and yet to enter a call in it
   std::unordered_set<TaskId> present_;        // in the slice, and not on a CPU since its end
   std::bitset<max_cpus> has_resumed_;

@@ -9,12 +9,6 @@ namespace {
 /// Whoever is behind a stall is told a little after the stall is.
 constexpr std::uint64_t chain_delay_ns = 1'000'000'000;
 
-bool is_exit_event(const Event& event) {
-  if (const auto* change = std::get_if<Switch>(&event.payload)) return switch_is_exit(change->prev_state);
-  const auto* gap = std::get_if<Gap>(&event.payload);
-  return gap != nullptr && gap->ends_task;
-}
-
 bool is_moment(const ReasonSpan& span) {
   using Form = ReasonSpan::Form;
   return span.form == Form::sample || span.form == Form::birth || span.form == Form::exec ||
@@ -23,8 +17,9 @@ bool is_moment(const ReasonSpan& span) {
 
 }  // namespace
 
-SlicedReasons::SlicedReasons(EventSink& sink, std::uint64_t first_ns, std::uint64_t last_ns)
+SlicedReasons::SlicedReasons(EventSink& sink, SlicedTasks& tasks, std::uint64_t first_ns, std::uint64_t last_ns)
     : sink_(sink),
+      tasks_(tasks),
       first_ns_(first_ns),
       last_ns_(last_ns),
       encoder_([](std::string name, const auto& fields) { return DeclaredType(0, std::move(name), fields); }),
@@ -32,11 +27,9 @@ SlicedReasons::SlicedReasons(EventSink& sink, std::uint64_t first_ns, std::uint6
 
 bool SlicedReasons::take(const Event& event) {
   if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
-    present_.insert(event.task);
     awaited_.erase(event.task);
     if (update->task->in_scope) awaited_.insert(event.task);
   } else if (is_exit_event(event)) {
-    present_.erase(event.task);
     awaited_.erase(event.task);
   }
   const ReasonSpan* told = decoder_.decode(event);
@@ -49,12 +42,7 @@ void SlicedReasons::take_later(const Event& event) {
   const auto settle = [&] {
     if (awaited_.erase(event.task) > 0) settled_ns_ = event.time_ns;
   };
-  if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
-    if (!present_.contains(event.task)) introduced_[event.task] = *update->task;
-  } else if (is_exit_event(event)) {
-    introduced_.erase(event.task);
-    settle();
-  }
+  if (is_exit_event(event)) settle();
   const ReasonSpan* told = decoder_.decode(event);
   if (told == nullptr) return;
   const bool is_single = told->form == ReasonSpan::Form::whole || told->form == ReasonSpan::Form::under_way;
@@ -63,12 +51,7 @@ void SlicedReasons::take_later(const Event& event) {
   // A stall is told again and again while it lasts.
   if (told->start_ns > last_ns_ || (is_single && closed_.contains(event.task))) return;
   ReasonSpan span = *told;
-  if (!clip(span)) return;
-  if (const auto late = introduced_.extract(event.task)) {
-    sink_.event({last_ns_, no_cpu, event.task, TaskUpdate{&late.mapped()}});
-    present_.insert(event.task);
-  }
-  if (event.task != no_task && !present_.contains(event.task)) return;
+  if (!clip(span) || !tasks_.admit(event.task)) return;
   if (is_single && reaches_end) closed_.insert(event.task);
   pass_on({last_ns_, event.cpu, event.task, event.payload, false, event.stack}, span);
 }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "model/reason_events.hpp"
-#include "model/stream.hpp"
+#include "timeline/sliced_tasks.hpp"
 
 namespace waitscope {
 
@@ -14,7 +13,7 @@ namespace waitscope {
 class SlicedReasons {
  public:
   /// On the stream's clock. `last_ns` is the latest time that an event of the slice can have.
-  SlicedReasons(EventSink& sink, std::uint64_t first_ns, std::uint64_t last_ns);
+  SlicedReasons(EventSink& sink, SlicedTasks& tasks, std::uint64_t first_ns, std::uint64_t last_ns);
 
   /// Takes each event of the slice, those that restate its tasks too. Returns false for one that needs no
   /// clipping, which the caller passes on.
@@ -30,15 +29,14 @@ class SlicedReasons {
   void pass_on(Event event, const ReasonSpan& span);
 
   EventSink& sink_;
+  SlicedTasks& tasks_;
   std::uint64_t first_ns_;
   std::uint64_t last_ns_;
   ReasonDecoder decoder_;
   ReasonEncoder encoder_;
-  std::unordered_set<TaskId> present_;           // in the slice, and live at its end
-  std::unordered_set<TaskId> awaited_;           // those in scope that are yet to be told up to the end
-  std::unordered_set<TaskId> closed_;            // one span of theirs has reached it
-  std::unordered_map<TaskId, Task> introduced_;  // only after the end
-  std::uint64_t settled_ns_;                     // when the last was no longer awaited
+  std::unordered_set<TaskId> awaited_;  // those in scope that are yet to be told up to the end
+  std::unordered_set<TaskId> closed_;   // one span of theirs has reached it
+  std::uint64_t settled_ns_;            // when the last was no longer awaited
 };
 
 }  // namespace waitscope

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/function_events.hpp"
 #include "model/reason_events.hpp"
 #include "timeline/main_holder.hpp"
 #include "timeline/thread_table.hpp"
@@ -166,6 +167,7 @@ class Timeline::State {
     if (narrower.names_tasks() && (event.task == no_task || !threads[event.task].task.in_scope)) return;
     if (event.cpu != no_cpu && !narrower.has_cpu(event.cpu)) return;
     ++event_count;
+    if (holds_function_calls(*typed.type)) ++function_call_count;
     pass_on(event);
   }
 
@@ -237,6 +239,7 @@ class Timeline::State {
   Losses lost;
   std::uint64_t last_drop_ns = 0;
   std::uint64_t event_count = 0;
+  std::uint64_t function_call_count = 0;
   std::uint64_t bridge_count = 0;
   wait_breakdown breakdown{};  // of the wait that was split last
 
@@ -446,6 +449,7 @@ const OwnerTable& Timeline::owners() const { return state_->owners; }
 const Losses& Timeline::lost() const { return state_->lost; }
 
 std::uint64_t Timeline::event_count() const { return state_->event_count; }
+std::uint64_t Timeline::function_call_count() const { return state_->function_call_count; }
 
 std::uint64_t Timeline::bridge_count() const { return state_->bridge_count; }
 

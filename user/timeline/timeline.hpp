@@ -82,6 +82,8 @@ class Timeline : public EventSink {
   const Losses& lost() const;
   /// Scheduler, syscall and other traced events; not updates, gaps or bridges.
   std::uint64_t event_count() const;
+  /// Those of them that are calls of functions.
+  std::uint64_t function_call_count() const;
   std::uint64_t bridge_count() const;
 
  private:

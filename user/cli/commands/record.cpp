@@ -7,7 +7,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/flags/event_list.hpp"
 #include "cli/flags/flag_values.hpp"
+#include "cli/flags/function_flags.hpp"
 #include "cli/flags/scope_flags.hpp"
 #include "cli/flags/unwind_flag.hpp"
 #include "cli/outputs/trace_outputs.hpp"
@@ -29,7 +31,7 @@ FlagGroup recording_flags() {
           {{'e',
             "events",
             "LIST",
-            "sched (the default), syscalls, or tracepoints: irq:softirq_entry, 'block:*'",
+            "sched (the default), syscalls, function:NAME, or tracepoints, as 'block:*'",
             {"sched", "syscalls"}},
            {0, "stacks", "", "keep the call stack of each thread in scope as it leaves the CPU"},
            unwind_flag(),
@@ -44,7 +46,10 @@ FlagGroup recording_flags() {
 }
 
 void read_events(const Arguments& arguments, CaptureOptions& options) {
-  EventSelection events = select_events(list_items(arguments, "events"));
+  const EventList list = read_event_list(arguments);
+  options.functions = read_function_options(arguments, list.functions);
+  if (!list.functions.empty()) options.functions.told_from_ns = 0;
+  EventSelection events = select_events(list.others);
   options.record_sched = events.sched || !arguments.has("events");
   options.record_syscalls = events.syscalls;
   options.reasons = options.record_sched && !arguments.has("no-reasons");
@@ -101,9 +106,14 @@ void tend_outputs(LiveRun& live, TraceOutputs& outputs, StatusLine& status) {
   });
 }
 
-/// Traces until the end, and returns the first lines of the summary. The probes are gone when it returns.
-std::string capture_events(const LiveOptions& options, bool to_stdout, Supervisor& supervisor, TraceOutputs& outputs,
-                           StatusLine& status) {
+struct Recorded {
+  std::string summary;           // its first lines
+  std::optional<Error> failure;  // of probing functions, which leaves the files whole
+};
+
+/// Traces until the end. The probes are gone when it returns.
+Recorded capture_events(const LiveOptions& options, bool to_stdout, Supervisor& supervisor, TraceOutputs& outputs,
+                        StatusLine& status) {
   LiveRun live(options, supervisor);
   const Timeline& timeline = outputs.timeline();
   tend_outputs(live, outputs, status);
@@ -116,13 +126,16 @@ std::string capture_events(const LiveOptions& options, bool to_stdout, Superviso
   live.run(&outputs);
 
   std::string text = "recorded " + so_far() + "\n" + describe_bridges(timeline);
+  if (options.capture.functions.told_from_ns) {
+    text += "  " + counted(timeline.function_call_count(), "call") + " of functions\n";
+  }
   if (outputs.is_full()) text += "  stopped at --max-size\n";
   if (live.capture().lost()[LossReason::ring_full] > 0) {
     text += "  to lose less, raise --buffer-size or narrow the scope\n";
   }
   if (const std::uint64_t count = live.capture().outside_children()) text += "  " + outside_children_text(count) + "\n";
   for (const std::string& warning : live.capture().stack_warnings()) text += "  " + terminal_safe(warning) + "\n";
-  return text;
+  return {text, live.capture().failure()};
 }
 
 void run_record(const Arguments& arguments, Supervisor& supervisor) {
@@ -133,7 +146,9 @@ void run_record(const Arguments& arguments, Supervisor& supervisor) {
   options.capture.ring_bytes = read_buffer_size(arguments);
   options.capture.scope.may_be_part = !arguments.command.empty() && (options.duration || arguments.has("max-size"));
   const std::vector<TraceDestination> destinations = read_trace_destinations(arguments);
+  // Each call of a function carries its own reasons into any file.
   options.capture.reasons &=
+      options.capture.functions.told_from_ns ||
       std::ranges::any_of(destinations, [](const auto& each) { return each.format->holds_reasons; });
   for (const TraceDestination& destination : destinations) {
     if (destination.format->needs_scheduler_events && !options.capture.record_sched) {
@@ -148,12 +163,13 @@ void run_record(const Arguments& arguments, Supervisor& supervisor) {
   TraceOutputs outputs(destinations, {.redact = arguments.has("redact"), .max_bytes = read_max_size(arguments)});
   StatusLine status;
   const bool to_stdout = std::ranges::count(destinations, "-", &TraceDestination::path) > 0;
-  const std::string summary = capture_events(options, to_stdout, supervisor, outputs, status);
+  const auto [summary, failure] = capture_events(options, to_stdout, supervisor, outputs, status);
   status.show("writing the recording");
   const std::string files = outputs.commit();
   status.clear();
   if (!files.empty()) print_to_stderr(summary + files);
   outputs.throw_if_failed();
+  if (failure) throw Error(*failure);
 }
 
 }  // namespace
@@ -161,14 +177,16 @@ void run_record(const Arguments& arguments, Supervisor& supervisor) {
 Command record_command() {
   return {.name = "record",
           .summary = "save raw events, to read later or to open in a viewer",
-          .groups = {scope_flags(true), run_flags(), recording_flags()},
+          .groups = {scope_flags(true), run_flags(), recording_flags(), function_flags()},
           .examples = {{"sudo waitscope record -d 5", "Record five seconds of scheduling"},
                        {"sudo waitscope record -d 5 -o incident.wscope -o incident.pftrace",
                         "The same, with a file for Perfetto too"},
                        {"sudo waitscope record -e sched,syscalls -- ./server --selftest",
                         "The same while a command runs, with its calls"},
                        {"sudo waitscope record --stacks -p 800 -d 5",
-                        "Five seconds of process 800, with where in its code it waited"}},
+                        "Five seconds of process 800, with where in its code it waited"},
+                       {"sudo waitscope record -e 'sched,function:shop::place' --field 'order->id' -- ./shop",
+                        "Each call of a function, with a field of its argument"}},
           .run = run_record};
 }
 

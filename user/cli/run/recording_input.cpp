@@ -120,6 +120,8 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   status.clear();
   if (needs.shows_calls())
     summary.notes.insert(summary.notes.end(), summary.call_notes.begin(), summary.call_notes.end());
+  if (summary.function_note && (needs.shows_calls() || needs.functions))
+    summary.notes.push_back(*summary.function_note);
   for (const std::string& note : check.notes()) summary.notes.push_back(note);
   return summary;
 }

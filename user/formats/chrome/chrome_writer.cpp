@@ -27,7 +27,7 @@ struct NamedThread {
   bool is_in_system_trace = false;
 };
 
-class Converter {
+class Converter final : public TrackSink {
  public:
   Converter(const Timeline& timeline, ChromeFile& output)
       : timeline_(timeline),
@@ -50,8 +50,9 @@ class Converter {
     events_out_.text(R"("traceEvents":[)");
   }
 
+  void advance(std::uint64_t time_ns) { now_ns_ = time_ns; }
+
   void event(const Event& event) {
-    now_ns_ = event.time_ns;
     std::visit([&](const auto& payload) { convert(event, payload); }, event.payload);
     file_.write_if_full();
   }
@@ -79,6 +80,16 @@ class Converter {
     const NamedThread* thread = named(absence.task);
     // Another thread's exec may have traded tids with it, and both lanes are then busy.
     if (thread != nullptr && thread->lane.tid == absence.tid) events_.slice(thread->lane, slices_.of_absence(absence));
+  }
+
+  void nested(TaskId id, SideTrack* side, const ShownSlice& slice) override {
+    const NamedThread* thread = named(id);
+    events_.slice(side != nullptr ? side_lane(thread, *side) : thread->lane, slice);
+    file_.write_if_full();
+  }
+
+  void counter(TaskId id, SideTrack& side, std::uint64_t time_ns, double value) override {
+    events_.counter(pid_of(named(id)), side.name, time_ns, value);
   }
 
   void task_gone(const Task& task) {
@@ -125,6 +136,22 @@ class Converter {
   void name_machine() {
     if (std::exchange(has_named_machine_, true)) return;
     events_.process_name({machine_pid, machine_pid}, now_ns_, "CPUs");
+  }
+
+  std::int32_t pid_of(const NamedThread* thread) {
+    return (thread != nullptr ? thread->lane : lane_of_cpu(no_cpu)).pid;
+  }
+
+  Lane side_lane(const NamedThread* thread, SideTrack& side) {
+    const bool is_new = side.handle == 0;
+    if (is_new) side.handle = ++side_lane_count_;
+    const Lane lane{pid_of(thread), first_side_tid + static_cast<std::int32_t>(side.handle)};
+    if (!is_new) return lane;
+    const bool is_threads = side.home == SideTrack::Home::thread;
+    events_.thread_name(
+        lane, now_ns_,
+        is_threads ? thread->comm + " " + std::to_string(thread->lane.tid) + ": " + side.name : side.name);
+    return lane;
   }
 
   /// For what happens while a CPU is idle.
@@ -207,6 +234,7 @@ class Converter {
   SliceMaker slices_;
   std::unordered_map<TaskId, NamedThread> threads_;
   std::vector<bool> named_cpus_;
+  std::uint32_t side_lane_count_ = 0;
   bool has_named_machine_ = false;
   std::uint64_t now_ns_ = 0;
 };

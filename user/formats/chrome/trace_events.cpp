@@ -1,6 +1,9 @@
 #include "formats/chrome/trace_events.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/text.hpp"
@@ -72,7 +75,7 @@ void TraceEvents::slice(Lane lane, const ShownSlice& slice, bool is_timed) {
     open("i", slice.start_ns).text(R"(,"s":"g")");
   } else if (has_own_lane) {
     open_own_lane("b", slice.start_ns);
-  } else if (is_typed || !is_timed) {
+  } else if (is_typed || !is_timed || (slice.kind == SliceKind::function && slice.start_ns == slice.end_ns)) {
     open("i", slice.start_ns).text(R"(,"s":"t")");
   } else {
     open("X", slice.start_ns).text(R"(,"dur":)");
@@ -86,7 +89,9 @@ void TraceEvents::slice(Lane lane, const ShownSlice& slice, bool is_timed) {
     if (field.type == SliceField::Type::text) {
       string(field.text);
     } else if (field.type == SliceField::Type::flag) {
-      out_.text("true");
+      out_.text(field.number != 0 ? "true" : "false");
+    } else if (field.type == SliceField::Type::real) {
+      out_.text(fmt::to_string(std::bit_cast<double>(field.number)));
     } else if (is_exact_number(field.number)) {
       out_.number(field.number);
     } else {
@@ -97,6 +102,11 @@ void TraceEvents::slice(Lane lane, const ShownSlice& slice, bool is_timed) {
   if (!has_own_lane) return;
   open_own_lane("e", slice.end_ns);
   describe().text("}");
+}
+
+void TraceEvents::counter(std::int32_t pid, std::string_view name, std::uint64_t time_ns, double value) {
+  open("C", time_ns).text(R"(,"pid":)").number(pid).text(R"(,"name":)");
+  label(name).text(R"(,"args":{"value":)").text(fmt::to_string(value)).text("}}");
 }
 
 void TraceEvents::run_queue(std::uint32_t cpu, std::uint64_t time_ns, std::uint32_t waiting) {

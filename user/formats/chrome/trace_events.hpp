@@ -17,6 +17,8 @@ struct Lane {
 
 /// A made-up process, above every pid, for what belongs to no thread. Its tids follow, one for each CPU.
 inline constexpr std::int32_t machine_pid = 90'000'000;
+/// Made-up tids for the other tracks of a process start here.
+inline constexpr std::int32_t first_side_tid = 100'000'000;
 
 /// Writes the members of the `traceEvents` array, one a line.
 class TraceEvents {
@@ -28,6 +30,7 @@ class TraceEvents {
   void process_name(Lane lane, std::uint64_t time_ns, std::string_view name);
   /// One that is not `timed` has no known length, and is shown as a mark at its start.
   void slice(Lane lane, const ShownSlice& slice, bool is_timed = true);
+  void counter(std::int32_t pid, std::string_view name, std::uint64_t time_ns, double value);
   void run_queue(std::uint32_t cpu, std::uint64_t time_ns, std::uint32_t waiting);
 
  private:

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/import/repeats.hpp"
+#include "model/function_events.hpp"
 
 namespace waitscope::ftrace {
 namespace {
@@ -280,6 +281,12 @@ std::vector<std::string> import_pages(PagedTrace trace, const ByteStore& store, 
   StreamHeader& header = trace.preamble.header;
   // Our own files list just what was traced, whether or not it happened.
   set_facts(header.facts, roles | (trace.preamble.is_ours ? decoder.listed_roles() : 0));
+  header.facts.functions = std::ranges::any_of(trace.formats, [](const ListedFormat& format) {
+    constexpr std::string_view title = "name: ";
+    return format.text.starts_with(title) && format.system == "waitscope" &&
+           holds_function_calls(
+               {.system = format.system, .name = format.text.substr(title.size()), .text = format.text});
+  });
   if (trace.has_copied_wakeups) header.facts.wakeups = false;
   trace.preamble.has_facts = true;
   costs.expanded_bytes = 0;

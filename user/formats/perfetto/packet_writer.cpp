@@ -1,5 +1,6 @@
 #include "formats/perfetto/packet_writer.hpp"
 
+#include <bit>
 #include <utility>
 
 #include "base/units.hpp"
@@ -15,6 +16,7 @@ constexpr std::uint32_t boottime_clock = 6;
 constexpr std::uint32_t slice_begins = 1;
 constexpr std::uint32_t slice_ends = 2;
 constexpr std::uint32_t slice_is_instant = 3;
+constexpr std::uint32_t counter_changes = 4;
 constexpr std::uint32_t stats_at_start = 1;
 constexpr std::uint32_t stats_at_end = 2;
 
@@ -50,6 +52,8 @@ void add_annotation(Message<TrackEvent>& event, const SliceField& field) {
   }
   if (field.type == SliceField::Type::text) {
     add_text(annotation, Annotation::text, field.text);
+  } else if (field.type == SliceField::Type::real) {
+    annotation.add_double(Annotation::real, std::bit_cast<double>(field.number));
   } else {
     annotation.add_int64(field.type == SliceField::Type::flag ? Annotation::flag : Annotation::number, field.number);
   }
@@ -164,11 +168,20 @@ TrackId PacketWriter::thread_track(std::uint64_t time_ns, std::int32_t pid, std:
   return last_track_;
 }
 
-TrackId PacketWriter::named_track(std::uint64_t time_ns, std::string_view name, TrackId parent) {
+TrackId PacketWriter::process_track(std::uint64_t time_ns, std::int32_t pid) {
+  timed_packet<TrackDescriptor>(time_ns, Packet::track_descriptor, [&](Message<TrackDescriptor>& track) {
+    track.add_uint64(TrackDescriptor::uuid, ++last_track_);
+    Message<ProcessDescriptor>(track, TrackDescriptor::process).add_int32(ProcessDescriptor::pid, pid);
+  });
+  return last_track_;
+}
+
+TrackId PacketWriter::named_track(std::uint64_t time_ns, std::string_view name, TrackId parent, bool is_counter) {
   timed_packet<TrackDescriptor>(time_ns, Packet::track_descriptor, [&](Message<TrackDescriptor>& track) {
     track.add_uint64(TrackDescriptor::uuid, ++last_track_);
     add_text(track, TrackDescriptor::name, name);
     if (parent != 0) track.add_uint64(TrackDescriptor::parent_uuid, parent);
+    if (is_counter) track.add_message(TrackDescriptor::counter, std::string());
   });
   return last_track_;
 }
@@ -190,6 +203,14 @@ void PacketWriter::slice(TrackId track, const ShownSlice& slice) {
   timed_packet<TrackEvent>(slice.end_ns, Packet::track_event, [&](Message<TrackEvent>& event) {
     event.add_uint32(TrackEvent::type, slice_ends);
     event.add_uint64(TrackEvent::track_uuid, track);
+  });
+}
+
+void PacketWriter::counter(TrackId track, std::uint64_t time_ns, double value) {
+  timed_packet<TrackEvent>(time_ns, Packet::track_event, [&](Message<TrackEvent>& event) {
+    event.add_uint32(TrackEvent::type, counter_changes);
+    event.add_uint64(TrackEvent::track_uuid, track);
+    event.add_double(TrackEvent::real_value, value);
   });
 }
 

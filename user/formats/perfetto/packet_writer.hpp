@@ -28,9 +28,11 @@ class PacketWriter {
   /// Ties the thread to its process, and names it.
   void thread(std::uint64_t time_ns, const Task& task, bool names_process);
   TrackId thread_track(std::uint64_t time_ns, std::int32_t pid, std::int32_t tid);
+  TrackId process_track(std::uint64_t time_ns, std::int32_t pid);
   /// Without a parent it belongs to the whole trace.
-  TrackId named_track(std::uint64_t time_ns, std::string_view name, TrackId parent = 0);
+  TrackId named_track(std::uint64_t time_ns, std::string_view name, TrackId parent = 0, bool is_counter = false);
   void slice(TrackId track, const ShownSlice& slice);
+  void counter(TrackId track, std::uint64_t time_ns, double value);
   /// As a profiler's sample at its start.
   void sample(const Absence& absence);
 

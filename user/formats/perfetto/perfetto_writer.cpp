@@ -27,9 +27,10 @@ struct ToldProcess {
   std::size_t threads = 0;
   // Perfetto takes a second track for one tid as a sign of reuse, so whoever inherits the pid inherits this too.
   TrackId main_track = 0;
+  TrackId track = 0;
 };
 
-class Converter {
+class Converter final : public TrackSink {
  public:
   Converter(const Timeline& timeline, PacketWriter& packets)
       : timeline_(timeline),
@@ -39,8 +40,9 @@ class Converter {
     packets_.header(timeline.header());
   }
 
+  void advance(std::uint64_t time_ns) { now_ns_ = time_ns; }
+
   void event(const Event& event) {
-    now_ns_ = event.time_ns;
     std::visit([&](const auto& payload) { convert(event, payload); }, event.payload);
   }
 
@@ -53,6 +55,15 @@ class Converter {
   void wait(const Wait& wait) { put_among_waits(wait.task.id, slices_.of_wait(wait, timeline_)); }
   void sample(const Absence& absence) { packets_.sample(absence); }
   void absence(const Absence& absence) { put_among_waits(absence.task, slices_.of_absence(absence)); }
+
+  void nested(TaskId id, SideTrack* side, const ShownSlice& slice) override {
+    ToldThread* thread = tell(id);
+    packets_.slice(side != nullptr ? side_track(thread, *side, false) : track_of(*thread), slice);
+  }
+
+  void counter(TaskId id, SideTrack& side, std::uint64_t time_ns, double value) override {
+    packets_.counter(side_track(tell(id), side, true), time_ns, value);
+  }
 
   void task_gone(const Task& task) {
     records_.task_gone(task);
@@ -95,6 +106,18 @@ class Converter {
     TrackId& track = thread.tid == thread.pid ? processes_[thread.pid].main_track : thread.calls;
     if (track == 0) track = packets_.thread_track(thread.since_ns, thread.pid, thread.tid);
     return thread.calls = track;
+  }
+
+  TrackId side_track(ToldThread* thread, SideTrack& side, bool is_counter) {
+    if (side.handle != 0) return side.handle;
+    TrackId parent = 0;
+    if (side.home == SideTrack::Home::thread) parent = track_of(*thread);
+    if (side.home == SideTrack::Home::process) {
+      TrackId& track = processes_[thread->pid].track;
+      if (track == 0) track = packets_.process_track(thread->since_ns, thread->pid);
+      parent = track;
+    }
+    return side.handle = packets_.named_track(now_ns_, side.name, parent, is_counter);
   }
 
   /// Perfetto puts a new thread in its creator's process, and a new process ends the threads of any other of that pid.

@@ -72,10 +72,19 @@ enum class InternedData : Tag {
   mapping = 19
 };
 enum class InternedName : Tag { id = 1, name = 2 };
-enum class TrackDescriptor : Tag { uuid = 1, name = 2, thread = 4, parent_uuid = 5 };
+enum class TrackDescriptor : Tag { uuid = 1, name = 2, process = 3, thread = 4, parent_uuid = 5, counter = 8 };
+enum class ProcessDescriptor : Tag { pid = 1 };
 enum class ThreadDescriptor : Tag { pid = 1, tid = 2 };
-enum class TrackEvent : Tag { category_id = 3, annotation = 4, type = 9, track_uuid = 11, category = 22, name = 23 };
-enum class Annotation : Tag { name_id = 1, flag = 2, number = 4, text = 6, name = 10 };
+enum class TrackEvent : Tag {
+  category_id = 3,
+  annotation = 4,
+  type = 9,
+  track_uuid = 11,
+  category = 22,
+  name = 23,
+  real_value = 44
+};
+enum class Annotation : Tag { name_id = 1, flag = 2, number = 4, real = 5, text = 6, name = 10 };
 
 enum class PacketDefaults : Tag { perf_sample = 12 };
 enum class PerfSampleDefaults : Tag { timebase = 1 };

@@ -13,6 +13,7 @@
 #include "formats/left_out.hpp"
 #include "formats/schedviz/tar_writer.hpp"
 #include "formats/writers.hpp"
+#include "model/function_events.hpp"
 
 namespace waitscope {
 namespace {
@@ -54,6 +55,8 @@ class SchedvizWriter final : public TraceWriter {
       if (encoder_->is_running(migrate->target)) return;
     }
     if (const auto* tracepoint = std::get_if<TypedEvent>(&event.payload)) {
+      // Without their texts, which SchedViz cannot read, they would have no names.
+      if (holds_function_calls(*tracepoint->type)) return;
       return carried_.put(*encoder_, event, *tracepoint);
     }
     if (const auto* entry = std::get_if<CallEnter>(&event.payload)) note_call(entry->call);
@@ -101,7 +104,12 @@ class SchedvizWriter final : public TraceWriter {
   }
 
   std::uint64_t size_so_far() const override { return spool_.size(); }
-  std::vector<std::string> notes() const override { return with_note_on_stacks(carried_.notes(), header_.facts); }
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> notes = carried_.notes();
+    if (header_.facts.functions)
+      notes.emplace_back("left out the calls of functions: a .pftrace or .json file shows them");
+    return with_note_on_stacks(std::move(notes), header_.facts);
+  }
 
  private:
   /// Its records have only a number. A 64-bit machine's own ABI goes before that of its 32-bit programs.

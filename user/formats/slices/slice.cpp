@@ -6,6 +6,8 @@
 
 #include "abi/call_text.hpp"
 #include "formats/slices/absences.hpp"
+#include "model/call_fields.hpp"
+#include "model/row.hpp"
 
 namespace waitscope {
 
@@ -152,6 +154,51 @@ ShownSlice SliceMaker::of_typed(const Event& event, const TypedEvent& typed) {
   const std::uint64_t start_ns = event.time_ns - std::min(span_ns_of(values).value_or(0), event.time_ns);
   const std::string_view category = typed.type->system.empty() ? std::string_view("tracepoint") : typed.type->system;
   return {SliceKind::typed, start_ns, event.time_ns, typed.type->name, fields_, category};
+}
+
+void SliceMaker::add_reading(std::string_view name, const FieldReading& reading) {
+  using enum FieldReading::Kind;
+  const auto number = static_cast<std::int64_t>(reading.bits);
+  if (reading.kind == signed_number || (reading.kind == unsigned_number && number >= 0)) {
+    add(SliceKey::named, reading.bits);
+  } else if (reading.kind == boolean || (reading.kind == real && amount_of(reading))) {
+    fields_.push_back(
+        {SliceKey::named, reading.kind == real ? SliceField::Type::real : SliceField::Type::flag, number});
+  } else {
+    const bool is_raw = reading.kind == text || reading.kind == enumerator;
+    add(SliceKey::named, texts_.emplace_back(is_raw ? reading.text : reading_text(reading)));
+  }
+  fields_.back().name = name;
+}
+
+ShownSlice SliceMaker::of_function(const FunctionCall& call, const Facts& facts, bool as_mark) {
+  using enum FieldReading::Kind;
+  fields_.clear();
+  texts_.clear();
+  for (const auto& [label, reading] : call.fields) add_reading(label, reading);
+  const auto add_own = [&](std::string name, FieldReading::Kind kind, std::uint64_t value) {
+    if (value == 0) return;
+    // The program may have a field of that name.
+    if (std::ranges::count(fields_, name, &SliceField::name) > 0) name += " of the call";
+    add_reading(texts_.emplace_back(std::move(name)), {kind, value});
+  };
+  add_own("object", pointer, call.object);
+  add_own("goroutine", pointer, call.strand);
+  if (as_mark) add_own("ns", unsigned_number, call.ns());
+  if (call.time_ns[STATE_RUNNING] != call.ns()) {
+    for (std::size_t state = 0; state < STATE_COUNT; ++state) {
+      add_own(fmt::format("{}_ns", state_names[state]), unsigned_number, call.time_ns[state]);
+    }
+    for (const ReasonEntry& entry : reason_table) {
+      const std::uint64_t ns =
+          facts.reasons && entry.reason != Reason::running ? call.reasons_ns[index_of(entry.reason)] : 0;
+      if (ns != 0) add_own(fmt::format("{}_ns", entry.key), unsigned_number, ns);
+    }
+  }
+  name_ = call.function;
+  if (const std::string_view fate = unfinished_text(call.outcome); !fate.empty())
+    name_.append(" (").append(fate) += ')';
+  return {SliceKind::function, call.start_ns, as_mark ? call.start_ns : call.end_ns, name_, fields_};
 }
 
 ShownSlice SliceMaker::of_loss(const Event& event, const Loss& loss) {

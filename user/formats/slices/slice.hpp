@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "abi/event_fields.hpp"
+#include "model/function_call.hpp"
 #include "timeline/timeline.hpp"
 
 namespace waitscope {
@@ -28,8 +29,9 @@ inline const std::string& viewed_process_name(const Task& task) {
 /// Viewers order a name and an event of the same time as they please.
 inline std::uint64_t just_before(std::uint64_t time_ns) { return time_ns > 0 ? time_ns - 1 : 0; }
 
-enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu, typed };
-inline constexpr auto slice_categories = std::to_array<std::string_view>({"syscall", "wait", "loss", "off_cpu"});
+enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu, function, typed };
+inline constexpr auto slice_categories =
+    std::to_array<std::string_view>({"syscall", "wait", "loss", "off_cpu", "function"});
 
 /// The keys from `waiting_ns` follow thread_state, and those from `first_cause_ns` the table of causes.
 enum class SliceKey : std::uint8_t {
@@ -65,11 +67,11 @@ std::span<const std::string_view> slice_keys();
 inline constexpr std::int64_t largest_exact_number = std::int64_t{1} << 53;
 
 struct SliceField {
-  enum class Type : std::uint8_t { number, text, flag };
+  enum class Type : std::uint8_t { number, text, flag, real };
 
   SliceKey key;
   Type type;
-  std::int64_t number;
+  std::int64_t number;    // a real one's are the bits of a finite double
   std::string_view text;  // raw bytes
   std::string_view name;  // likewise; of one whose key is `named`
 };
@@ -94,6 +96,8 @@ class SliceMaker {
   ShownSlice of_absence(const Absence& absence);
   /// Its fields, then its stack. A sample has no length.
   ShownSlice of_typed(const Event& event, const TypedEvent& typed);
+  /// Its fields, and what of its time was not running. A mark has no length, and tells it in a field.
+  ShownSlice of_function(const FunctionCall& call, const Facts& facts, bool as_mark);
   /// It has no length.
   ShownSlice of_loss(const Event& event, const Loss& loss);
 
@@ -105,6 +109,7 @@ class SliceMaker {
   /// Adds those that are not 0, under the keys from `first` on.
   template <typename Times>
   void add_times(SliceKey first, const Times& times_ns);
+  void add_reading(std::string_view name, const FieldReading& reading);
   void add_stack(const Stack& stack);
   bool add_culprit(const Wait& wait, const Timeline& timeline);
 
@@ -117,7 +122,7 @@ class SliceMaker {
   Culprit culprit_;
   std::vector<SliceField> fields_;
   FieldReader reader_;
-  std::deque<std::string> texts_;  // of a typed event's fields
+  std::deque<std::string> texts_;  // of named fields
 };
 
 }  // namespace waitscope

@@ -10,6 +10,8 @@
 #include "formats/ftrace/tracepoint_decoder.hpp"
 #include "formats/slices/absences.hpp"
 #include "formats/text/escape.hpp"
+#include "formats/text/function_line.hpp"
+#include "model/function_events.hpp"
 #include "model/reason_events.hpp"
 
 namespace waitscope {
@@ -304,7 +306,13 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
 
   void print(const Event& event, const TypedEvent& typed) {
     const std::size_t start = out_.size();
-    line(records_.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
+    if (const FunctionCall* call = functions_.decode(event)) {
+      const bool is_exact = options_.nanoseconds || is(LineLayout::json);
+      line(records_.stamp(event), "function_call",
+           [&] { free_text(function_call_line(*call, event.time_ns, timeline_.header().facts, is_exact)); });
+    } else {
+      line(records_.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
+    }
     add_stack_since(start);
   }
 
@@ -337,6 +345,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
   LineOptions options_;
   std::function<void(std::string_view)> take_;
   ftrace::TracepointDecoder decoder_;
+  FunctionDecoder functions_;
   TextBuffer out_;
   std::string scratch_;
   const Stack* stack_ = nullptr;  // of the event that is being printed

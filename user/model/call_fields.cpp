@@ -1,0 +1,56 @@
+#include "model/call_fields.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "abi/tracepoint_layout.hpp"
+#include "base/text.hpp"
+
+namespace waitscope {
+namespace {
+
+/// `order` for `str(order->name)`.
+std::string_view root_of_label(std::string_view label) {
+  if (label.starts_with("str(")) label.remove_prefix(4);
+  label.remove_prefix(std::min(label.find_first_not_of("*( "), label.size()));
+  const auto* end = std::ranges::find_if(label, [](char c) { return !is_name_character(c) && c != ':'; });
+  return {label.begin(), end};
+}
+
+bool label_has_moves(std::string_view label) { return label.find_first_of("-.[*") != std::string_view::npos; }
+
+}  // namespace
+
+bool is_read_at_exit(std::string_view label) {
+  if (label.find('@') != std::string_view::npos) return label.ends_with("exit");
+  const std::string_view root = root_of_label(label);
+  return root.starts_with("retval") && root.find_first_not_of("0123456789", 6) == std::string_view::npos;
+}
+
+std::string_view without_moment(std::string_view label) { return trim(label.substr(0, label.find('@'))); }
+
+bool belongs_to_object(const FunctionCall& call, std::string_view label) {
+  if (call.object == 0 || call.fields.empty()) return false;
+  const auto first = std::ranges::find_if(call.fields, label_has_moves, &CallField::label);
+  // A member of `this` goes by its bare name.
+  if (first == call.fields.end()) return without_moment(label) == without_moment(call.fields.front().label);
+  return label_has_moves(label) && root_of_label(label) == root_of_label(first->label);
+}
+
+std::optional<long double> amount_of(const FieldReading& reading) {
+  using enum FieldReading::Kind;
+  if (reading.kind == signed_number || reading.kind == enumerator) return static_cast<std::int64_t>(reading.bits);
+  if (reading.kind == unsigned_number || reading.kind == boolean) return reading.bits;
+  const auto number = std::bit_cast<double>(reading.bits);
+  if (reading.kind == real && std::isfinite(number)) return number;
+  return std::nullopt;
+}
+
+std::string_view unfinished_text(FunctionCall::Outcome outcome) {
+  constexpr auto texts = std::to_array<std::string_view>({"", "", "never returned", "untimed", "under way"});
+  static_assert(texts.size() == call_outcome_names.size());
+  return texts.at(static_cast<std::size_t>(outcome));
+}
+
+}  // namespace waitscope
