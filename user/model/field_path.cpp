@@ -20,9 +20,13 @@ class FieldPathParser {
 
   FieldPath parse() {
     if (whole_.size() > max_expression_bytes) fail("a shorter expression");
-    path_.as_text = take("str(");
+    if (take("str(")) {
+      path_.cast = FieldPath::Cast::to_text;
+    } else if (take("int(")) {
+      path_.cast = FieldPath::Cast::to_int;
+    }
     read_path();
-    if (path_.as_text) expect(")");
+    if (path_.cast != FieldPath::Cast::none) expect(")");
     if (!trim(rest_).empty()) fail("`->`, `.`, `[` or the end");
     return path_;
   }
@@ -77,7 +81,7 @@ class FieldPathParser {
   void read_path() {
     if (take("*")) {
       read_path();
-      path_.moves.push_back({.kind = FieldMove::Kind::pointee});
+      path_.moves.push_back({.kind = FieldMove::Kind::element});
       return;
     }
     if (take("(")) {

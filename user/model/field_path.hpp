@@ -10,7 +10,7 @@
 namespace waitscope {
 
 struct FieldMove {
-  enum class Kind : std::uint8_t { member, element, pointee };
+  enum class Kind : std::uint8_t { member, element };  // `*p` is `p[0]`
 
   Kind kind = Kind::member;
   std::string member;
@@ -21,9 +21,11 @@ struct FieldMove {
 
 /// `order->items[2].name`: a name, and the moves from there.
 struct FieldPath {
+  enum class Cast : std::uint8_t { none, to_text, to_int };  // `str()` and `int()`
+
   std::string root;  // with any namespaces
   std::vector<FieldMove> moves;
-  bool as_text = false;  // within `str()`
+  Cast cast = Cast::none;
 
   /// The N of `argN`.
   std::optional<std::uint32_t> argument() const;

@@ -12,6 +12,7 @@
 
 #include "model/function_plan.hpp"
 #include "model/function_query.hpp"
+#include "symbols/fields/field_compiler.hpp"
 
 namespace waitscope {
 
@@ -25,18 +26,11 @@ struct FieldPlace {
   bool is_go = false;
 };
 
-struct CompiledFields {
-  std::vector<field_step> entry;
-  /// The same at every exit, wherever that is: they use only what the entry saved, and the registers of a result.
-  std::vector<field_step> exit;
-  std::vector<FieldType> types;        // for each field
-  std::vector<FieldProblem> problems;  // those fields fail with FIELD_NOT_HERE
-};
-
 class FunctionFields {
  public:
   /// `dwarf` is null without debug information; `arg0` and the like, and `retval`, are then plain words.
-  FunctionFields(Dwarf* dwarf, std::uint16_t machine, std::vector<FieldQuery> fields);
+  /// `code` is the file itself, whose relocations show which of its variables another file may have taken over.
+  FunctionFields(Dwarf* dwarf, std::uint16_t machine, std::vector<FieldQuery> fields, Elf* code = nullptr);
   ~FunctionFields();
 
   /// The first address, from `start` on, at which the fields can be read: in unoptimized code, the prologue's end.
