@@ -10,6 +10,7 @@ set(waitscope_libraries
     "libtraceevent-dev|libtraceevent|LGPL-2.1"
     "libbpf-dev|libbpf|BSD-2-Clause"
     "libarchive-dev|libarchive|BSD-2-Clause"
+    "libcapstone-dev|Capstone|BSD-3-Clause and NCSA"
     "libcap-dev|libcap|BSD-3-Clause"
     "libncurses-dev|ncurses|X11"
     "libzstd-dev|Zstandard|BSD-3-Clause"

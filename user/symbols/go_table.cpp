@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint32_t go_1_16_magic = 0xfffffffa, go_1_18_magic = 0xfffffff0, go_1_20_magic = 0xfffffff1;
 constexpr std::uint64_t go_module_text_word = 22;
-constexpr unsigned go_flag_top_frame = 1, go_flag_writes_sp = 2;
+constexpr unsigned go_flag_top_frame = 1, go_flag_writes_sp = 2, go_flag_assembly = 4;
 
 std::string_view go_bytes_from(std::string_view bytes, std::uint64_t offset) {
   return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()));
@@ -162,7 +162,8 @@ class GoPcTable final : public GoTable {
             .end = last.end > start ? std::min(last.end, next) : next,
             .has_frame = last.any_had_frame,
             .is_outermost = (flags & go_flag_top_frame) != 0,
-            .switches_stacks = (flags & go_flag_writes_sp) != 0};
+            .switches_stacks = (flags & go_flag_writes_sp) != 0,
+            .is_assembly = (flags & go_flag_assembly) != 0};
   }
 
   std::string_view names_;

@@ -18,9 +18,10 @@ class GoTable {
     std::uint64_t start = 0;
     std::uint64_t end = 0;  // without the padding after it
     bool has_frame = false;
-    // Go 1.16 tells neither of these.
+    // Go 1.16 tells none of these.
     bool is_outermost = false;
     bool switches_stacks = false;  // it sets the stack pointer in a way that `frame_bytes_at` does not follow
+    bool is_assembly = false;
   };
 
   /// Null if the file has none, or one from before Go 1.16. It must not outlive `elf`.

@@ -1,0 +1,308 @@
+#include "symbols/functions/function_sites.hpp"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace waitscope {
+namespace {
+
+constexpr std::size_t max_landing_sites = 64;
+constexpr std::size_t max_stack_check_instructions = 8;
+constexpr std::size_t max_tried_copy_entries = 8;
+
+bool leads_to_morestack(CodeFile& file, const CodePiece& piece, std::uint64_t address) {
+  const Instruction* step = piece.at(address);
+  while (step != nullptr && step->flow == Instruction::Flow::next && step != &piece.code.back()) ++step;
+  const auto callee =
+      step != nullptr && step->flow == Instruction::Flow::call ? file.go_function_at(step->target) : std::nullopt;
+  return callee && callee->name.starts_with("runtime.morestack");
+}
+
+/// A Go function that finds its stack short, or is asked to yield, starts over.
+const Instruction* after_stack_check(CodeFile& file, const CodePiece& piece) {
+  const Instruction* entry = piece.code.data();
+  for (std::size_t i = 0; i + 1 < std::min(piece.code.size(), max_stack_check_instructions); ++i) {
+    const Instruction& step = piece.code[i];
+    if (step.flow == Instruction::Flow::next) continue;
+    if (step.flow != Instruction::Flow::branch || !leads_to_morestack(file, piece, step.target)) break;
+    entry = &piece.code[i + 1];
+  }
+  return entry;
+}
+
+/// GCC tells where a copy starts. Of other compilers' ranges, the first may hold only a hoisted instruction.
+std::vector<std::uint64_t> possible_entries(Dwarf_Die copy, const std::vector<CodeExtent>& extents) {
+  Dwarf_Addr stated = 0;
+  if (dwarf_hasattr(&copy, DW_AT_entry_pc) != 0 && dwarf_entrypc(&copy, &stated) == 0) return {stated};
+  std::vector<std::uint64_t> entries;
+  for (const CodeExtent& extent : extents) {
+    if (entries.size() < max_tried_copy_entries) entries.push_back(extent.start);
+  }
+  return entries;
+}
+
+/// What ends at an address comes before what starts there, unless the address is that of a return.
+auto site_order(const SiteDraft& site) {
+  const bool returns = site.step->flow == Instruction::Flow::ret;
+  const int turn = site.role == SITE_ENTRY ? 1 : returns && site.copy == 0 ? 2 : 0;
+  return std::tuple(site.step->address, turn, site.role == SITE_ENTRY ? site.copy : ~site.copy, site.frame.offset);
+}
+
+}  // namespace
+
+FunctionFields& PlannedFields::compiler() {
+  if (!compiler_) compiler_.emplace(file_.dwarf(), file_.header()->e_machine, fields_, file_.elf());
+  return *compiler_;
+}
+
+void PlannedFields::adopt(const CompiledFields& compiled, FunctionPlan& plan) {
+  plan.field_types.resize(fields_.size());
+  for (std::uint32_t field = 0; field < std::min(fields_.size(), compiled.types.size()); ++field) {
+    if (plan.field_types[field].kind == FieldReading::Kind::none) plan.field_types[field] = compiled.types[field];
+    const auto problem = std::ranges::find(compiled.problems, field, &FieldProblem::field);
+    if (problem == compiled.problems.end()) understood_.insert(field);
+    if (problem != compiled.problems.end()) problems_.emplace(field, *problem);
+  }
+}
+
+std::vector<FieldProblem> PlannedFields::problems() const {
+  std::vector<FieldProblem> left;
+  for (const auto& [field, problem] : problems_) {
+    if (!understood_.contains(field)) left.push_back(problem);
+  }
+  return left;
+}
+
+SitePlanner::SitePlanner(CodeGraph& graph, PlannedFields& fields, const DebugMatches& debug)
+    : graph_(graph), fields_(fields) {
+  for (const SourceFunction& source : debug.functions) {
+    for (const InlinedCopy& copy : source.copies) {
+      for (const std::uint64_t entry : possible_entries(copy.die, extents_of_die(copy.die))) copy_starts_.insert(entry);
+    }
+  }
+}
+
+FunctionPlan SitePlanner::plan(const FoundFunction& function) {
+  plan_ = {.name = function.match.name, .target = function.match.target};
+  drafts_.clear();
+  counted_code_.clear();
+  last_copy_ = 0;
+  if (function.source != nullptr) {
+    const Dwarf_Die die = function.body && function.body->die ? *function.body->die : function.source->origin;
+    plan_.signature = fields_.compiler().signature(die, plan_.name);
+  }
+  if (function.body) plan_.refusal = add_body(*function.body);
+  if (!plan_.refusal.empty()) return std::move(plan_);
+
+  if (function.has_copies) {
+    for (const InlinedCopy& copy : function.source->copies)
+      ++(add_copy(copy) ? plan_.inlined_copies : plan_.missed_copies);
+  }
+  for (const FunctionBody& part : function.parts) add_part(part, function);
+  if (drafts_.empty()) plan_.refusal = "it was inlined everywhere, and no copy has a start and an end of its own";
+
+  std::ranges::sort(drafts_, {}, site_order);
+  for (SiteDraft& draft : drafts_) {
+    if ((draft.flags & SITE_IN_GO) != 0) {
+      if (!turn_offset_) turn_offset_ = go_turn_offset(file_.dwarf());
+      plan_.turn_offset = *turn_offset_;
+    }
+    plan_.sites.push_back(finish_site(file_, std::move(draft)));
+  }
+  return std::move(plan_);
+}
+
+std::uint8_t SitePlanner::language_flag(std::uint64_t address) {
+  return file_.go_function_at(address) ? SITE_IN_GO : 0;
+}
+
+CompiledFields SitePlanner::compile(const FieldPlace& place, bool is_reshaped) {
+  if (fields_.empty()) return {};
+  CompiledFields compiled = fields_.compiler().compile(place);
+  fields_.adopt(compiled, plan_);
+  if (!is_reshaped || place.function) return compiled;
+  // Only debug information tells which arguments a clone still has.
+  for (std::vector<field_step>* steps : {&compiled.entry, &compiled.exit}) {
+    for (field_step& step : *steps) {
+      if (step.op == STEP_REGISTER) step = {.op = STEP_FAIL, .field = step.field, .size = FIELD_OPTIMIZED_OUT};
+    }
+  }
+  return compiled;
+}
+
+void SitePlanner::add_returns(const CodeClosure& closure, const std::vector<field_step>& steps, std::uint32_t copy,
+                              std::uint8_t flags) {
+  for (const Instruction* step : closure.returns)
+    drafts_.push_back({step, SITE_EXIT, file_.bare_frame(), steps, copy, flags});
+}
+
+std::string SitePlanner::find_entry(const FunctionBody& body, const CodePiece& piece, bool needs_landing,
+                                    Entry& entry) {
+  const Instruction* first =
+      language_flag(piece.extent.start) != 0 ? after_stack_check(file_, piece) : piece.code.data();
+  entry = {first, file_.bare_frame(), first->address};
+  if (fields_.empty() || !body.die) return {};
+  const std::uint64_t readable = fields_.compiler().readable_from(*body.die, piece.extent.start);
+  if (readable <= first->address) return {};
+
+  entry.step = piece.at(readable);
+  const auto frame = file_.frame_at(readable);
+  const auto stays = [&](const Instruction& step) {
+    if (step.jumps_directly()) return step.target >= first->address && step.target <= readable;
+    return step.falls_through();
+  };
+  // On arm64 the prologue signs the return address, or moves it.
+  if (entry.step == nullptr || !frame || !std::all_of(first, entry.step, stays) ||
+      (needs_landing && file_.bare_frame().offset == 0)) {
+    return "its fields can be read only after its prologue, where no probe can go; try it without fields";
+  }
+  entry.frame = *frame;
+  return {};
+}
+
+std::string SitePlanner::add_body(const FunctionBody& body) {
+  if (std::string refusal = refusal_of_body(graph_, body); !refusal.empty()) return refusal;
+  const std::uint64_t start = body.symbol.extent.start;
+  CodePieces own{&graph_.piece(body.symbol.extent)};
+  for (const CodeExtent& extent : body.die ? extents_of_die(*body.die) : graph_.cold_parts_of(start)) {
+    if (!body.symbol.extent.holds(extent.start)) own.push_back(&graph_.piece(extent));
+  }
+  for (const CodePiece* piece : own) {
+    if (!piece->fault.empty()) return piece->fault + (piece == own[0] ? "" : " of its cold part");
+    counted_code_.push_back(piece->extent);
+  }
+  const CodeClosure closure = graph_.closure_from(start, own);
+  Entry entry;
+  if (std::string refusal = find_entry(body, *own[0], closure.leaves_unseen, entry); !refusal.empty()) return refusal;
+
+  const std::uint8_t language = language_flag(start);
+  const CompiledFields fields =
+      compile({body.die, std::nullopt, entry.step->address, entry.frame.base, entry.frame.offset, language != 0},
+              SymbolName(body.symbol.name).is_reshaped);
+  SiteDraft site{entry.step, SITE_ENTRY, entry.frame, fields.entry, 0, language};
+  if (closure.leaves_unseen) site.flags |= SITE_NEEDS_LANDING;
+  for (const CodeTransfer& jump : closure.jumps) {
+    const bool is_prologue = jump.source >= start && jump.source < entry.step->address;
+    if (!is_prologue && jump.target >= entry.first_address && jump.target <= entry.step->address)
+      site.flags |= SITE_HEADS_LOOP;
+  }
+  const auto may_advance = [&](const Instruction& step) {
+    const auto leads_there = [&](const CodeTransfer& jump) { return jump.target == step.end(); };
+    // No jump leads into a prologue, not even one whose targets are unknown.
+    const bool is_prologue = (&step)[1].stack_change < 0;
+    return !copy_starts_.contains(step.address) && (is_prologue || !closure.has_unknown_targets) &&
+           std::ranges::none_of(closure.jumps, leads_there) && graph_.transfers_to(step.end()).empty();
+  };
+  if (!slide_site(file_, *own[0], site, may_advance)) return "the kernel cannot probe its first instruction";
+
+  drafts_.push_back(std::move(site));
+  add_returns(closure, fields.exit, 0, language);
+  if (closure.leaves_unseen) {
+    plan_.landing_steps = fields.exit;
+    add_landings(start, fields.exit);
+  }
+  return {};
+}
+
+void SitePlanner::add_landings(std::uint64_t start, const std::vector<field_step>& steps) {
+  std::vector<std::uint64_t> callees{start};
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < callees.size() && i < max_landing_sites; ++i) {
+    for (const Instruction* transfer : graph_.transfers_to(callees[i])) {
+      const CodePiece& caller = *graph_.piece_at(transfer->address);
+      const Instruction* landing = caller.at(transfer->end());
+      if (transfer->flow != Instruction::Flow::call) {
+        if (std::ranges::count(callees, caller.extent.start) == 0) callees.push_back(caller.extent.start);
+      } else if (landing != nullptr && landing->is_probeable) {
+        if (count++ == max_landing_sites) return;
+        drafts_.push_back({landing, SITE_EXIT, {file_.bare_frame().base, 0}, steps, 0, language_flag(start)});
+      }
+    }
+  }
+}
+
+bool SitePlanner::add_copy(const InlinedCopy& copy) {
+  const std::vector<CodeExtent> extents = extents_of_die(copy.die);
+  const std::vector<CodeExtent> host_extents = extents_of_die(copy.host);
+  const std::uint64_t host_start = host_extents[0].start;
+  if (file_.go_function_at(host_start) && !refusal_of_body(graph_, {{.extent = host_extents[0]}}).empty()) return false;
+  const HostFlow& host = hosts_.try_emplace(host_start, graph_, host_extents).first->second;
+  const std::uint8_t language = language_flag(host_start);
+
+  for (const std::uint64_t address : possible_entries(copy.die, extents)) {
+    auto bounds = host.bound(extents, address, false);
+    const auto frame = bounds ? file_.frame_at(address) : std::nullopt;
+    if (!frame) continue;
+    const CompiledFields fields =
+        compile({copy.die, copy.host, address, frame->base, frame->offset, language != 0}, false);
+    if (reads_memory(fields.exit)) bounds = host.bound(extents, address, true);
+    if (!bounds) return false;
+
+    const std::uint32_t number = last_copy_ + 1;
+    std::vector<SiteDraft> sites{{bounds->entry, SITE_ENTRY, *frame, fields.entry, number, language}};
+    for (const Instruction* exit : bounds->exits) {
+      const auto exit_frame = file_.frame_at(exit->address);
+      if (!exit_frame) return false;
+      sites.push_back({exit, SITE_EXIT, *exit_frame, fields.exit, number, language});
+    }
+    for (SiteDraft& site : sites) {
+      const auto may_advance = [&](const Instruction& step) {
+        const bool is_at_start = site.role == SITE_ENTRY && step.address == address;
+        return host.is_straight(step.end()) && (is_at_start || !copy_starts_.contains(step.address)) &&
+               std::ranges::count(bounds->exits, &step + 1) == 0;
+      };
+      if (!slide_site(file_, *host.piece_at(site.step->address), site, may_advance)) return false;
+    }
+    std::set<const Instruction*> returns;
+    for (const std::uint64_t target : bounds->tail_calls) {
+      const CodeClosure closure = graph_.closure_from(target, {});
+      if (closure.leaves_unseen) return false;
+      returns.insert(closure.returns.begin(), closure.returns.end());
+    }
+    add_returns({.returns = {returns.begin(), returns.end()}}, fields.exit, number, language);
+    drafts_.insert(drafts_.end(), sites.begin(), sites.end());
+    counted_code_.insert(counted_code_.end(), extents.begin(), extents.end());
+    last_copy_ = number;
+    return true;
+  }
+  return false;
+}
+
+// A call that reaches the part from a head without sites is counted from the instruction that goes there.
+void SitePlanner::add_part(const FunctionBody& part, const FoundFunction& function) {
+  const std::uint64_t start = part.symbol.extent.start;
+  const std::string_view stem = SymbolName(part.symbol.name).stem;
+  const auto is_head = [&](const CodeSymbol& symbol) {
+    const SymbolName name(symbol.name);
+    return name.stem == stem && !name.is_part;
+  };
+  for (const Instruction* transfer : graph_.transfers_to(start)) {
+    const CodePiece& caller = *graph_.piece_at(transfer->address);
+    const bool calls = transfer->flow == Instruction::Flow::call;
+    if (std::ranges::any_of(counted_code_, [&](const CodeExtent& it) { return it.holds(transfer->address); }) ||
+        std::ranges::any_of(file_.symbols_at(caller.extent.start), is_head) ||
+        (!calls && caller.extent.start == start)) {
+      continue;
+    }
+    const CodeClosure closure = calls ? CodeClosure() : graph_.closure_from(start, {});
+    const Instruction* landing = calls ? caller.at(transfer->end()) : nullptr;
+    const bool is_exact = transfer->is_probeable && transfer->flow != Instruction::Flow::branch &&
+                          !closure.leaves_unseen && (landing == nullptr || landing->is_probeable);
+    // Debug information has counted its copies already.
+    if (!function.has_copies) ++(is_exact ? plan_.inlined_copies : plan_.missed_copies);
+    if (!is_exact) continue;
+
+    const CodeFrame bare = file_.bare_frame();
+    const CodeFrame frame{bare.base, calls ? 0 : bare.offset};
+    CompiledFields fields = compile({part.die, std::nullopt, start, bare.base, bare.offset}, true);
+    move_steps(fields.entry, static_cast<std::int64_t>(transfer->address - start), bare.base,
+               bare.offset - frame.offset);
+    drafts_.push_back({transfer, SITE_ENTRY, frame, fields.entry, ++last_copy_});
+    if (landing != nullptr) drafts_.push_back({landing, SITE_EXIT, frame, fields.exit, last_copy_});
+    add_returns(closure, fields.exit, last_copy_, 0);
+  }
+}
+
+}  // namespace waitscope
