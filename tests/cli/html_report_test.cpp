@@ -179,6 +179,19 @@ TEST(HtmlReport, StaysUnderTenMegabytesWithEveryPlotFullOfLongNumbers) {
     report.worst_waits.push_back({.stack = StackTable().intern(frames)});
   }
   EXPECT_THAT(html_report(report, plots).size(), testing::AllOf(testing::Gt(7'000'000), testing::Lt(10'000'000)));
+
+  // Functions get two more.
+  FunctionCall call{.function = std::string(40, '<'), .end_ns = minute_ns};
+  call.fields.assign(8, {std::string(40, 'f'), {FieldReading::Kind::text, 0, std::string(256, '<')}});
+  for (std::size_t number = 0; number < PlotLimits::function_series; ++number) {
+    const std::string name = std::to_string(number) + call.function;
+    report.functions.row({.function = name}).histogram = report.calls.rows.begin()->second.histogram;
+    plots.functions[name].fields.assign(call.fields.size(), {call.fields[0].label});
+    plots.functions[name].fields[0].enumerators[0] = plots.texts[0];
+    report.slowest_functions.push_back({.function = call});
+  }
+  plots.objects.assign(limits.objects, {.calls = std::vector(10, PlotObject::Entry{.call = call})});
+  EXPECT_THAT(html_report(report, plots).size(), testing::AllOf(testing::Gt(10'000'000), testing::Lt(12'000'000)));
 }
 
 TEST(HtmlReport, WorksInABrowser) {

@@ -143,12 +143,14 @@ Findings diagnose(const Snapshot& snapshot, bool command_running) {
 
 Findings diagnose(const RecordingReport& report) {
   const Facts& facts = report.header.facts;
+  if (facts.functions && !facts.switches && !facts.calls) return diagnose(report.functions, false);
   const Snapshot* calls = facts.calls ? &report.calls : nullptr;
   const Snapshot* waits = facts.switches || !facts.calls ? &report.programs : nullptr;
   std::vector<Finding> list;
   const bool is_explained = report.is_explained();
   if (waits != nullptr && !is_explained) list = rank_problems(wait_problems(*waits));
   if (calls != nullptr) std::ranges::move(rank_problems(call_problems(*calls)), std::back_inserter(list));
+  if (facts.functions) std::ranges::move(rank_problems(function_problems(report.functions)), std::back_inserter(list));
   // Each half's advice to look at the other is needless here.
   for (Finding& finding : list) {
     if (finding.remedy.starts_with("run `waitscope")) finding.remedy.clear();

@@ -8,7 +8,10 @@
 
 #include "abi/event_fields.hpp"
 #include "analysis/plots_cpus.hpp"
+#include "analysis/plots_objects.hpp"
 #include "analysis/plots_series.hpp"
+#include "model/call_fields.hpp"
+#include "model/function_events.hpp"
 #include "model/reason_events.hpp"
 #include "timeline/timeline.hpp"
 
@@ -86,7 +89,8 @@ class Collector final : public PlotCollector {
       : cpus_(limits),
         waits_(limits.wait_values, 1),
         calls_(limits.call_values, 1),
-        tracepoints_(limits.tracepoint_values, PlotLimits::fields_per_series) {
+        tracepoints_(limits.tracepoint_values, PlotLimits::fields_per_series),
+        objects_(limits.objects, limits.calls_per_object) {
     waits_.add_field(add_span_series(waits_, "cpu"), "moved_after_ns");
   }
 
@@ -134,6 +138,7 @@ class Collector final : public PlotCollector {
 
   void add(const Event& event, const TypedEvent& tracepoint) {
     if (holds_reasons(*tracepoint.type)) return;
+    if (const FunctionCall* call = function_decoder_.decode(event)) return add_function(event.task, *call);
     const std::optional<std::size_t> place = series_of(*tracepoint.type);
     if (!place) {
       ++plots.tracepoints_left_out;
@@ -185,6 +190,8 @@ class Collector final : public PlotCollector {
     plots.waits = std::move(waits_[0]);
     for (const auto& [call, place] : call_places_) plots.calls[call] = std::move(calls_[place]);
     for (const auto& [name, place] : tracepoint_places_) plots.tracepoints[name] = std::move(tracepoints_[place]);
+    for (const auto& [name, place] : function_places_) plots.functions[name] = std::move(tracepoints_[place]);
+    objects_.finish(plots);
   }
 
  private:
@@ -222,7 +229,7 @@ class Collector final : public PlotCollector {
     if (const auto found = tracepoint_places_.find(series_name_); found != tracepoint_places_.end()) {
       return found->second;
     }
-    if (tracepoints_.size() == PlotLimits::tracepoint_series) return std::nullopt;
+    if (tracepoint_places_.size() == PlotLimits::tracepoint_series) return std::nullopt;
     return tracepoint_places_[series_name_] = tracepoints_.add_series();
   }
 
@@ -246,7 +253,60 @@ class Collector final : public PlotCollector {
                                           : PlotValue{PlotValue::Kind::text, texts_(field.text)};
   }
 
+  void add_function(TaskId task, const FunctionCall& call) {
+    const PlotThread thread = thread_of(task);
+    const bool is_shared = is_kernel_call(call) || task == no_task;
+    if (call.object != 0) objects_.add(is_shared ? 0 : timeline_->task(task).pid, thread, call);
+    auto found = function_places_.find(call.function);
+    if (found == function_places_.end()) {
+      if (function_places_.size() == PlotLimits::function_series) {
+        ++plots.calls_left_out;
+        return;
+      }
+      found = function_places_.emplace(call.function, add_span_series(tracepoints_, "object")).first;
+      tracepoints_.add_field(found->second, "fate");
+    }
+    const std::size_t place = found->second;
+    std::vector<PlotField>& columns = tracepoints_[place].fields;
+    const std::string_view fate = unfinished_text(call.outcome);
+    values_ = {has_length(call) ? PlotValue::of_unsigned(call.ns()) : PlotValue{},
+               call.object != 0 ? PlotValue{PlotValue::Kind::address, call.object} : PlotValue{},
+               fate.empty() ? PlotValue{} : PlotValue{PlotValue::Kind::text, texts_(fate)}};
+    const auto fixed = std::ssize(values_);
+    values_.resize(columns.size());
+    for (const auto& [label, reading] : call.fields) {
+      const auto column = static_cast<std::size_t>(
+          std::ranges::find(columns.begin() + fixed, columns.end(), label, &PlotField::name) - columns.begin());
+      if (column == PlotLimits::fields_per_series) {
+        ++plots.values_left_out;
+        continue;
+      }
+      if (column == columns.size()) tracepoints_.add_field(place, label);
+      values_.resize(columns.size());
+      values_[column] = value_of(reading, columns[column]);
+    }
+    tracepoints_.add_point(place, since_start(call.end_ns), thread, values_);
+  }
+
+  PlotValue value_of(const FieldReading& reading, PlotField& column) {
+    using enum FieldReading::Kind;
+    if (reading.kind == pointer) return {PlotValue::Kind::address, reading.bits};
+    if (reading.kind == text) return {PlotValue::Kind::text, texts_(reading.text)};
+    if (!amount_of(reading)) return {PlotValue::Kind::text, texts_(reading_text(reading))};
+    if (reading.kind == real) return PlotValue::of_real(std::bit_cast<double>(reading.bits));
+    if (reading.kind == unsigned_number) return PlotValue::of_unsigned(reading.bits);
+    const auto number = static_cast<std::int64_t>(reading.bits);
+    if (reading.kind != signed_number && !column.enumerators.contains(number) &&
+        enumerator_count_ < PlotLimits::enumerators) {
+      ++enumerator_count_;
+      column.enumerators[number] =
+          (reading.kind == boolean ? reading_text(reading) : reading.text).substr(0, PlotLimits::text_bytes);
+    }
+    return PlotValue::of_signed(number);
+  }
+
   FieldReader reader_;
+  FunctionDecoder function_decoder_;
   const Timeline* timeline_ = nullptr;
   TextPlaces names_{plots.names, PlotThread::max_names, PlotLimits::name_bytes};
   TextPlaces texts_{plots.texts, PlotLimits::texts, PlotLimits::text_bytes};
@@ -258,10 +318,13 @@ class Collector final : public PlotCollector {
 
   SeriesPool waits_;
   SeriesPool calls_;
-  SeriesPool tracepoints_;
+  SeriesPool tracepoints_;  // and functions
+  ObjectLogs objects_;
   std::map<Syscall, std::size_t> call_places_;
   std::map<std::string, std::size_t> tracepoint_places_;
+  std::map<std::string, std::size_t> function_places_;
   std::size_t field_count_ = 0;
+  std::size_t enumerator_count_ = 0;
 
   // Kept between events for their room.
   std::string series_name_;

@@ -114,12 +114,14 @@ void SeriesPool::thin() {
 void SeriesPool::thin(Entry& entry, std::size_t max_points) const {
   Series& series = entry.series;
   KeptPoints kept(series.size());
-  const std::size_t ranked = std::min(ranked_fields_, series.fields.size());
-  for (std::size_t field = 0; field < ranked; ++field) {
-    const std::vector<PlotValue>& values = series.fields[field].values;
-    const std::size_t quarter = max_points / 4 / ranked;
-    keep_largest(values, quarter, kept);
-    keep_extremes(series, values, std::max<std::size_t>(quarter / 2, 1), kept);
+  std::vector<const PlotField*> ranked;
+  for (const PlotField& field : std::span(series.fields).first(std::min(ranked_fields_, series.fields.size()))) {
+    if (std::ranges::any_of(field.values, &PlotValue::is_number)) ranked.push_back(&field);
+  }
+  for (const PlotField* field : ranked) {
+    const std::size_t quarter = max_points / 4 / ranked.size();
+    keep_largest(field->values, quarter, kept);
+    keep_extremes(series, field->values, std::max<std::size_t>(quarter / 2, 1), kept);
   }
 
   const std::size_t outliers = std::accumulate(kept.begin(), kept.end(), std::size_t{0});

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analysis/findings.hpp"
+#include "analysis/slow_function.hpp"
 #include "model/blind_spots.hpp"
 #include "timeline/timeline.hpp"
 
@@ -37,8 +38,8 @@ Reporter::Reporter(Timeline& timeline, std::size_t worst_count)
       worst_count_(worst_count),
       explainer_(timeline, {.by = {.keys = {GroupKey::comm}, .names_programs = true}},
                  TimelineExplainer::Streams::with_reasons) {
-  for (TimelineObserver* observer :
-       std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_, &calls_, &idle_}) {
+  for (TimelineObserver* observer : std::initializer_list<TimelineObserver*>{this, &programs_, &processes_, &threads_,
+                                                                             &calls_, &functions_, &idle_}) {
     timeline.add_observer(*observer, true);
   }
 }
@@ -61,6 +62,15 @@ void Reporter::rank(auto& ranking, std::uint64_t ns, const auto& make_span) {
   if (ns == 0 || (!ranking.empty() && ranking.size() >= worst_count_ && ns <= ranking.rbegin()->first)) return;
   ranking.emplace(ns, make_span());
   if (ranking.size() > worst_count_) ranking.erase(std::prev(ranking.end()));
+}
+
+void Reporter::on_event(const Event& event) {
+  const FunctionCall* call = function_decoder_.decode(event);
+  if (call == nullptr) return;
+  function_fields_.add(*call);
+  // One that is under way may be a thread's main loop.
+  if (call->outcome != FunctionCall::Outcome::returned) return;
+  rank(slowest_functions_, call->ns(), [&] { return slow_span_of(*call, event, timeline_); });
 }
 
 void Reporter::on_wait(const Wait& wait) {
@@ -89,12 +99,16 @@ RecordingReport Reporter::report() {
                          .programs = programs_.total(),
                          .processes = processes_.total(),
                          .threads = threads_.total(),
-                         .calls = calls_.total()};
+                         .calls = calls_.total(),
+                         .functions = functions_.total(),
+                         .function_fields = function_fields_.numeric()};
   for (const auto& [ns, span] : worst_waits_) report.worst_waits.push_back(span);
   for (const auto& [ns, span] : worst_calls_) report.worst_calls.push_back(span);
+  for (const auto& [ns, span] : slowest_functions_) report.slowest_functions.push_back(span);
   // A name may have come since.
   for (SlowSpan& span : report.worst_waits) span.find_owners(timeline_.owners());
   for (SlowSpan& span : report.worst_calls) span.find_owners(timeline_.owners());
+  for (SlowSpan& span : report.slowest_functions) span.find_owners(timeline_.owners());
   if (chains_) report.hold_ups = chains_->hold_ups().ranked();
   for (const HoldUp& hold_up : report.hold_ups) {
     report.held_up_ns[*make_key(report.programs.by, hold_up.longest.task, std::nullopt).comm] += hold_up.total_ns;

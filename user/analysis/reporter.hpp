@@ -7,9 +7,11 @@
 #include <optional>
 
 #include "analysis/aggregator.hpp"
+#include "analysis/field_summaries.hpp"
 #include "analysis/idle_overlap.hpp"
 #include "analysis/timeline_explainer.hpp"
 #include "analysis/waker_chains.hpp"
+#include "model/function_events.hpp"
 #include "model/report.hpp"
 
 namespace waitscope {
@@ -31,6 +33,7 @@ class Reporter : private TimelineObserver {
   using Ranking = std::multimap<std::uint64_t, Span, std::greater<>>;
 
   void on_begin(const Timeline& timeline) override;
+  void on_event(const Event& event) override;
   void on_change(const ThreadState& thread, const Span& ended) override;
   void on_task_gone(const Task& task) override;
   void on_wait(const Wait& wait) override;
@@ -45,10 +48,14 @@ class Reporter : private TimelineObserver {
   Aggregator processes_{{}};
   Aggregator threads_{{.by = {{GroupKey::comm}}}};
   Aggregator calls_{{.kind = &call_table, .by = {{GroupKey::syscall}}}};
+  Aggregator functions_{{.kind = &function_table, .by = {{GroupKey::function}}}};
   TimelineExplainer explainer_;
   IdleOverlap idle_;
   Ranking<SlowSpan> worst_waits_;
   Ranking<WorstCall> worst_calls_;
+  Ranking<SlowSpan> slowest_functions_;
+  FunctionDecoder function_decoder_;
+  FieldSummaries function_fields_;
   std::optional<WakerChains> chains_;  // only for a recording with stacks
 };
 

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "analysis/recorded_reasons.hpp"
+#include "analysis/slow_function.hpp"
 #include "analysis/why/call_split.hpp"
 #include "model/function_events.hpp"
 
@@ -32,14 +33,7 @@ class SlowCallExplainer::State {
     const FunctionCall* call = decoder_.decode(event);
     if (call == nullptr || call->outcome != FunctionCall::Outcome::returned || call->ns() <= slower_ns_) return;
     if (event.task == no_task || !timeline->task(event.task).in_scope) return;
-    waiting_.push_back({.kind = &function_table,
-                        .task = timeline->task(event.task),
-                        .cpu = event.cpu != no_cpu ? std::optional(event.cpu) : std::nullopt,
-                        .end_ns = call->end_ns,
-                        .end_unix_ns = timeline->header().unix_ns(call->end_ns),
-                        .ns = call->ns(),
-                        .time_ns = call->time_ns,
-                        .function = *call});
+    waiting_.push_back(slow_span_of(*call, event, *timeline));
     if (waiting_.size() >= most_waiting_slow_calls) tell_until(0);
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "abi/syscall.hpp"
+#include "model/function_call.hpp"
 
 // What a report draws of a recording. Its size is bounded, and its times count from the recording's start.
 
@@ -29,7 +31,8 @@ struct PlotThread {
 
 /// Numbers compare as numbers, whatever their sign.
 struct PlotValue {
-  enum class Kind : std::uint8_t { missing, negative, natural, text };
+  enum class Kind : std::uint8_t { missing, negative, natural, real, text, address };
+  static constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63U;
 
   Kind kind = Kind::missing;
   std::uint64_t bits = 0;  // in two's complement; for text, a place in Plots::texts
@@ -38,13 +41,20 @@ struct PlotValue {
   static PlotValue of_signed(std::int64_t number) {
     return {number < 0 ? Kind::negative : Kind::natural, static_cast<std::uint64_t>(number)};
   }
-  bool is_number() const { return kind == Kind::negative || kind == Kind::natural; }
+  /// Its bits are changed to have the numbers' order.
+  static PlotValue of_real(double number) {
+    const auto plain = std::bit_cast<std::uint64_t>(number);
+    return {Kind::real, (plain & sign_bit) != 0 ? ~plain : plain | sign_bit};
+  }
+  double real() const { return std::bit_cast<double>((bits & sign_bit) != 0 ? bits ^ sign_bit : ~bits); }
+  bool is_number() const { return kind == Kind::negative || kind == Kind::natural || kind == Kind::real; }
   auto operator<=>(const PlotValue&) const = default;
 };
 
 struct PlotField {
   std::string name;
   std::vector<PlotValue> values;
+  std::map<std::int64_t, std::string> enumerators;  // of those that have a name; raw bytes
 };
 
 /// Points in time order, stored by column.
@@ -101,6 +111,22 @@ struct CpuTimeline {
   std::vector<CpuLane> lanes;
 };
 
+/// Calls of functions on one object.
+struct PlotObject {
+  struct Entry {
+    std::uint64_t number = 0;  // among all of the object's
+    PlotThread thread;
+    FunctionCall call;  // on the stream's clock
+  };
+
+  std::int32_t pid = 0;  // 0 for the kernel's
+  std::uint64_t address = 0;
+  std::uint64_t total = 0;  // before thinning
+  std::uint64_t slowest_ns = 0;
+  bool may_lack_earlier = false;  // other objects had been dropped by its first call, so perhaps it too
+  std::vector<Entry> calls;       // in the order of their events
+};
+
 struct Plots {
   std::uint64_t start_ns = 0;  // on the stream's clock
   std::uint64_t duration_ns = 0;
@@ -112,6 +138,10 @@ struct Plots {
   Series waits;                               // at their ends, with the fields "ns", "cpu" and "moved_after_ns"
   std::map<Syscall, Series> calls;            // at their ends, with the fields "ns" and "result"
   std::map<std::string, Series> tracepoints;  // by "system:name"
+  /// At their ends, with the fields "ns", "object" and "fate", and then the calls' own.
+  std::map<std::string, Series> functions;
+  std::vector<PlotObject> objects;  // slowest first
+  bool has_more_objects = false;
 
   // Past the limits on the number of series and of fields.
   std::uint64_t calls_left_out = 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/explanation.hpp"
+#include "model/field_summary.hpp"
 #include "model/finding.hpp"
 #include "model/sleep.hpp"
 #include "model/snapshot.hpp"
@@ -49,10 +50,14 @@ struct RecordingReport {
   Snapshot processes;  // waits by process; by thread in a file without pids
   Snapshot threads;    // waits by the name of the thread
   Snapshot calls;      // by syscall
+  Snapshot functions;  // by function
 
   // Longest first. A span starts at `end_ns - ns`, on the clock of `header.start_ns`.
   std::vector<SlowSpan> worst_waits;
   std::vector<WorstCall> worst_calls;  // by the time not asleep, where the file tells
+  std::vector<SlowSpan> slowest_functions;
+
+  std::vector<FieldSummary> function_fields;
 
   std::vector<HoldUp> hold_ups;                     // longest first; only with stacks
   std::size_t hold_up_count = 0;                    // also those past the worst

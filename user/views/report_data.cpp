@@ -4,6 +4,7 @@
 #include "abi/call_text.hpp"
 #include "views/csv_line.hpp"
 #include "views/figures.hpp"
+#include "views/functions/function_data.hpp"
 #include "views/json_view.hpp"
 #include "views/report_view.hpp"
 #include "views/why/why_lists.hpp"
@@ -23,6 +24,7 @@ void write_facts(JsonWriter& json, const Facts& facts) {
     json.key("quotas").value(facts.throttling);
     json.key("stacks").value(facts.stacks);
     json.key("reasons").value(facts.reasons);
+    json.key("functions").value(facts.functions);
   });
 }
 
@@ -89,7 +91,7 @@ void write_worst(JsonWriter& json, const std::vector<Span>& spans, const Recordi
       json.object([&] {
         json.key("start_ns").value(start_in_file_ns(span, report));
         write_span(json, span, report.header.facts);
-        write_stack_or_null(json.key("stack"), span.stack);
+        if (!span.function) write_stack_or_null(json.key("stack"), span.stack);
         if constexpr (std::same_as<Span, WorstCall>) {
           json.key("sleep");
           span.sleep ? write_sleep(json, *span.sleep, report) : json.null();
@@ -114,6 +116,21 @@ void write_delays(JsonWriter& json, const std::vector<Delay>& delays, const Owne
   });
 }
 
+void write_field_summaries(JsonWriter& json, const std::vector<FieldSummary>& fields) {
+  json.array([&] {
+    for (const FieldSummary& field : fields) {
+      json.object([&] {
+        json.key("function").value(field.function);
+        json.key("field").value(field.label);
+        json.key("count").value(field.count);
+        json.key("min").literal(reading_text(field.min));
+        json.key("mean").literal(fmt::format("{}", field.mean()));
+        json.key("max").literal(reading_text(field.max));
+      });
+    }
+  });
+}
+
 /// One line of the CSV. Each kind fills the cells that it has.
 struct ReportRecord {
   std::string_view kind;
@@ -125,6 +142,7 @@ struct ReportRecord {
   const Culprit* culprit = nullptr;
   std::string_view cause;
   std::string text;
+  const FieldSummary* field = nullptr;
 };
 
 void add_record_key(CsvLine& line, const RowKey& key) {
@@ -137,9 +155,22 @@ void add_record_key(CsvLine& line, const RowKey& key) {
   line.add("syscall", key.syscall ? syscall_name(*key.syscall) : "");
 }
 
-CsvLine line_of_record(const ReportRecord& record, const Facts& facts, const OwnerTable& owners) {
+void add_record_function(CsvLine& line, const ReportRecord& record) {
+  const FieldSummary* field = record.field;
+  line.add("function", csv_text(record.key.function.value_or("")));
+  line.add_figure("never_returned", record.kind == "function" ? record.row->never_returned : Figure());
+  line.add_figure("untimed", record.kind == "function" ? record.row->untimed : Figure());
+  line.add("field", field != nullptr ? csv_text(field->label) : "");
+  line.add("min", field != nullptr ? reading_text(field->min) : "");
+  line.add("mean", field != nullptr ? fmt::format("{}", field->mean()) : "");
+  line.add("max", field != nullptr ? reading_text(field->max) : "");
+}
+
+CsvLine line_of_record(const ReportRecord& record, const Facts& recorded, const OwnerTable& owners) {
   const Row none;
   const Row& row = record.row != nullptr ? *record.row : none;
+  const bool is_function = !row.reasons_ns.empty();
+  const Facts facts = is_function ? facts_of_calls(row, recorded) : recorded;
   const bool is_timed = record.row != nullptr && facts.times;
   const bool is_call = record.key.syscall.has_value();
   const auto when = [](bool known, Figure figure) { return known ? figure : Figure(); };
@@ -149,15 +180,15 @@ CsvLine line_of_record(const ReportRecord& record, const Facts& facts, const Own
   line.add_figure("start_ns", record.start_ns);
   line.add_figure("count", record.row != nullptr ? row.histogram.count() : record.count);
   line.add_figure("sum_ns", is_timed ? row.histogram.sum_ns() : record.sum_ns);
-  line.add_figure("min_ns", when(is_timed, row.histogram.min_ns()));
-  line.add_figure("mean_ns", when(is_timed, row.histogram.mean_ns()));
+  line.add_figure("min_ns", when(is_timed && row.instants == 0, row.histogram.min_ns()));
+  line.add_figure("mean_ns", when(is_timed && row.instants == 0, row.histogram.mean_ns()));
   line.add_figure("max_ns", when(is_timed, row.histogram.max_ns()));
   line.add_figure("errors", when(is_call, row.errors));
   for (const NamedFigure& state : state_figures(row.time_ns, facts)) {
     line.add_figure(fmt::format("time_{}_ns", state.name), when(is_timed, state.value));
   }
   for (const NamedFigure& cause : cause_figures(row.cause_ns, facts)) {
-    line.add_figure(fmt::format("causes_{}_ns", cause.name), when(is_timed && !is_call, cause.value));
+    line.add_figure(fmt::format("causes_{}_ns", cause.name), when(is_timed && !is_call && !is_function, cause.value));
   }
   const Culprit* culprit = row.culprits.empty() ? record.culprit : row.culprits.data();
   line.add("culprit_comm", culprit != nullptr ? csv_text(culprit->comm) : "");
@@ -165,6 +196,7 @@ CsvLine line_of_record(const ReportRecord& record, const Facts& facts, const Own
   line.add_figure("culprit_ns", culprit != nullptr ? culprit->ns : Figure());
   line.add("cause", record.cause);
   line.add("text", csv_text(record.text));
+  if (facts.functions) add_record_function(line, record);
   line.add("cgroup_name", csv_text(owners.name_of(record.key.cgroup.value_or(""))));
   line.add("culprit_cgroup_name", culprit != nullptr ? csv_text(owners.name_of(culprit->cgroup.value_or(""))) : "");
   record.row != nullptr ? line.add_flag("partial", row.partial) : line.add("partial", "");
@@ -194,6 +226,7 @@ class ReportCsv {
     if (facts_.switches) add_rows("process", report_.processes);
     add_spans("worst_call", report_.worst_calls);
     add_rows("syscall", report_.calls);
+    add_functions();
     for (const std::string& note : report_.notes) add({.kind = "note", .text = note});
     for (std::size_t reason = 0; reason < loss_names.size(); ++reason) {
       const std::uint64_t count = report_.lost.counts[reason];
@@ -231,6 +264,18 @@ class ReportCsv {
            .culprit = stalls->chain.empty() ? nullptr : &behind,
            .cause = entry_of(stalls->reason).key,
            .text = obstacle_text(stalls->reason, stalls->on)});
+    }
+  }
+
+  void add_functions() {
+    for (const KeyedRow* row : sorted_rows(report_.functions, SortKey::standard)) {
+      add({.kind = "function", .key = row->first, .row = &row->second});
+      for (const auto& [name, ns] : call_reason_figures(row->second, facts_)) {
+        if (ns > 0) add({.kind = "function_reason", .key = row->first, .sum_ns = ns, .cause = name});
+      }
+    }
+    for (const FieldSummary& field : report_.function_fields) {
+      add({.kind = "field", .key = {.function = field.function}, .count = field.count, .field = &field});
     }
   }
 
@@ -287,6 +332,10 @@ std::string report_json(const RecordingReport& report) {
     member("processes", facts.switches, [&] { write_rows(json, report.processes, SortKey::standard); });
     member("worst_calls", facts.calls && facts.times, [&] { write_worst(json, report.worst_calls, report); });
     member("syscalls", facts.calls, [&] { write_rows(json, report.calls, SortKey::standard); });
+    member("functions", facts.functions, [&] { write_rows(json, report.functions, SortKey::standard); });
+    member("slowest_functions", facts.functions, [&] { write_worst(json, report.slowest_functions, report); });
+    member("function_fields", facts.functions, [&] { write_field_summaries(json, report.function_fields); });
+    member("functions_under_way", facts.functions, [&] { write_open_calls(json, report.functions); });
   });
   return out + '\n';
 }

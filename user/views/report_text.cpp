@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <span>
 #include <utility>
@@ -8,7 +9,9 @@
 #include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "model/function_rows.hpp"
 #include "views/figures.hpp"
+#include "views/functions/function_text.hpp"
 #include "views/report_stacks.hpp"
 #include "views/report_view.hpp"
 #include "views/row_text.hpp"
@@ -77,6 +80,9 @@ class ReportText {
   TextLines lines() && {
     lines_ = report_.is_explained() ? explanation_lines(report_.explanation, report_.findings, top_, page_.width)
                                     : finding_lines(report_.findings, true, page_.width);
+    add_functions();
+    add_slowest_functions();
+    add_function_fields();
     add_hold_ups();
     add_worst_waits();
     add_delays();
@@ -88,6 +94,7 @@ class ReportText {
     for (const StackCut cut : cuts_) add_sentence(cut_note(cut));
     append_lines(lines_, pending_lines(report_.programs, page_.width));
     if (report_.header.facts.calls) append_lines(lines_, open_call_lines(report_.calls, page_.width));
+    if (facts_.functions) append_lines(lines_, open_call_lines(report_.functions, page_.width));
     add_sentence(source_line(), Tone::faint);
     append_lines(lines_, note_lines(report_.notes, page_.width));
     add_sentence(losses_text(report_.lost));
@@ -262,6 +269,49 @@ class ReportText {
       if (facts_.sees_sleeps()) cells.insert(cells.end(), {format_duration(row.busy_ns()), mostly_text(row)});
     }
     add_section("Syscalls", lay_out(table, page_.width), rows.size());
+  }
+
+  void add_functions() {
+    const std::vector<const KeyedRow*> rows = sorted_rows(report_.functions, SortKey::standard);
+    if (!rows.empty())
+      add_section("Functions", function_row_table(report_.functions, first_of(rows), page_), rows.size());
+  }
+
+  void add_slowest_functions() {
+    TextTable table{{{"AT"}, {"THREAD", true, 0, 15}, {"TID"}, {"TOOK"}, {"MOSTLY", true}, {"FUNCTION", true, 0, 30}}};
+    std::vector<TextLines> under;
+    for (const SlowSpan& span : first_of(report_.slowest_functions)) {
+      const FunctionCall& call = span.function.value();
+      const std::vector<CallShare> shares = call_shares_of(row_of(span), facts_.reasons);
+      std::vector<std::string>& cells = table.rows.emplace_back(span_cells(span));
+      cells.push_back(shares.empty() ? "-" : fmt::format("{} {}", shares[0].name, format_duration(shares[0].ns)));
+      cells.push_back(brief_function_name(call.function));
+      std::string fields;
+      for (const auto& [label, value] : call.fields) fields += " " + terminal_safe(label) + "=" + reading_text(value);
+      TextLines& lines = under.emplace_back(lines_under(span));
+      if (!fields.empty()) append_lines(lines, wrap_text("   " + fields, page_.width, Tone::faint));
+    }
+    add_section("Slowest calls of functions", lay_out(table, page_.width), timed_calls_of(report_.functions.total()),
+                under);
+  }
+
+  /// Those of the functions that are listed.
+  void add_function_fields() {
+    TextTable table{{{"FUNCTION", true, 0, 28}, {"FIELD", true, 0, 24}, {"VALUES"}, {"MIN"}, {"MEAN"}, {"MAX"}}};
+    const std::vector<const KeyedRow*> rows = sorted_rows(report_.functions, SortKey::standard);
+    for (const KeyedRow* row : first_of(rows)) {
+      const std::string name = row->first.function.value_or("");
+      auto found = std::ranges::lower_bound(report_.function_fields, name, {}, &FieldSummary::function);
+      for (; found != report_.function_fields.end() && found->function == name; ++found) {
+        const FieldSummary& field = *found;
+        const double mean = field.mean();
+        table.rows.push_back({brief_function_name(name), terminal_safe(field.label), format_count(field.count),
+                              reading_text(field.min),
+                              std::abs(mean) < 1e4 ? fmt::format("{:.4g}", mean) : fmt::format("{:.0f}", mean),
+                              reading_text(field.max)});
+      }
+    }
+    add_section("Numeric fields", lay_out(table, page_.width), report_.function_fields.size());
   }
 
   std::string source_line() const {

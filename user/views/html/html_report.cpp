@@ -8,6 +8,7 @@
 #include "abi/call_text.hpp"
 #include "base/units.hpp"
 #include "views/figures.hpp"
+#include "views/html/functions_json.hpp"
 #include "views/html/page_source.hpp"
 #include "views/html/plots_json.hpp"
 #include "views/html/stacks_json.hpp"
@@ -25,7 +26,6 @@ constexpr std::size_t max_page_changes = 100;
 constexpr std::size_t max_page_spans = 25;
 constexpr std::size_t max_page_parts = 3;
 constexpr std::size_t max_page_text = 160;
-constexpr std::uint32_t page_octave_buckets = 8;
 
 std::string page_text(std::string_view bytes) {
   return cut_to_width(terminal_safe(bytes.substr(0, 1024)), max_page_text);
@@ -148,22 +148,6 @@ void write_page_waits(JsonWriter& json, const RecordingReport& report, PageStack
   json.key("idle_beside_waits_ns").value(idle ? Figure(idle->wall_ns) : std::nullopt);
 }
 
-/// As pairs of an octave, the first of which ends at 2^-24 s, and a count.
-void write_octaves(JsonWriter& json, const Histogram& histogram) {
-  std::map<std::uint32_t, std::uint64_t> counts;
-  for (const Histogram::Bucket& bucket : histogram.buckets()) {
-    counts[(bucket.index + page_octave_buckets - 1) / page_octave_buckets] += bucket.count;
-  }
-  json.array([&] {
-    for (const auto& octave : counts) {
-      json.array([&] {
-        json.value(octave.first);
-        json.value(octave.second);
-      });
-    }
-  });
-}
-
 std::string page_call_name(const RowKey& key, const Snapshot& calls) {
   if (!key.syscall) return "(overflow)";
   const bool has_one_abi = std::ranges::all_of(calls.rows, [&](const KeyedRow& row) {
@@ -216,6 +200,7 @@ std::string html_report(const RecordingReport& report, const Plots& plots, const
     write_page_hold_ups(json, report, stacks);
     write_page_waits(json, report, stacks);
     write_page_calls(json, report, plots, stacks);
+    write_page_functions(json, report, plots);
     stacks.write_all(json);
     json.key("plots").object([&] { write_plots(json, plots); });
   });

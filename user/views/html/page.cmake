@@ -24,7 +24,8 @@ endfunction()
 function(waitscope_embed_pages target)
   set(report ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/page)
   set(flame ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../stacks/page)
-  set(scripts data format dom theme colors plot why summary heat lanes timeline scatter calls wakers tracepoints main)
+  set(scripts data format dom theme colors plot why summary heat lanes timeline scatter calls wakers tracepoints
+              objects functions main)
   list(TRANSFORM scripts REPLACE ".+" "${report}/\\0.js")
   waitscope_embed_page(${target} page_source TITLE report AS_TEXT "report FILE"
                        STYLES ${report}/page.css SCRIPTS ${scripts})

@@ -1,9 +1,11 @@
 #include "views/html/plots_json.hpp"
 
+#include <fmt/core.h>
+
 #include <charconv>
 #include <utility>
 
-#include "model/histogram.hpp"
+#include "model/call_fields.hpp"
 
 namespace waitscope {
 namespace {
@@ -16,9 +18,7 @@ class NumberList {
     if (!text_.empty()) text_ += ',';
     text_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 36).ptr);
   }
-  void add(PlotThread thread) {
-    add(std::uint64_t{static_cast<std::uint32_t>(thread.tid)} * PlotThread::max_names + thread.name);
-  }
+  void add(PlotThread thread) { add(packed_thread(thread)); }
   std::string_view text() const { return text_; }
 
  private:
@@ -32,6 +32,10 @@ std::string value_list(const std::vector<PlotValue>& values) {
     if (value.kind == PlotValue::Kind::text) text += 't';
     if (value.kind == PlotValue::Kind::negative) {
       text += std::to_string(static_cast<std::int64_t>(value.bits));
+    } else if (value.kind == PlotValue::Kind::real) {
+      text += fmt::format("{}", value.real());
+    } else if (value.kind == PlotValue::Kind::address) {
+      text += fmt::format("{:#x}", value.bits);
     } else if (value.kind != PlotValue::Kind::missing) {
       text += std::to_string(value.bits);
     }
@@ -107,11 +111,33 @@ void write_series(JsonWriter& json, const Series& series) {
     json.key("fields").array([&] {
       for (const PlotField& field : series.fields) {
         json.object([&] {
-          json.key("name").value(terminal_safe(field.name));
+          json.key("name").value(cut_to_width(terminal_safe(field.name), 160));
           json.key("values").value(value_list(field.values));
+          if (is_read_at_exit(field.name)) json.key("at_exit").value(true);
+          if (field.enumerators.empty()) return;
+          json.key("enumerators").object([&] {
+            for (const auto& [number, name] : field.enumerators)
+              json.key(std::to_string(number)).value(terminal_safe(name));
+          });
         });
       }
     });
+  });
+}
+
+void write_octaves(JsonWriter& json, const Histogram& histogram) {
+  constexpr std::uint32_t page_octave_buckets = 8;
+  std::map<std::uint32_t, std::uint64_t> counts;
+  for (const Histogram::Bucket& bucket : histogram.buckets()) {
+    counts[(bucket.index + page_octave_buckets - 1) / page_octave_buckets] += bucket.count;
+  }
+  json.array([&] {
+    for (const auto& octave : counts) {
+      json.array([&] {
+        json.value(octave.first);
+        json.value(octave.second);
+      });
+    }
   });
 }
 

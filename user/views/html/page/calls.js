@@ -9,7 +9,7 @@ function octaveBoundNs(octave) {
 
 /**
  * The counts of a call's octaves, with those that are empty.
- * @param {Call} call
+ * @param {{octaves: number[][]}} call
  * @param {number[]} range the first octave and the last
  */
 function octaveCounts(call, [first, last]) {
@@ -19,7 +19,7 @@ function octaveCounts(call, [first, last]) {
 }
 
 /**
- * @param {Call} call
+ * @param {{octaves: number[][]}} call
  * @param {number[]} range
  */
 function sparkline(call, range) {
@@ -31,7 +31,17 @@ function sparkline(call, range) {
   }));
 }
 
-/** @param {Call} call */
+/**
+ * @param {{octaves: number[][]}[]} calls
+ * @returns {{range: number[], heading: Heading}}
+ */
+function sparklineColumn(calls) {
+  const range = rangeOf(calls.flatMap(call => call.octaves.map(([octave]) => octave)));
+  const bounds = [range[0] === 0 ? 0 : octaveBoundNs(range[0] - 1), octaveBoundNs(range[1])].map(formatDuration);
+  return {range, heading: {title: `histogram, ${bounds.join(' to ')}`, kind: 'wide'}};
+}
+
+/** @param {{octaves: number[][]}} call */
 function histogramTable(call) {
   const range = rangeOf(call.octaves.map(([octave]) => octave));
   const counts = octaveCounts(call, range);
@@ -103,14 +113,13 @@ function callsSection(timeline) {
     return section('calls', 'Syscalls', table([...counted, {title: 'which', kind: 'wide'}], rows, {shown: 20}), cut);
   }
 
-  const range = rangeOf(calls.flatMap(call => call.octaves.map(([octave]) => octave)));
-  const bounds = [range[0] === 0 ? 0 : octaveBoundNs(range[0] - 1), octaveBoundNs(range[1])].map(formatDuration);
+  const {range, heading} = sparklineColumn(calls);
   const busy = report.has_switches ? ['not asleep'] : [];
   /** @type {Heading[]} */
   const headings = [
     ...counted,
     ...numberHeadings(...busy, 'total', 'min', 'mean', 'p99', 'max'),
-    {title: `histogram, ${bounds.join(' to ')}`, kind: 'wide'},
+    heading,
   ];
   const rows = calls.map(call => {
     const times = [...busy.map(() => call.busy_ns), call.sum_ns, call.min_ns, call.mean_ns, call.p99_ns, call.max_ns];

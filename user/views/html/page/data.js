@@ -14,9 +14,19 @@
  *     parts: Part[]}} Process
  * @typedef {{victim: string, victim_cgroup: string, victim_waited_ns: number, culprit: string,
  *     culprit_cgroup: string, ns: number}} Delay
- * @typedef {{total: number, times: string, threads: string, fields: {name: string, values: string}[]}} PackedSeries
+ * @typedef {{name: string, values: string, at_exit?: boolean, enumerators?: Record<string, string>}} PackedField
+ * @typedef {{total: number, times: string, threads: string, fields: PackedField[]}} PackedSeries
  * @typedef {Figures & {name: string, min_ns: ?number, busy_ns: ?number, errors: number, errors_text: string,
  *     octaves: number[][], series: ?PackedSeries}} Call
+ * @typedef {Figures & {name: string, min_ns: ?number, never_returned: number, untimed: number, shares: string,
+ *     octaves: number[][], series: ?PackedSeries}} FunctionRow
+ * @typedef {[label: string, text: string, amount: ?number, atExit: boolean, ofObject: boolean]} Reading
+ * @typedef {{function: string, end_ns: number, ns: ?number, fate: string, shares: string,
+ *     fields: Reading[]}} FunctionCall
+ * @typedef {FunctionCall & {name: string, tid: ?number, pid: ?number, object: string}} SlowCall
+ * @typedef {FunctionCall & {number: number, thread: number, strand: string}} ObjectCall
+ * @typedef {{address: string, pid: ?number, total: number, slowest_ns: number, may_lack_earlier: boolean,
+ *     calls: ObjectCall[]}} ObjectLog
  * @typedef {{names: string[], texts: string[], heat: {column_ns: number, cells: string, bounds_ns: number[]},
  *     total_runs: number, step_ns: number, lanes: {cpu: number, runs: string, steps: string}[], waits: PackedSeries,
  *     tracepoints: {name: string, series: PackedSeries}[], calls_left_out: number, tracepoints_left_out: number,
@@ -29,10 +39,11 @@
  *     processes: Process[], worst_waits: WorstWait[], delay_count: number, delays: Delay[],
  *     idle_beside_waits_ns: ?number, call_count: number, calls: Call[], stacks: Stack[], hold_up_count: number,
  *     hold_ups: HoldUp[], worst_calls: (Span & {text: string, states: string, sleep: ?Sleep})[],
- *     explanation?: Explanation, comparison?: Comparison, plots: Plots}} Recording
+ *     function_count: number, functions: FunctionRow[], slowest_functions: SlowCall[], objects: ObjectLog[],
+ *     has_more_objects: boolean, explanation?: Explanation, comparison?: Comparison, plots: Plots}} Recording
  *
  * A thread is its tid and the place of its name, in one number. A field's `numbers` are NaN where it has text.
- * @typedef {{name: string, texts: string[], numbers: number[]}} Field
+ * @typedef {{name: string, texts: string[], numbers: number[], atExit?: boolean, isEnum?: boolean}} Field
  * @typedef {{total: number, times: number[], threads: number[], fields: Field[]}} Series
  * @typedef {{start: number, end: number, thread: number}} Run
  * @typedef {Run & {ns: number}} Wait it starts when it came to its last CPU, and `ns` is its whole length
@@ -83,12 +94,14 @@ function unpackTuples(list, size) {
 function unpackSeries(packed) {
   let time = 0;
   const times = unpackNumbers(packed.times).map(step => time += step);
-  const fields = packed.fields.map(({name, values}) => {
+  const fields = packed.fields.map(({name, values, at_exit, enumerators}) => {
     const items = times.length === 0 ? [] : values.split(',');
     return {
       name,
-      texts: items.map(item => item.startsWith('t') ? plots.texts[Number(item.slice(1))] : item),
-      numbers: items.map(parseFloat),
+      texts: items.map(item => item.startsWith('t') ? plots.texts[Number(item.slice(1))] : enumerators?.[item] ?? item),
+      numbers: items.map(item => item.startsWith('0x') ? NaN : parseFloat(item)),
+      atExit: at_exit,
+      isEnum: enumerators !== undefined,
     };
   });
   return {total: packed.total, times, threads: unpackNumbers(packed.threads), fields};

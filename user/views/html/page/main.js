@@ -2,12 +2,15 @@
 
 function buildPage() {
   const timeline = lanes.length > 0 ? new Timeline() : null;
+  const objects = report.objects.length > 0 ? new ObjectsView() : null;
   const sections = [
     findingsSection(report),
     comparisonSection(),
     ...(report.explanation ?
             [pathSection(report.explanation), stallsSection(report.explanation), reasonsSection(report.explanation)] :
             []),
+    functionsSection(timeline, objects),
+    objects?.section,
     holdUpsSection(timeline),
     processesSection(),
     timeline && heatSection(timeline),

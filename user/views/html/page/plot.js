@@ -28,9 +28,10 @@ function formatMoment(ns, precisionNs = 1000) {
  * @param {number} least
  * @param {number} most
  * @param {number} count
+ * @param {number} leastStep
  */
-function roundSteps(least, most, count) {
-  const rough = Math.max((most - least) / Math.max(count, 1), 1);
+function roundSteps(least, most, count, leastStep = 1) {
+  const rough = Math.max((most - least) / Math.max(count, 1), leastStep);
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * ([1, 2, 5].find(factor => decade * factor >= rough) ?? 10);
   const first = Math.ceil(least / step);

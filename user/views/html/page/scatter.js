@@ -3,6 +3,7 @@
 /** @typedef {{yOf: (point: number) => number, ticks: Tick[]}} ValueAxis */
 
 const maxChoices = 500;
+const maxTextRows = 16;
 
 /**
  * Each distinct item once, the most frequent first.
@@ -29,13 +30,13 @@ function rangeOf(numbers) {
  * @returns {ValueAxis}
  */
 function lengthAxis(plot, field, points) {
-  const [least, most] = rangeOf(points.map(point => Math.max(field.numbers[point], 1)));
+  const [least, most] = rangeOf(points.map(point => Math.max(field.numbers[point], 1)).filter(Number.isFinite));
   const {yOf, ticks} = durationAxis(plot, Math.max(least, 1) / 2, most * 2);
   return {yOf: point => yOf(field.numbers[point]), ticks};
 }
 
 /**
- * Numbers are on a linear scale. Texts have a row each, and the rare ones share the last.
+ * Numbers are on a linear scale. Texts and enumerators have a row each, and the rare ones share the last.
  * @param {TimePlot} plot
  * @param {Field} field
  * @param {number[]} points
@@ -43,9 +44,12 @@ function lengthAxis(plot, field, points) {
  */
 function fieldAxis(plot, field, points) {
   const numbers = points.map(point => field.numbers[point]).filter(Number.isFinite);
-  if (numbers.length * 2 < points.filter(point => field.texts[point] !== '').length) {
+  if (field.isEnum || numbers.length * 2 < points.filter(point => field.texts[point] !== '').length) {
     const texts = byFrequency(points.map(point => field.texts[point]));
-    const rows = texts.length > 12 ? [...texts.slice(0, 11), '(others)'] : texts;
+    const rows = texts.slice(0, texts.length > maxTextRows ? maxTextRows - 1 : maxTextRows);
+    const rank = (/** @type {string} */ text) => field.numbers[field.texts.indexOf(text)];
+    if (field.isEnum) rows.sort((a, b) => rank(b) - rank(a) || Number(isNaN(rank(a))) - Number(isNaN(rank(b))));
+    if (rows.length < texts.length) rows.push('(others)');
     const rowY = (/** @type {number} */ row) => plot.yAt(1 - ((row < 0 ? rows.length - 1 : row) + 0.5) / rows.length);
     return {
       yOf: point => rowY(rows.indexOf(field.texts[point])),
@@ -53,13 +57,16 @@ function fieldAxis(plot, field, points) {
     };
   }
   const [least, most] = rangeOf(numbers);
-  const margin = Math.max((most - least) / 20, Math.abs(most) * 1e-12, 0.5);
+  const isWhole = numbers.every(Number.isInteger);
+  const margin = Math.max((most - least) / 20, Math.abs(most) * 1e-12, isWhole || least === most ? 0.5 : 0);
   const yOf = (/** @type {number} */ value) => plot.yAt((value - least + margin) / (most - least + 2 * margin));
   // Numbers this large are addresses.
-  const label = (/** @type {number} */ value) => value >= 2 ** 46 ? `0x${value.toString(16)}` : formatCount(value + 0);
+  const whole = (/** @type {number} */ value) => value >= 2 ** 46 ? `0x${value.toString(16)}` : formatCount(value + 0);
+  const label = (/** @type {number} */ value) => isWhole ? whole(value) : String(Number(value.toPrecision(12)));
   return {
     yOf: point => yOf(field.numbers[point]),
-    ticks: roundSteps(least - margin, most + margin, 6).values.map(value => ({y: yOf(value), label: label(value)})),
+    ticks: roundSteps(least - margin, most + margin, 6, isWhole ? 1 : 0)
+               .values.map(value => ({y: yOf(value), label: label(value)})),
   };
 }
 
@@ -105,8 +112,9 @@ class Scatter {
   /**
    * @param {Series} series
    * @param {number} field
+   * @param {number} filtered the field that the filter starts with
    */
-  setSeries(series, field) {
+  setSeries(series, field, filtered = 0) {
     this.series = series;
     this.field = field;
     this.threads = byFrequency(series.threads);
@@ -114,6 +122,7 @@ class Scatter {
     this.legend.replaceChildren(
         ...this.threads.slice(0, 6).map(thread => swatch(this.colorOf(thread), threadLabel(thread))));
     setOptions(this.fieldFilter, series.fields.map(({name}) => name));
+    this.fieldFilter.selectedIndex = filtered;
     this.offerValues();
   }
 
@@ -130,8 +139,8 @@ class Scatter {
     const value = this.valueFilter.value.trim();
     const texts = series.fields[this.fieldFilter.selectedIndex]?.texts ?? [];
     this.points = [...series.times.keys()].filter(
-        point =>
-            (thread === undefined || series.threads[point] === thread) && (value === '' || texts[point] === value));
+        point => (thread === undefined || series.threads[point] === thread) &&
+            (value === '' || texts[point] === value) && this.admits(point));
     const field = series.fields[this.field];
     this.axis = field ? this.makeAxis(plot, field, this.points) : {yOf: () => plot.yAt(0.5), ticks: []};
     const kept = series.times.length;
@@ -143,20 +152,30 @@ class Scatter {
     plot.redraw();
   }
 
+  /** @param {number} _point */
+  admits(_point) {
+    return true;
+  }
+
   ticks() {
     return this.axis.ticks;
   }
 
   /** @param {CanvasRenderingContext2D} pen */
   draw(pen) {
-    const {times, threads} = this.series;
+    const {times} = this.series;
     const visible = this.points.filter(point => times[point] >= this.plot.from && times[point] <= this.plot.to);
     const size = visible.length > 2000 ? 2.5 : 4;
     pen.globalAlpha = 0.75;
     for (const point of visible) {
-      pen.fillStyle = this.colorOf(threads[point]);
+      pen.fillStyle = this.pointColor(point);
       pen.fillRect(this.plot.xOf(times[point]) - size / 2, this.axis.yOf(point) - size / 2, size, size);
     }
+  }
+
+  /** @param {number} point */
+  pointColor(point) {
+    return this.colorOf(this.series.threads[point]);
   }
 
   /** @param {number} thread */
