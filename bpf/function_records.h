@@ -10,6 +10,7 @@
 #define MAX_PROBED_FUNCTIONS 8192
 #define MAX_OPEN_CALLS 131072
 #define MAX_LANDINGS 16384
+#define KERNEL_DRAFTS_PER_CPU 4
 #define SITE_PAGE_BYTES 4096  // a file's offset and its address agree in the bits below this
 
 /// Read-only, as `settings` is.

@@ -5,7 +5,8 @@
 
 #define MAX_ARGUMENT_WORDS 12
 
-/// Task storage would have to be allocated, which the probed function may be in the middle of.
+/// Each CPU has a few, for probes that interrupt or preempt each other. Task storage would have to be allocated, which
+/// the probed function may be in the middle of.
 struct kernel_draft {
   __u64 is_busy;
   struct call_draft draft;
@@ -18,6 +19,7 @@ ARRAY_MAP(idle_threads, struct thread, 0, ON_DEMAND);
 RULE struct thread* kernel_caller(struct task_struct* task) {
   if (task->pid) {
     struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+    if (UNLIKELY(!thread)) count_loss(LOSS_NO_TASK_STORAGE);
     if (thread) refresh(task, thread);
     return thread;
   }
@@ -31,11 +33,10 @@ RULE struct thread* kernel_caller(struct task_struct* task) {
   return idle;
 }
 
-RULE void follow_kernel_site(__u64* context, const struct site* site, struct call_draft* draft, bool is_exit) {
+RULE void follow_kernel_site(__u64* context, const struct site* site, struct thread* thread, struct call_draft* draft,
+                             bool is_exit) {
   const __u32 epoch = READ_ONCE(control.epoch);
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct thread* thread = epoch || is_exit ? kernel_caller(task) : 0;
-  if (!thread || (!is_exit && !thread->identity.calls_in_scope)) return;
+  if (!epoch && !is_exit) return;
   // The context lies in a frame that the trampoline keeps for the length of the call.
   draft->key = open_call_key(site, thread->identity.id, address_of(context));
   struct field_machine* machine = &draft->machine;
@@ -56,22 +57,32 @@ RULE void follow_kernel_site(__u64* context, const struct site* site, struct cal
   }
   // The kernel skips a program while it is under way on that CPU.
   draft->call.may_end_unseen = true;
-  draft->call.switches = task_switches(task);
+  draft->call.switches = task_switches(bpf_get_current_task_btf());
   begin_function_call(thread, draft, site, epoch);
+}
+
+/// Returns its index, or -1.
+CHECKED_ONCE int take_kernel_draft(void) {
+  for (__u32 depth = 0; depth < KERNEL_DRAFTS_PER_CPU; depth++) {
+    const __u32 index = bpf_get_smp_processor_id() * KERNEL_DRAFTS_PER_CPU + depth;
+    struct kernel_draft* draft = bpf_map_lookup_elem(&kernel_drafts, &index);
+    if (draft && !__sync_lock_test_and_set(&draft->is_busy, 1)) return (int)index;
+  }
+  count_loss(LOSS_PROBE_SKIPPED);
+  return -1;
 }
 
 RULE int on_kernel_site(__u64* context, bool is_exit) {
   const __u32 number = (__u32)bpf_get_attach_cookie(context);
-  const __u32 cpu = bpf_get_smp_processor_id();
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
-  struct kernel_draft* own = bpf_map_lookup_elem(&kernel_drafts, &cpu);
-  if (!site || !own) return 0;
+  struct thread* thread = site ? kernel_caller(bpf_get_current_task_btf()) : 0;
+  if (!site || !thread) return 0;
   count_hit(site, false);
-  if (__sync_lock_test_and_set(&own->is_busy, 1)) {
-    count_loss(LOSS_PROBE_SKIPPED);
-    return 0;
-  }
-  follow_kernel_site(context, site, &own->draft, is_exit);
+  if (!thread->identity.calls_in_scope && !(is_exit && thread->functions.open)) return 0;
+  const __u32 index = (__u32)take_kernel_draft();
+  struct kernel_draft* own = bpf_map_lookup_elem(&kernel_drafts, &index);
+  if (!own) return 0;
+  follow_kernel_site(context, site, thread, &own->draft, is_exit);
   __sync_lock_test_and_set(&own->is_busy, 0);
   return 0;
 }

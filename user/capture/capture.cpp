@@ -181,7 +181,9 @@ class Capture::State final : public Session {
 
  private:
   counters& shared_counters() const { return probes.object().bss->counters; }
-  std::uint64_t now_ns() const { return static_cast<std::uint64_t>(read_clock_ns(CLOCK_MONOTONIC) - clock_offset_ns_); }
+  std::uint64_t now_ns() const override {
+    return static_cast<std::uint64_t>(read_clock_ns(CLOCK_MONOTONIC) - clock_offset_ns_);
+  }
 
   void follow_wall_clock() {
     // We may be preempted between the readings, so all that is known is that the second lies between the others.

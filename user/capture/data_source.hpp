@@ -30,6 +30,8 @@ class Session {
   std::vector<pid_t> processes_in_scope();
   /// Has input on a descriptor make Capture::poll_fd readable.
   virtual void watch(int fd) = 0;
+  /// By the probes' clock.
+  virtual std::uint64_t now_ns() const = 0;
   /// Decodes what the rings hold. Returns the time up to which no record is left.
   virtual std::uint64_t drain_rings() = 0;
   /// Begins a new epoch, and has every source empty the bank of the last. Returns when that ended.

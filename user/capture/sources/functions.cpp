@@ -72,16 +72,13 @@ class FunctionSource : public DataSource {
     stream_.on<landing_record>(RECORD_LANDING, [this](const landing_record& request) { landings_.push_back(request); });
   }
 
+  void poll() override {
+    if (user_) follow([&] { user_->poll(); });
+  }
+
   void service(std::uint64_t drained_ns) override {
-    if (session_.failure) return;
-    try {
-      const std::size_t known = sites_.functions().size();
-      if (user_) user_->poll(drained_ns);
-      if (sites_.functions().size() != known) session_.failure = search_.senseless_field();
-      for (const landing_record& request : std::exchange(landings_, {})) user_->add_landing(request);
-    } catch (const Error& error) {
-      session_.failure = error;
-    }
+    if (user_) follow([&] { user_->review(drained_ns); });
+    for (const landing_record& request : std::exchange(landings_, {})) follow([&] { user_->add_landing(request); });
     if (!session_.failure && !wanted_.insists) session_.failure = guard_.check(drained_ns);
     // Calls that an exit cut off would fill the map.
     if (drained_ns - std::max(swept_ns_, header_.start_ns) >= open_call_sweep_interval_ns) sweep(drained_ns, false);
@@ -101,6 +98,17 @@ class FunctionSource : public DataSource {
   }
 
  private:
+  /// What goes wrong with a file that comes late ends the run, but must not cost its results.
+  void follow(const std::function<void()>& step) {
+    const std::size_t known = sites_.functions().size();
+    try {
+      if (!session_.failure) step();
+      if (sites_.functions().size() != known) session_.failure = search_.senseless_field();
+    } catch (const Error& error) {
+      session_.failure = error;
+    }
+  }
+
   void admit(const FilePlan& plan, const std::string& path) {
     const bool in_kernel = path.empty();
     const std::uint64_t matches = std::max<std::uint64_t>(plan.matches, plan.functions.size());

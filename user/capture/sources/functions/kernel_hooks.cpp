@@ -16,7 +16,7 @@ KernelHooks::KernelHooks(Session& session, const FilePlan& plan)
 void KernelHooks::configure(probes_bpf& object) {
   if (functions_.empty()) return;
   load_programs({object.progs.on_kernel_entry, object.progs.on_kernel_exit});
-  bpf_map__set_max_entries(object.maps.kernel_drafts, session_.probes.plan().possible_cpus);
+  bpf_map__set_max_entries(object.maps.kernel_drafts, session_.probes.plan().possible_cpus * KERNEL_DRAFTS_PER_CPU);
   bpf_map__set_max_entries(object.maps.idle_threads, 1);
   object.rodata->function_settings.idle_in_scope = !session_.options.scope.names_tasks();
 }

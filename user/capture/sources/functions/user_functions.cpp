@@ -163,9 +163,15 @@ void UserFunctions::apply(const MappingEvent& event) {
   }
 }
 
-void UserFunctions::poll(std::uint64_t now_ns) {
+void UserFunctions::poll() {
   outside_inodes_.reset();
-  for (const MappingEvent& event : notices_.take_until(now_ns)) apply(event);
+  // A fork must be seen before what its child maps, so those that come while the CPUs are read wait for a next round.
+  for (int round = 0; round < 4 && (round == 0 || notices_.has_pending()); ++round) {
+    for (const MappingEvent& event : notices_.take_until(session_.now_ns())) apply(event);
+  }
+}
+
+void UserFunctions::review(std::uint64_t now_ns) {
   if (now_ns < listed_ns_ + member_listing_interval_ns) return;
   listed_ns_ = now_ns;
   search_.release(now_ns);

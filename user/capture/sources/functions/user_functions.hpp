@@ -30,8 +30,10 @@ class UserFunctions {
   void search();
   /// Puts probes on what that found.
   void attach();
-  /// Follows the processes and files that have come and gone.
-  void poll(std::uint64_t now_ns);
+  /// Follows the processes and files that have come.
+  void poll();
+  /// Looks now and then for what no notice tells.
+  void review(std::uint64_t now_ns);
   void add_landing(const landing_record& request);
   void detach();
 
