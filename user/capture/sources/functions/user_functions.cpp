@@ -126,7 +126,7 @@ void UserFunctions::place(Group& group, pid_t pid) {
   session_.options.functions.on_note(
       group.pids.size() > 1
           ? fmt::format("programs outside the scope run {} too, so a new process gets its probes only once it has "
-                        "started, and its first calls are not counted: give the file to a run without a scope",
+                        "started, and its first calls are not counted: only a run without a scope misses none",
                         path)
           : fmt::format("{} got its probes only once it was loaded, so its first calls may not be counted: name it as "
                         "PATH:NAME to have it probed ahead",
