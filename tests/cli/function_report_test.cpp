@@ -109,6 +109,7 @@ TEST_F(FunctionReport, AsAPagePlotsFieldsAndShowsAnObjectsTree) {
       {texts_of("#objects h3"), R"("Calls on 0x1010")"},
       {texts_of(".tree td:nth-child(2)"), R"("▾place<b>|▾price|▾place<b>|▾price")"},
       {texts_of(".tree strong"), R"("PLACED|PRICED|3|NEW")"},
+      {texts_of(".tree [aria-selected] .reading"), R"("order->id=7|order->state=NEW → PLACED|retval=-7")"},
       {"click .tree button", "null"},
       {"eval document.querySelectorAll('.tree tr[hidden]').length", "1"},
       {"click #slowest-functions tbody tr:nth-child(3)", "null"},

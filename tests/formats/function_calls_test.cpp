@@ -5,6 +5,7 @@
 #include "formats/redact.hpp"
 #include "formats/text/line_formatter.hpp"
 #include "formats/write_trace.hpp"
+#include "model/function_plan.hpp"
 #include "support/function_trace.hpp"
 
 namespace waitscope::test {
@@ -52,7 +53,9 @@ class RecordedCalls : public testing::Test {
     using enum FunctionCall::Outcome;
     trace.header().facts.reasons = true;
     trace.run(7, 1ms);
-    trace.call(7, 12ms, 13ms, {.function = "price", .fields = {real_field("retval", 1.5)}});
+    trace.call(
+        7, 12ms, 13ms,
+        {.function = "price", .fields = {{"size", read_field({}, FIELD_NOT_HERE, 0, {})}, real_field("retval", 1.5)}});
     trace.call(7, 10ms, 20ms,
                locked_for({.function = "shop::place",
                            .object = 0x7f0000001000,

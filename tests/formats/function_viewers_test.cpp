@@ -121,6 +121,18 @@ TEST_P(FunctionsInPerfetto, KeepTheirOwnTimesWhereFibersAndGoroutinesOverlap) {
   EXPECT_THAT(found["counters"], ElementsAre(std::to_string(FunctionTracks::objects_per_field + 1) + "|" + all));
 }
 
+TEST_P(FunctionsInPerfetto, NestWhenTheyBeginAndEndTogetherLongAfterBoot) {
+  constexpr int rounds = 300;
+  for (int round = 0; round < rounds; ++round) {
+    const TraceBuilder::Time start = 13h + round * 1'000'003ns;
+    const TraceBuilder::Time end = start + 32us + round * 7ns;
+    trace.call(7, start + 13ns, end, {.function = "inner"}).call(7, start, end, {.function = "middle"});
+    trace.call(7, start, end, {.function = "outer"});
+  }
+  auto found = answers({{"depths", "select name, depth, count(*) from slice group by 1, 2 order by 2"}});
+  EXPECT_THAT(found["depths"], ElementsAre("outer|0|300", "middle|1|300", "inner|2|300"));
+}
+
 TEST(Nesting, TakesACallerOfVeryManyButNoneThatBeginsInsideAnother) {
   Nesting nesting;
   std::uint64_t now_ns = 0;

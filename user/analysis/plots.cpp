@@ -274,7 +274,9 @@ class Collector final : public PlotCollector {
                fate.empty() ? PlotValue{} : PlotValue{PlotValue::Kind::text, texts_(fate)}};
     const auto fixed = std::ssize(values_);
     values_.resize(columns.size());
-    for (const auto& [label, reading] : call.fields) {
+    for (const CallField& field : call.fields) {
+      if (!is_own_field(field)) continue;
+      const auto& [label, reading] = field;
       const auto column = static_cast<std::size_t>(
           std::ranges::find(columns.begin() + fixed, columns.end(), label, &PlotField::name) - columns.begin());
       if (column == PlotLimits::fields_per_series) {

@@ -6,6 +6,7 @@
 
 #include "abi/tracepoint_layout.hpp"
 #include "base/text.hpp"
+#include "model/function_plan.hpp"
 
 namespace waitscope {
 namespace {
@@ -18,24 +19,35 @@ std::string_view root_of_label(std::string_view label) {
   return {label.begin(), end};
 }
 
-bool label_has_moves(std::string_view label) { return label.find_first_of("-.[*") != std::string_view::npos; }
+bool names_a_result(std::string_view label) {
+  const std::string_view root = root_of_label(label);
+  return root.starts_with("retval") && root.find_first_not_of("0123456789", 6) == std::string_view::npos;
+}
 
 }  // namespace
 
+bool is_own_field(const CallField& field) {
+  static const FieldReading absent = read_field({}, FIELD_NOT_HERE, 0, {});
+  return field.value != absent;
+}
+
 bool is_read_at_exit(std::string_view label) {
-  if (label.find('@') != std::string_view::npos) return label.ends_with("exit");
-  const std::string_view root = root_of_label(label);
-  return root.starts_with("retval") && root.find_first_not_of("0123456789", 6) == std::string_view::npos;
+  return label.find('@') != std::string_view::npos ? label.ends_with("exit") : names_a_result(label);
 }
 
 std::string_view without_moment(std::string_view label) { return trim(label.substr(0, label.find('@'))); }
 
 bool belongs_to_object(const FunctionCall& call, std::string_view label) {
-  if (call.object == 0 || call.fields.empty()) return false;
-  const auto first = std::ranges::find_if(call.fields, label_has_moves, &CallField::label);
-  // A member of `this` goes by its bare name.
-  if (first == call.fields.end()) return without_moment(label) == without_moment(call.fields.front().label);
-  return label_has_moves(label) && root_of_label(label) == root_of_label(first->label);
+  if (call.object == 0) return false;
+  // A dot follows a pointer only in Go, in Rust or after a reference, and a member of `this` goes by its bare name.
+  for (const std::string_view signs : {"-*", ".[", ""}) {
+    const auto first = std::ranges::find_if(call.fields, [&](const CallField& field) {
+      return (signs.empty() || field.label.find_first_of(signs) != std::string::npos) && !names_a_result(field.label) &&
+             is_own_field(field);
+    });
+    if (first != call.fields.end()) return root_of_label(label) == root_of_label(first->label);
+  }
+  return false;
 }
 
 std::optional<long double> amount_of(const FieldReading& reading) {

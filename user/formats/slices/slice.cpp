@@ -175,7 +175,9 @@ ShownSlice SliceMaker::of_function(const FunctionCall& call, const Facts& facts,
   using enum FieldReading::Kind;
   fields_.clear();
   texts_.clear();
-  for (const auto& [label, reading] : call.fields) add_reading(label, reading);
+  for (const CallField& field : call.fields) {
+    if (is_own_field(field)) add_reading(field.label, field.value);
+  }
   const auto add_own = [&](std::string name, FieldReading::Kind kind, std::uint64_t value) {
     if (value == 0) return;
     // The program may have a field of that name.

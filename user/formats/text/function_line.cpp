@@ -28,8 +28,8 @@ std::string function_call_line(const FunctionCall& call, std::uint64_t now_ns, c
   const auto time = [&](std::uint64_t ns) { return is_exact ? fmt::format("{} ns", ns) : format_duration(ns); };
   std::string line = call.function + "(";
   const char* before = "";
-  for (const auto& [label, value] : call.fields) {
-    line += std::exchange(before, ", ") + label + "=" + raw_reading_text(value);
+  for (const CallField& field : call.fields) {
+    if (is_own_field(field)) line += std::exchange(before, ", ") + field.label + "=" + raw_reading_text(field.value);
   }
   line += ")";
   if (call.object != 0) line += fmt::format(" on {:#x}", call.object);

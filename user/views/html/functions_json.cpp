@@ -56,7 +56,9 @@ void write_page_function_call(JsonWriter& json, const FunctionCall& call, const 
   json.key("fate").value(unfinished_text(call.outcome));
   json.key("shares").value(page_call_shares(row_of({.ns = call.ns(), .function = call}), header.facts));
   json.key("fields").array([&] {
-    for (const CallField& field : call.fields) write_page_field(json, call, field);
+    for (const CallField& field : call.fields) {
+      if (is_own_field(field)) write_page_field(json, call, field);
+    }
   });
 }
 

@@ -27,10 +27,20 @@ function lengthText({ns, fate}) {
  * @param {Set<Reading>} [stressed]
  */
 function readingsView(readings, stressed) {
-  return element('span', '', ...readings.flatMap(reading => {
-    const value = stressed?.has(reading) ? element('strong', '', reading[1]) : reading[1];
-    return [element('span', 'reading', element('span', 'muted', `${reading[0]}=`), value), ' '];
-  }));
+  /** @type {Map<string, Content[]>} */
+  const values = new Map();
+  for (const reading of readings) {
+    const [label, text] = reading;
+    const value = stressed?.has(reading) ? element('strong', '', text) : text;
+    // What was read at both moments is shown as a change.
+    const entry = values.get(withoutMoment(label));
+    if (!entry) values.set(label, [value]);
+    const isSame = readings.some(other => other[0] === withoutMoment(label) && other[1] === text);
+    if (entry && !isSame) entry.push(' → ', value);
+  }
+  const views =
+      [...values].map(([label, parts]) => element('span', 'reading', element('span', 'muted', `${label}=`), ...parts));
+  return element('span', '', ...views);
 }
 
 /** A field's values. The objects with the most of them have a color each, and a line from value to value. */
@@ -171,19 +181,24 @@ function treeTable(log) {
   };
   const toggles = tree.map(({size}, place) => Object.assign(button('▾', () => fold(place)), {disabled: size === 0}));
   const numbers = new Set(log.calls.map(({number}) => number));
+  const whoMade = (/** @type {ObjectCall} */ call) =>
+      call.strand ? `goroutine ${call.strand}` : threadLabel(call.thread);
+  const columns = new Set(log.calls.map(whoMade)).size > 1 ? 5 : 4;
   const rows = tree.map(({call, depth}, place) => {
-    const follows = call.number === 0 || numbers.has(call.number - 1) ? '' : '(after calls that are not kept)';
-    const name =
-        Object.assign(element('span', '', toggles[place], named(call.function, follows)), {title: call.function});
+    const from = `${call.number === 0 || numbers.has(call.number - 1) ? '' : '… '}${formatMoment(startOf(call))}`;
+    const name = Object.assign(element('span', '', toggles[place], call.function), {title: call.function});
     name.style.marginLeft = `${Math.min(depth, 12) * 18}px`;
-    const who = call.strand ? `goroutine ${call.strand}` : threadLabel(call.thread);
-    return [formatMoment(startOf(call)), name, lengthText(call), call.shares, who, readingsView(call.fields, changed)];
+    const cells = [from, name, lengthText(call), call.shares === 'running 100%' ? '' : call.shares, whoMade(call)];
+    return [...cells.slice(0, columns), readingsView(call.fields, changed)];
   });
-  const headings = [
-    ...numberHeadings('from'), {title: 'call'}, ...numberHeadings('took'), {title: 'spent'}, {title: 'thread'},
-    {title: 'fields; changes are in bold'}
-  ];
-  const view = Object.assign(table(headings, rows), {className: 'tree'});
+  const headings =
+      [...numberHeadings('from'), {title: 'call'}, ...numberHeadings('took'), {title: 'spent'}, {title: 'thread'}];
+  const view = table([...headings.slice(0, columns), {title: 'fields; changes are in bold'}], rows);
+  view.className = 'tree';
+  const slowest = /** @type {HTMLElement | undefined} */ (
+      view.querySelectorAll('tbody tr')[tree.findIndex(({call}) => call.ns === log.slowest_ns)]);
+  slowest?.setAttribute('aria-selected', 'true');
+  requestAnimationFrame(() => view.scrollTop = (slowest?.offsetTop ?? 0) - view.clientHeight / 2);
   return view;
 }
 
@@ -237,7 +252,8 @@ class ObjectsView {
   show(log) {
     this.log = log;
     this.title.textContent = `Calls on ${log.address}`;
-    const kept = `These are ${log.calls.length} of ${formatCount(log.total)}: those up to the slowest, and the last.`;
+    const kept = `These are ${log.calls.length} of ${formatCount(log.total)}: those up to the slowest, and the last. ` +
+        '“…” marks one that follows a gap.';
     this.tree.replaceChildren(
         treeTable(log), log.calls.length < log.total ? note(kept) : '',
         log.may_lack_earlier ?
