@@ -97,18 +97,36 @@ TEST(FunctionFindings, ADelayIsNamedAtTheInnermostFunctionThatHasIt) {
 
 TEST(FunctionFindings, TheValuesOfAFieldAreJudgedTogether) {
   FunctionRun run;
-  for (int id = 0; id < 20; ++id) run.add(with_call_fields(tabled_call("place", 1ms, 1ms, Reason::other), {tabled_id(id)}));
+  for (int id = 0; id < 20; ++id)
+    run.add(with_call_fields(tabled_call("place", 1ms, 1ms, Reason::other), {tabled_id(id)}));
   EXPECT_EQ(diagnose(run.snapshot).list.at(0).text, "place waited for a CPU for 20 ms, 50% of its time in 20 calls.");
 }
 
 TEST(FunctionFindings, WithoutADelayThereIsNeitherAFindingNorAnAllClear) {
-  for (const FunctionCall& call : {tabled_call("f", 1s), tabled_call("f", 1ms, 5ms), tabled_call("f", 1s, 100ms),
-                                   tabled_call("f", 1ms, 1s, Reason::no_work), tabled_call("f", 1ms, 1s, Reason::unexplained)}) {
+  for (const FunctionCall& call :
+       {tabled_call("f", 1s), tabled_call("f", 1ms, 5ms), tabled_call("f", 1s, 100ms),
+        tabled_call("f", 1ms, 1s, Reason::no_work), tabled_call("f", 1ms, 1s, Reason::unexplained)}) {
     const Findings findings = diagnose(FunctionRun().add(call).snapshot);
     EXPECT_THAT(findings.list, IsEmpty());
     EXPECT_FALSE(findings.is_all_clear);
     EXPECT_THAT(findings.sentences(), ElementsAre(HasSubstr("f: 1 call took"), HasSubstr("why --in f`")));
   }
+}
+
+TEST(FunctionFindings, RowsThatMixFunctionsAreNotJudged) {
+  FunctionRun run({{GroupKey::thread}});
+  const Findings findings =
+      diagnose(run.add(tabled_call("outer", 1ms, 1s)).add(tabled_call("inner", 1ms, 1s)).snapshot);
+  EXPECT_THAT(findings.list, IsEmpty());
+  EXPECT_THAT(findings.summary, ElementsAre(HasSubstr("counts in both")));
+}
+
+TEST(FunctionFindings, LostStacksCastNoDoubtOnTheCounts) {
+  FunctionRun run;
+  run.add(tabled_call("f", 1ms)).snapshot.lost[LossReason::failed_walk] = 1000;
+  EXPECT_THAT(diagnose(run.snapshot).list, IsEmpty());
+  run.snapshot.lost[LossReason::ring_full] = 1000;
+  EXPECT_EQ(diagnose(run.snapshot).list.at(0).key(), "lost");
 }
 
 TEST(FunctionFindings, TheSummaryTellsOfCallsThatAreInNoFigure) {
@@ -117,16 +135,18 @@ TEST(FunctionFindings, TheSummaryTellsOfCallsThatAreInNoFigure) {
   EXPECT_THAT(diagnose(run.snapshot).summary, ElementsAre(HasSubstr("No call was seen in 10 s.")));
   run.add({.function = "parse", .outcome = never_returned}, 3).add({.function = "lex", .outcome = never_returned});
   run.add({.function = "free", .outcome = untimed}).snapshot.open_calls.add({.ns = 1, .function = "serve"});
-  EXPECT_THAT(diagnose(run.snapshot).summary,
-              ElementsAre("No call was seen to return in 10 s.", HasSubstr("4 calls, 3 of them of parse, never returned"),
-                          HasSubstr("1 call of free left by a jump"), HasSubstr("1 call was still under way")));
+  EXPECT_THAT(
+      diagnose(run.snapshot).summary,
+      ElementsAre("No call was seen to return in 10 s.", HasSubstr("4 calls, 3 of them of parse, never returned"),
+                  HasSubstr("1 call of free left by a jump"), HasSubstr("1 call was still under way")));
 }
 
 TEST(FunctionFindings, TheTimesOfNestedFunctionsAreNotAddedUp) {
   FunctionRun run;
   run.add(tabled_call("outer", 3s)).add(tabled_call("inner", 1s), 2).snapshot.scope.command = {"./shop"};
   EXPECT_THAT(diagnose(run.snapshot).summary,
-              ElementsAre("shop took 10 s.", AllOf(HasSubstr("3 calls of 2 functions"), HasSubstr("outer took the most time, 3 s"))));
+              ElementsAre("shop took 10 s.",
+                          AllOf(HasSubstr("3 calls of 2 functions"), HasSubstr("outer took the most time, 3 s"))));
 }
 
 }  // namespace

@@ -78,35 +78,39 @@ TEST(FunctionTables, LongNamesAreShortenedOnlyWhileTheyStayApart) {
 TEST(FunctionTables, CallsWithoutALengthAreShownAndHaveNoDurations) {
   using enum FunctionCall::Outcome;
   FunctionRun run = orders_by_tier();
-  run.add({.function = "parse", .outcome = never_returned}, 3).add({.function = "usdt:shop:sale", .outcome = instant}, 5);
+  run.add({.function = "parse", .outcome = never_returned}, 3)
+      .add({.function = "usdt:shop:sale", .outcome = instant}, 5);
   EXPECT_THAT(render(TableFormat::text, run.snapshot),
               AllOf(HasSubstr("NO RETURN"), Not(HasSubstr("UNTIMED")), ContainsRegex("\nparse +- +0 +3 +- +- +- +-\n"),
                     ContainsRegex("\nusdt:shop:sale +- +5 +- +- +- +-\n")));
-  EXPECT_THAT(render(TableFormat::json, run.snapshot),
-              HasSubstr(R"("count": 5, "sum_ns": null, "mean_ns": null, "min_ns": null, "max_ns": null, "p50_ns": null, )"
-                        R"("p90_ns": null, "p99_ns": null, "p999_ns": null, "never_returned": 0, "untimed": 0, )"
-                        R"("instants": 5, "buckets": null, "time_ns": {"running": null)"));
+  EXPECT_THAT(
+      render(TableFormat::json, run.snapshot),
+      HasSubstr(R"("count": 5, "sum_ns": null, "mean_ns": null, "min_ns": null, "max_ns": null, "p50_ns": null, )"
+                R"("p90_ns": null, "p99_ns": null, "p999_ns": null, "never_returned": 0, "untimed": 0, )"
+                R"("instants": 5, "buckets": null, "time_ns": {"running": null)"));
 }
 
 TEST(FunctionTables, InstantsDoNotDistortTheCallsThatShareTheirRow) {
   FunctionRun run(Grouping{});
   run.add(tabled_call("f", 4ms)).add({.function = "usdt:a:b", .outcome = FunctionCall::Outcome::instant}, 9);
-  EXPECT_THAT(render(TableFormat::json, run.snapshot),
-              HasSubstr(R"("count": 10, "sum_ns": 4000000, "mean_ns": null, "min_ns": null, "max_ns": 4000000, "p50_ns": null)"));
+  EXPECT_THAT(
+      render(TableFormat::json, run.snapshot),
+      HasSubstr(
+          R"("count": 10, "sum_ns": 4000000, "mean_ns": null, "min_ns": null, "max_ns": 4000000, "p50_ns": null)"));
 }
 
 TEST(FunctionTables, JsonGivesEachKindOfValueItsOwnForm) {
   using enum FieldReading::Kind;
   FunctionRun run;
   run.add(with_call_fields(tabled_call("f", 1ms), {tabled_id(-7),
-                                               tabled_tier("GOLD"),
-                                               {"size", {unsigned_number, UINT64_MAX}},
-                                               {"p", {pointer, 0x7f10}},
-                                               {"x", {real, std::bit_cast<std::uint64_t>(1.5)}},
-                                               {"y", {real, std::bit_cast<std::uint64_t>(HUGE_VAL)}},
-                                               {"ok", {boolean, 1}},
-                                               {"name", {text, 9, "12"}},
-                                               {"gone", {none, 0, "optimized out"}}}));
+                                                   tabled_tier("GOLD"),
+                                                   {"size", {unsigned_number, UINT64_MAX}},
+                                                   {"p", {pointer, 0x7f10}},
+                                                   {"x", {real, std::bit_cast<std::uint64_t>(1.5)}},
+                                                   {"y", {real, std::bit_cast<std::uint64_t>(HUGE_VAL)}},
+                                                   {"ok", {boolean, 1}},
+                                                   {"name", {text, 9, "12"}},
+                                                   {"gone", {none, 0, "optimized out"}}}));
   EXPECT_THAT(render(TableFormat::json, run.snapshot),
               AllOf(HasSubstr(R"("kind": "functions")"),
                     HasSubstr(R"({"key": {"function": "f", "fields": {"order->id": -7, "tier": "GOLD", )"
@@ -116,17 +120,26 @@ TEST(FunctionTables, JsonGivesEachKindOfValueItsOwnForm) {
 }
 
 TEST(FunctionTables, ASlowCallHasItsFieldsObstacleAndChainInEveryFormat) {
-  EXPECT_EQ(shown_slow_call(TableFormat::text, slow_order()),
-            "12.000345  shop 812  shop::place  order->id=-7 tier=GOLD  20 ms: lock 19 ms (mutex stock_lock), running 1 ms; "
-            "behind it: auditor, timer in count_stock < audit\n");
-  EXPECT_THAT(shown_slow_call(TableFormat::json, slow_order()),
-              AllOf(HasSubstr(R"("kind": "slow_function")"),
-                    HasSubstr(R"("function": "shop::place", "fields": {"order->id": -7, "tier": "GOLD"}})"),
-                    HasSubstr(R"("reason": "lock", "on": "mutex stock_lock")"), HasSubstr(R"("chain": [{"comm": "auditor")")));
+  EXPECT_EQ(
+      shown_slow_call(TableFormat::text, slow_order()),
+      "12.000345  shop 812  shop::place  order->id=-7 tier=GOLD  20 ms: lock 19 ms (mutex stock_lock), running 1 ms; "
+      "behind it: auditor, timer in count_stock < audit\n");
+  EXPECT_THAT(
+      shown_slow_call(TableFormat::json, slow_order()),
+      AllOf(HasSubstr(R"("kind": "slow_function")"),
+            HasSubstr(R"("function": "shop::place", "fields": {"order->id": -7, "tier": "GOLD"}})"),
+            HasSubstr(R"("reason": "lock", "on": "mutex stock_lock")"), HasSubstr(R"("chain": [{"comm": "auditor")")));
   const std::string csv = shown_slow_call(TableFormat::csv, slow_order());
   EXPECT_THAT(csv, AllOf(HasSubstr(",comm,function,fields_order->id,fields_tier,null_fields,count,"),
                          HasSubstr(",shop,shop::place,-7,GOLD,,1,20000000,"),
-                         HasSubstr(R"(,returned,lock,mutex stock_lock,"auditor, timer",false,slow_function,)")));
+                         HasSubstr(R"(,lock,mutex stock_lock,"auditor, timer",false,slow_function,)")));
+}
+
+TEST(FunctionTables, TextLeavesOutOnlyTheFieldsThatAFunctionDoesNotHave) {
+  SlowSpan span = slow_order();
+  span.function->fields = {{"a", read_field({}, FIELD_NOT_HERE, 0, "")},
+                           {"b", read_field({}, FIELD_OPTIMIZED_OUT, 0, "")}};
+  EXPECT_THAT(shown_slow_call(TableFormat::text, span), HasSubstr("shop::place  b=null (optimized out)  20 ms"));
 }
 
 TEST(FunctionTables, CsvRowsFitTheHeaderWithOrWithoutFields) {
@@ -135,7 +148,8 @@ TEST(FunctionTables, CsvRowsFitTheHeaderWithOrWithoutFields) {
   run.add(with_call_fields(tabled_call("g", 1ms), {{"tier", {FieldReading::Kind::text, 0, "=1+1"}}}));
   add_function_call(run.snapshot.row({.overflow = true}), tabled_call("h", 1ms));
   const std::string csv = render(TableFormat::csv, run.snapshot, {}, {.field_labels = {"tier"}});
-  EXPECT_THAT(csv, AllOf(HasSubstr(",f,,tier: null pointer,1,"), HasSubstr(",g,'=1+1,,1,"), HasSubstr(",(overflow),,,1,")));
+  EXPECT_THAT(csv,
+              AllOf(HasSubstr(",f,,tier: null pointer,1,"), HasSubstr(",g,'=1+1,,1,"), HasSubstr(",(overflow),,,1,")));
   const std::vector<std::string_view> lines = split(csv, "\n");
   for (const std::string_view line : lines) EXPECT_EQ(std::ranges::count(line, ','), std::ranges::count(lines[0], ','));
 }
@@ -145,16 +159,18 @@ TEST(FunctionTables, CallsUnderWayAreListedByFunction) {
   for (const char* name : {"serve", "serve", "accept"}) {
     run.snapshot.open_calls.add({.task = run.task, .ns = 3'000'000'000, .function = name});
   }
-  EXPECT_THAT(render(TableFormat::text, run.snapshot),
-              HasSubstr("unreturned: serve in shop 812, under way for 3 s; the longest of 2 calls\nunreturned: accept in"));
+  EXPECT_THAT(
+      render(TableFormat::text, run.snapshot),
+      HasSubstr("unreturned: serve in shop 812, under way for 3 s; the longest of 2 calls\nunreturned: accept in"));
   EXPECT_THAT(render(TableFormat::json, run.snapshot),
               AllOf(HasSubstr(R"("unreturned": {"count": 3)"), HasSubstr(R"("function": "accept"})")));
 }
 
 TEST(FunctionTables, NoNameOrValueReachesTheTerminalRaw) {
   const std::string name = hostile_name();
-  const FunctionCall call = with_call_fields(tabled_call(name, 1ms), {{name, {FieldReading::Kind::text, 0, name}},
-                                                                      {"e", {FieldReading::Kind::enumerator, 0, name}}});
+  const FunctionCall call =
+      with_call_fields(tabled_call(name, 1ms),
+                       {{name, {FieldReading::Kind::text, 0, name}}, {"e", {FieldReading::Kind::enumerator, 0, name}}});
   FunctionRun run;
   run.add(call, 2).snapshot.open_calls.add({.ns = 3'000'000'000, .function = name});
   SlowSpan span = slow_order();
@@ -169,7 +185,10 @@ TEST(FunctionTables, NoNameOrValueReachesTheTerminalRaw) {
 }
 
 TEST(FunctionTables, AListHasSignaturesCopiesAndRefusals) {
-  const FilePlan plan{.functions = {{.name = "shop::price", .signature = "int shop::price(Order* order)", .inlined_copies = 2, .missed_copies = 1},
+  const FilePlan plan{.functions = {{.name = "shop::price",
+                                     .signature = "int shop::price(Order* order)",
+                                     .inlined_copies = 2,
+                                     .missed_copies = 1},
                                     {.name = "shop::jump", .refusal = "it holds data"}},
                       .matches = 5};
   EXPECT_EQ(function_list({{"/bin/shop", plan}, {"/lib/none.so", {}}}, TableFormat::text, {}),

@@ -111,6 +111,9 @@ Findings with_call_findings(Findings findings, const std::vector<Finding>& of_ca
 std::optional<Finding> loss_finding(const Snapshot& snapshot, const Row& total) {
   // Lines that --slower held back are still in the tables.
   std::uint64_t lost = snapshot.lost.total() - snapshot.lost[LossReason::rate_limited];
+  // Nor does any figure of a function rest on a stack.
+  if (snapshot.kind->has_functions)
+    lost -= snapshot.lost[LossReason::failed_walk] + snapshot.lost[LossReason::stacks_full];
   // Missed switches are counted over the whole machine. What they cost this scope is its unknown time.
   const std::uint64_t unknown_ns = total.time_ns[STATE_UNKNOWN];
   if (unknown_ns == 0 ||

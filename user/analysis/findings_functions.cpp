@@ -49,11 +49,11 @@ std::optional<Problem> function_problem(const std::string& name, const Row& row,
       !threshold::reaches(delay->ns, threshold::delayed_share_of_calls, sum_ns)) {
     return std::nullopt;
   }
-  const std::string subject = name.empty() ? "The code in these calls" : brief_function_name(name);
+  const std::string subject = brief_function_name(name);
   const Finding finding{
       .text = fmt::format("{} {} for {}, {} of its time in {}.", subject, delay->phrase, format_duration(delay->ns),
                           format_percent(delay->ns, sum_ns), counted(timed_calls_of(row), "call")),
-      .remedy = why_in_advice(name) + " tells what held it up, and who is behind that.",
+      .remedy = why_in_advice(name) + ", to see who is behind it.",
       .reason = delay->reason,
       .ns = delay->ns};
   // A caller has all the delay of its callee, but a smaller share of it, and so ranks lower.
@@ -74,11 +74,11 @@ std::string returned_calls_sentence(const FunctionTotals& totals, const Row& tot
   const auto functions = static_cast<std::uint64_t>(std::ranges::count_if(totals, is_timed));
   const std::string calls = counted(timed_calls_of(total), "call");
   const std::string longest = format_duration(row.histogram.max_ns().value_or(0));
-  if (name.empty()) return fmt::format("{} returned in {}.", calls, duration);
+  if (name.empty())
+    return fmt::format("{} returned in {}. The time of one inside another counts in both.", calls, duration);
   if (functions > 1) {
-    return fmt::format("{} of {} returned in {}. {} took the most time, {} with all that it calls.", calls,
-                       counted(functions, "function"), duration, brief_function_name(name),
-                       format_duration(row.histogram.sum_ns()));
+    return fmt::format("{} of {} returned in {}. {} took the most time, {}.", calls, counted(functions, "function"),
+                       duration, brief_function_name(name), format_duration(row.histogram.sum_ns()));
   }
   const std::string took =
       fmt::format("{}: {} took {} in {}", brief_function_name(name), counted(timed_calls_of(row), "call"),
@@ -103,7 +103,8 @@ std::string some_calls_phrase(const FunctionTotals& totals, const Row& total, st
 std::vector<Problem> function_problems(const Snapshot& snapshot) {
   std::vector<Problem> problems;
   for (const auto& [name, row] : totals_by_function(snapshot)) {
-    if (name.empty() && snapshot.by.has(GroupKey::function)) continue;
+    // Such rows may hold a call and its callees, and so one delay several times.
+    if (name.empty()) continue;
     if (auto problem = function_problem(name, row, snapshot.facts)) problems.push_back(std::move(*problem));
   }
   return problems;
@@ -148,7 +149,7 @@ void add_function_summary(const Snapshot& snapshot, Findings& findings) {
   }
   if (findings.list.empty() && snapshot.final && timed_calls_of(total) > 0) {
     const std::string& name = function_with_most(totals, [](const Row& row) { return row.histogram.sum_ns(); }).first;
-    findings.unjudged = fmt::format("Try: {} tells what its slowest calls did differently.", why_in_advice(name));
+    findings.unjudged = fmt::format("Try: {}, to see how its slowest calls differ.", why_in_advice(name));
   }
 }
 

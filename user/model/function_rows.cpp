@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "model/chain.hpp"
+#include "model/function_plan.hpp"
 
 namespace waitscope {
 namespace {
@@ -75,9 +76,12 @@ std::vector<CallShare> call_shares_of(const Row& row, bool has_reasons) {
   return shares;
 }
 
+bool applies_to_its_function(const CallField& field) { return field.value != read_field({}, FIELD_NOT_HERE, 0, ""); }
+
 std::string call_fields_text(const std::vector<CallField>& fields) {
   std::string text;
   for (const CallField& field : fields) {
+    if (!applies_to_its_function(field)) continue;
     text += fmt::format("{}{}={}", text.empty() ? "" : " ", terminal_safe(field.label), reading_text(field.value));
   }
   return text;

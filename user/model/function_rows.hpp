@@ -32,6 +32,9 @@ std::vector<CallShare> call_shares_of(const Row& row, bool has_reasons);
 
 /// Safe to print: "order->id=7 tier=GOLD".
 std::string call_fields_text(const std::vector<CallField>& fields);
+/// With several functions, most fields mean something in only some of them. Text leaves the others out.
+bool applies_to_its_function(const CallField& field);
+
 /// Safe to print. A long name loses its template arguments, and the path of its Go package.
 std::string brief_function_name(std::string_view name);
 

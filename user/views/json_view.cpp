@@ -315,7 +315,6 @@ void write_span(JsonWriter& json, const SlowSpan& span, const Facts& facts) {
     return;
   }
   if (span.function) {
-    json.key("outcome").value(call_outcome_names.at(static_cast<std::size_t>(span.function->outcome)));
     write_function_times(json, row_of(span), facts);
     write_reason(json, span.reason, span.on, span.owners);
     write_stack_or_null(json.key("stack"), span.stack);

@@ -76,7 +76,6 @@ void add_function_cells(CsvLine& line, const Row& row, const Facts& facts, const
     line.add_figure(fmt::format("reasons_{}_ns", reason.name), reason.value);
   }
   const bool is_span = span != nullptr;
-  line.add("outcome", is_span ? call_outcome_names.at(static_cast<std::size_t>(span->function.value().outcome)) : "");
   line.add("reason", is_span ? entry_of(span->reason).key : "");
   line.add("on", is_span ? csv_text(obstacle_text(span->reason, span->on)) : "");
   line.add("chain", is_span ? csv_text(chain_text(span->chain, span->owners)) : "");

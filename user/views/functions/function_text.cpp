@@ -73,7 +73,8 @@ void add_field_columns(FunctionColumns& columns, RowSpan rows) {
     columns.add({.title = terminal_safe(label), .left = true, .cut_width = field_cut_width, .cuts_middle = true},
                 [&](const KeyedRow& row) {
                   const auto field = std::ranges::find(row.first.fields, label, &CallField::label);
-                  return field != row.first.fields.end() ? reading_text(field->value) : "-";
+                  return field != row.first.fields.end() && applies_to_its_function(*field) ? reading_text(field->value)
+                                                                                            : "-";
                 });
   }
 }
@@ -164,8 +165,7 @@ std::string function_row_title(const KeyedRow& row, const Snapshot& snapshot) {
 std::string slow_function_text(const SlowSpan& span, const Facts& facts) {
   const FunctionCall& call = span.function.value();
   std::string text = brief_function_name(call.function) + "  ";
-  if (!call.fields.empty()) text += call_fields_text(call.fields) + "  ";
-  if (call.outcome == FunctionCall::Outcome::under_way) text += "under way for ";
+  if (const std::string fields = call_fields_text(call.fields); !fields.empty()) text += fields + "  ";
   text += format_duration(span.ns);
   const std::string obstacle = terminal_safe(obstacle_label(span.reason, span.on, span.owners));
   const std::string shares = call_shares_text(row_of(span), facts, span.reason, obstacle);
