@@ -80,6 +80,20 @@ std::vector<KnownStall> heavy_stalls() {
   return stalls;
 }
 
+std::vector<KnownStall> light_stalls_in_calls() {
+  return {{"in_lock", "lock", {"handle_request", "stock_mutex", "flusher"}, {"flusher: timer"}, 5}};
+}
+
+std::vector<KnownStall> heavy_stalls_in_calls() {
+  return {
+      {"in_timer", "timer", {"handle_request", "back_off"}, {}, 1},
+      {"in_code", "running", {"handle_request", "rehash_table"}, {}, 5},
+      {"in_peer", "peer", {"127.0.0.1:7001", "store"}, {"store: timer"}, 5},
+      {"in_pipe", "no_work", {"helper"}, {"helper: running"}, 1},
+      {"in_hung", "lock", {"handle_request", "still held"}, {"flusher: timer"}, 95},
+  };
+}
+
 bool is_link(const WhyLink& link, const std::string& wanted) {
   const auto is = [&](const std::string& who) { return wanted == who || wanted == who + ": " + link.reason; };
   return is(link.comm) || (link.pid && is(std::to_string(*link.pid)));
@@ -92,15 +106,7 @@ bool chain_begins(std::span<const WhyLink> chain, std::span<const std::string> w
   return is_link(chain.front(), wanted.front()) && chain_begins(chain.subspan(1), wanted.subspan(1));
 }
 
-class WhyStall : public testing::TestWithParam<KnownStall> {};
-
-TEST_P(WhyStall, IsTheFirstFinding) {
-  KnownStall stall = GetParam();
-  const SceneRun run = run_scene({stall.scene}, {"-d", std::to_string(stall.seconds)});
-  SCOPED_TRACE(run.answer.digest);
-  expect_all_time_explained(run.answer);
-  // Every victim lives through the run.
-  for (const WhyRow& row : run.answer.rows) EXPECT_GE(sum_of(row.time_ns), run.answer.duration_ns * 98 / 100);
+void expect_first_finding(KnownStall stall, const SceneRun& run) {
   ASSERT_FALSE(run.answer.findings.empty());
 
   const WhyFinding& first = run.answer.findings.front();
@@ -113,6 +119,43 @@ TEST_P(WhyStall, IsTheFirstFinding) {
   EXPECT_TRUE(chain_begins(first.chain, stall.chain)) << "wanted the chain " << testing::PrintToString(stall.chain);
 }
 
+class WhyStall : public testing::TestWithParam<KnownStall> {};
+
+TEST_P(WhyStall, IsTheFirstFinding) {
+  const KnownStall& stall = GetParam();
+  const SceneRun run = run_scene({stall.scene}, {"-d", std::to_string(stall.seconds)});
+  SCOPED_TRACE(run.answer.digest);
+  expect_all_time_explained(run.answer);
+  // Every victim lives through the run.
+  for (const WhyRow& row : run.answer.rows) EXPECT_GE(sum_of(row.time_ns), run.answer.duration_ns * 98 / 100);
+  expect_first_finding(stall, run);
+}
+
+class WhyInside : public testing::TestWithParam<KnownStall> {};
+
+TEST_P(WhyInside, IsTheFirstFinding) {
+  const SceneRun run = run_scene({GetParam().scene}, {"-d", std::to_string(scaled(1, 3))});
+  SCOPED_TRACE(run.answer.digest);
+  expect_all_time_explained(run.answer);
+  expect_first_finding(GetParam(), run);
+}
+
+/// Whatever else the machine does to its calls, no sleep between them may count.
+TEST(HeavyWhyInside, TimeBetweenCallsIsNotJudged) {
+  for (const char* scene : {"between_calls", "in_healthy"}) {
+    const WhyAnswer answer = run_scene({scene}, {"-d", "1"}).answer;
+    SCOPED_TRACE(answer.digest);
+    EXPECT_GT(answer.ns_in({"running"}), 0);
+    EXPECT_EQ(answer.ns_in({"lock", "timer", "no_work"}), 0);
+    for (const WhyFinding& finding : answer.findings)
+      EXPECT_THAT(finding.cause, testing::Not(testing::AnyOf("lock", "timer", "no_work")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Light, WhyInside, testing::ValuesIn(light_stalls_in_calls()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Heavy, WhyInside, testing::ValuesIn(heavy_stalls_in_calls()),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Light, WhyStall, testing::ValuesIn(light_stalls()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Guest, WhyStall, testing::ValuesIn(stalls_of_cgroup_v2()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Heavy, WhyStall, testing::ValuesIn(heavy_stalls()), testing::PrintToStringParamName());

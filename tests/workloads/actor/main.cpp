@@ -94,7 +94,7 @@ int move_to(Cpu cpu) {
 int main(int argc, char** argv) {
   using namespace actor;
   Roles roles;
-  for (Roles some : {lock_roles(), stream_roles(), resource_roles(), idle_roles()}) roles.merge(some);
+  for (Roles some : {lock_roles(), stream_roles(), resource_roles(), idle_roles(), request_roles()}) roles.merge(some);
   if (argc < 3 || !roles.contains(argv[2])) {
     dprintf(STDERR_FILENO, "usage: actor NAME ROLE [WORD...]\nThe roles are:");
     for (const auto& [name, play] : roles) dprintf(STDERR_FILENO, " %s", name.c_str());

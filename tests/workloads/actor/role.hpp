@@ -15,6 +15,10 @@ Roles lock_roles();
 Roles stream_roles();
 Roles resource_roles();
 Roles idle_roles();
+Roles request_roles();
+
+/// Connects to the role `answer`. What it returns asks once, and waits for the reply.
+std::function<void()> asker_of(const std::string& address);
 
 /// Exits if a call failed, and otherwise passes its result on.
 long must(long result, const char* action);

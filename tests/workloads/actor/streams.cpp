@@ -230,6 +230,13 @@ void flood(const Words& words) {
 
 }  // namespace
 
+std::function<void()> asker_of(const std::string& address) {
+  return [stream = send_to(address)] {
+    put_byte(stream, '\n');
+    take_line(stream);
+  };
+}
+
 Roles stream_roles() {
   return {{"log", log_flat_out}, {"read-slowly", read_slowly},
           {"ask", ask},          {"ask-slowly", ask_slowly},
