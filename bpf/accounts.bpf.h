@@ -19,6 +19,7 @@
 #define STALE_LOOK_NS 2000000000ULL
 #define EFFORT_EVERY_NS 400000ULL
 #define EFFORTS_AT_ONCE 48
+#define SPARE_EFFORTS_AT_ONCE 8
 #define SPARING_RECORDS_AT_ONCE 8
 #define SPARING_UNTOLD_NS 60000000000ULL
 #define YOUNG_PROCESS_NS 1000000000ULL
@@ -58,9 +59,17 @@ RULE bool take_effort(__u64* paid_until_ns, __u64 now_ns, __u64 every_ns, __u64 
   return true;
 }
 
-RULE bool can_afford(__u64 now_ns) {
+/// Takes from this CPU's, unless that many efforts are yet to be paid off.
+RULE bool can_afford_within(__u64 now_ns, __u64 at_once) {
   struct cpu_state* state = state_of_cpu(bpf_get_smp_processor_id());
-  return state && take_effort(&state->effort_until_ns, now_ns, EFFORT_EVERY_NS, EFFORTS_AT_ONCE);
+  return state && take_effort(&state->effort_until_ns, now_ns, EFFORT_EVERY_NS, at_once);
+}
+
+RULE bool can_afford(__u64 now_ns) { return can_afford_within(now_ns, EFFORTS_AT_ONCE); }
+
+/// Inside a call that will be told, any sleep is a delay, and whoever ends it is behind it.
+RULE bool is_in_told_call(const struct thread* thread) {
+  return settings.times_functions && function_settings.tells && thread->functions.open;
 }
 
 /// When sparing. A look costs only this CPU, but all records go to one loader.
@@ -94,6 +103,7 @@ CHECKED_ONCE int begin_account(struct account_record* account, struct thread* th
                    (notes->has_look ? ACCOUNT_HAS_LOOK : 0);
   account->stack = notes->stack;
   account->counted_reason = notes->reason;
+  account->is_in_call = is_in_told_call(thread);
   if (notes->has_look) account->look = notes->look;
   account->waker = notes->waker;
   account->disk = notes->disk;
@@ -238,7 +248,8 @@ RULE void begin_sleep(__u64* context, struct task_struct* task, struct thread* t
   find_reason_of_sleep(context, task, thread, prev_state);
   const __u64 jiffies = bpf_jiffies64();
   notes->jiffies = (__u32)jiffies;
-  const bool asks = notes->hears_unix || (notes->reason <= REASON_CHILD && is_followed(thread));
+  const bool asks =
+      notes->hears_unix || (notes->reason <= REASON_CHILD && is_followed(thread)) || is_in_told_call(thread);
   thread->unasked_until = asks ? 0 : jiffies + reason_settings.unasked_jiffies;
 }
 
@@ -384,6 +395,9 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const struct reason_notes* notes = &thread->reasons;
   const __u64 untold_ns = now_ns - notes->briefs.since_ns;
   const __u64 slept_ns = arrival->sleep.ns;
+  const bool is_in_call = slept_ns && is_in_told_call(thread);
+  // A quick call may have no long sleep to describe its short ones.
+  if (is_in_call && notes->has_look && can_afford_within(now_ns, SPARE_EFFORTS_AT_ONCE)) return true;
   if (LIKELY(untold_ns < TOLD_STALL_NS && !is_puzzle(notes) && notes->is_seen && !notes->tells_next &&
              !notes->is_newborn))
     return false;
@@ -391,7 +405,7 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const bool is_idle = notes->reason == REASON_NO_WORK && !notes->may_be_stall;
   if ((is_idle ? 0 : slept_ns) + arrival->last.ns >= TOLD_AT_LATEST_NS) return true;
   if (!is_followed(thread)) return untold_ns >= TOLD_AT_LATEST_NS && can_afford(now_ns);
-  const bool is_held_up = slept_ns && notes->reason <= REASON_CHILD;
+  const bool is_held_up = is_in_call || (slept_ns && notes->reason <= REASON_CHILD);
   if (notes->is_newborn || (is_held_up && (notes->tells_next || slept_ns >= TOLD_SPAN_NS))) return true;
   const bool is_due = untold_ns >= TOLD_SPAN_NS || (slept_ns >= TOLD_STALL_NS && (is_held_up || notes->may_be_stall));
   return (is_due || (slept_ns && is_puzzle(notes))) && can_afford(now_ns);

@@ -10,7 +10,6 @@
 #include "bpf/rows.bpf.h"
 #include "bpf/time_away.bpf.h"
 
-const struct function_settings function_settings __weak = {};
 struct function_control function_control;
 __u32 function_rows_used[2];
 

@@ -15,6 +15,7 @@
 
 // Weak rather than volatile: the compiler still cannot assume the values, but need not load them at every mention.
 const struct settings settings __weak = {};
+const struct function_settings function_settings __weak = {};
 struct control control;
 struct counters counters;
 

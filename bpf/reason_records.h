@@ -196,7 +196,7 @@ struct account_record {
   __u8 cause;       // of a wait
   __u8 flags;
   __u8 counted_reason;
-  __u8 padding;
+  bool is_in_call;  // of a probed function
   struct look look;
   struct waker waker;
   struct suspects suspects;

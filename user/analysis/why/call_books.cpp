@@ -108,9 +108,11 @@ void CallBooks::count_call(Waiting& waiting) {
     busy_lanes_.push_back(waiting.lane);
   }
   if (lane.thread != nullptr) lane.thread->first_call_ns = std::min(lane.thread->first_call_ns, call.start_ns);
-  if (call.start_ns < from_ns) {
-    const ThreadHistory* known = is_untracked(call) ? nullptr : lane.thread;
-    call.start_ns = from_ns;
+  // A call's own split is of no use once a slice has cut it.
+  const bool is_under_way = call.outcome == CallOutcome::under_way;
+  if (call.start_ns < from_ns || (is_under_way && is_untracked(call))) {
+    const ThreadHistory* known = call.strand == 0 ? lane.thread : nullptr;
+    call.start_ns = std::max(call.start_ns, from_ns);
     split_by_ledger(ledger_, known, call);
   }
   const CallTimes own = nests_.take(strand_of(lane.task, call), call);
@@ -118,7 +120,6 @@ void CallBooks::count_call(Waiting& waiting) {
   if (lane.thread != nullptr) claim_spans(*lane.thread, split);
   lane.times.add({own.time_ns, split.reasons_ns});
   lane.samples.insert(lane.samples.end(), split.samples.begin(), split.samples.end());
-  const bool is_under_way = call.outcome == CallOutcome::under_way;
   count_stalls(lane, split, is_under_way);
 
   auto& [account, profile] = *lane.function;

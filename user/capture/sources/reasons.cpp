@@ -201,6 +201,8 @@ class ReasonSource : public DataSource {
     books_.sleeps.holders.begin_visit();
     // In an endless run most newcomers have their stacks already, and their accounts show which do not.
     bool needs_stacks = (books_.follow_more() && !options_.endless) || next_visit_ns_ == 0;
+    // Slow calls are explained as the run goes on, and those behind them may then sleep for long.
+    const bool tells_all = purpose == VISIT_REPORT || options_.endless || options_.functions.told_from_ns > 0U;
     bool may_find_stacks = options_.endless;
     for (int pass = 0; pass < most_passes_per_visit; ++pass) {
       if (needs_stacks) {
@@ -215,7 +217,7 @@ class ReasonSource : public DataSource {
         if (std::min<std::uint64_t>(visited.account.header.time_ns, limit_ns) > stream_.time_ns()) catch_up();
         if (visited.file.length > VISIT_TEXT_BYTES)
           visited.file = {.length = VISIT_TEXT_BYTES, .form = TEXT_FILE, .is_cut = true};
-        add_account(std::as_bytes(std::span(&visited, 1)), purpose == VISIT_REPORT || options_.endless);
+        add_account(std::as_bytes(std::span(&visited, 1)), tells_all);
         const account_record& told = visited.account;
         lacks_frames |= told.stack == 0 && told.sleep.ns > 0 && told.last.ns == 0;
       });

@@ -113,7 +113,7 @@ void Bookkeeper::tell_sleep(const Account& account, ThreadBook& book, bool tells
   const std::uint64_t stalled_ns = book.timed_out_ns + record.sleep.ns;
   if (!account.still_sleeps()) book.timed_out_ns = is_stall(span.reason) && span.behind.ran_ns == 0 ? stalled_ns : 0;
   if (!is_sparing_ || span.is_retry || stalled_ns >= session_.options.long_stall_ns)
-    note_behind(record.identity.pid, span);
+    note_behind(record.identity.pid, span, record.is_in_call);
   const bool matters = is_stall(span.reason) || span.on.kind == unsure_reply_kind;
   if (account.still_sleeps() && !matters && !tells_all && !book.open) return;
 
@@ -200,12 +200,13 @@ void Bookkeeper::tell(const Account& account, bool tells_all) {
   if (!session_.options.record_sched) session_.stream.send(no_cpu, id, Gap{false, false, true});
 }
 
-void Bookkeeper::note_behind(std::int32_t pid, const ReasonSpan& span) {
+void Bookkeeper::note_behind(std::int32_t pid, const ReasonSpan& span, bool is_in_call) {
   if (span.behind.pid <= 0 || span.behind.pid >= first_outside_tid) return;
   const auto victim = followed_.find(pid);
   const bool leads_on = span.reason == Reason::lock || span.reason == Reason::peer ||
                         span.reason == Reason::backpressure || span.on.kind == unsure_reply_kind ||
-                        span.on.kind == "ptrace" || (span.reason == Reason::child && victim != followed_.end());
+                        span.on.kind == "ptrace" || (span.reason == Reason::child && victim != followed_.end()) ||
+                        (is_in_call && (span.reason == Reason::child || span.reason == Reason::no_work));
   const std::uint32_t hops = victim != followed_.end() ? victim->second.hops + 1 : 1;
   if (!leads_on || hops > most_followed_hops) return;
   if (const auto known = followed_.find(span.behind.pid); known != followed_.end()) {

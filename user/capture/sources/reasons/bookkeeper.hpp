@@ -23,7 +23,7 @@ class Bookkeeper {
   void add(Account account, bool tells_all = false);
   void send(TaskId task, ReasonSpan& span);
   /// Takes note of who is behind a span of a followed process.
-  void note_behind(std::int32_t pid, const ReasonSpan& span);
+  void note_behind(std::int32_t pid, const ReasonSpan& span, bool is_in_call = false);
   /// Follows those who have been found behind stalls. Returns whether any was new.
   bool follow_more();
   void end_visit(std::uint64_t began_ns);
