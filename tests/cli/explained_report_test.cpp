@@ -162,14 +162,17 @@ TEST(ExplainedPages, WorkInABrowser) {
   run.critical_path = {{.command = "<b>cc", .ns = 1000}};
   const ScratchDir folder;
   std::ofstream(folder / "why.html") << why_page(run);
+  std::ofstream(folder / "in.html") << why_page(slow_orders());
   std::ofstream(folder / "report.html") << html_report(report_around(run), {});
   const std::string section_ids = "eval [...document.querySelectorAll('section')].map(section => section.id).join()";
   const std::string last_link = "eval document.querySelector('#stalls .chain > ol > li:last-child').textContent";
-  const Outcome outcome =
-      run_program({"node", source_dir() / "tests/support/browser.js", folder / "profile", folder / "why.html",
-                   section_ids, "eval document.querySelector('.finding p:nth-child(3)').textContent", last_link,
-                   "click #stalls tbody tr:nth-child(2)", last_link, "eval document.querySelectorAll('b').length",
-                   "open " + (folder / "report.html").string(), section_ids});
+  const Outcome outcome = run_program(
+      {"node", source_dir() / "tests/support/browser.js", folder / "profile", folder / "why.html", section_ids,
+       "eval document.querySelector('.finding p:nth-child(3)').textContent", last_link,
+       "click #stalls tbody tr:nth-child(2)", last_link, "eval document.querySelectorAll('b').length",
+       "open " + (folder / "report.html").string(), section_ids, "open " + (folder / "in.html").string(), section_ids,
+       "eval [...document.querySelectorAll('#calls tbody tr')].map(row => [...row.cells].map(cell => "
+       "cell.textContent).join('|'))"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.out, R"("path,findings,stalls,reasons"
 "redis-server was running, in keysCommand."
@@ -179,6 +182,9 @@ null
 0
 null
 "findings,path,stalls,reasons,losses"
+null
+"calls,stalls,reasons"
+["shop::place|100 + 2 under way|1 ms|47 ms|146 ms|running 68%, lock 32%","typical|1 ms||running 1 ms","slowest|47 ms||lock 46 ms, running 1 ms","47 ms|3 ms|tier=GOLD|shop|lock|pthread mutex|flusher, timer"]
 []
 )");
 }

@@ -49,11 +49,12 @@ TEST(FunctionFlags, FieldsMakeRowsUnlessSlowCallsShowThem) {
 }
 
 TEST(FunctionFlags, WrongUsageGetsItsCauseAndRemedy) {
-  const std::vector<std::pair<std::string, std::string>> cases = {{"-p 1", "no function is named"},
-                                                                  {"f --by field --where x==1", "--by field needs a field"},
-                                                                  {"f --by syscall", "use waitscope syscalls"},
-                                                                  {"f --sort errors", "cannot sort calls by 'errors'"},
-                                                                  {"shop.wscope", "put -r before it"}};
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"-p 1", "no function is named"},
+      {"f --by field --where x==1", "--by field needs a field"},
+      {"f --by syscall", "use waitscope syscalls"},
+      {"f --sort errors", "cannot sort calls by 'errors'"},
+      {"shop.wscope", "put -r before it"}};
   for (const auto& [line, words] : cases) {
     EXPECT_THAT(error_of<UsageError>([&] { function_keys_for(line); }), HasSubstr(words)) << line;
   }
@@ -117,6 +118,20 @@ TEST_F(RecordedFunctionTables, WhatTheRecordingLacksIsAnError) {
     EXPECT_NE(outcome.status, 0) << words;
     EXPECT_THAT(outcome.err, HasSubstr(words));
   }
+}
+
+TEST_F(RecordedFunctionTables, WhyJudgesTheCallsThatPassAndRefusesWhatIsNotThere) {
+  const auto why = [&](const Args& flags, const std::string& file = "shop.wscope") {
+    return run_program(waitscope_command({"why", "-r", folder_ / file}) + flags);
+  };
+  EXPECT_THAT(why({"--in", "shop::place"}).out,
+              AllOf(HasSubstr("In shop::place, shop (pid 7) waited 30 ms for a lock"), HasSubstr("order->id=6")));
+  EXPECT_THAT(why({"--in", "shop::place", "--where", "tier == BASIC"}).out,
+              AllOf(ContainsRegex("shop::place +4 "), Not(HasSubstr("lock"))));
+  EXPECT_THAT(why({"--in", "shop::place", "--where", "order->id == 99"}).out, HasSubstr("Nothing was judged"));
+  EXPECT_THAT(why({"--in", "cancel"}).err, HasSubstr("-e 'sched,function:cancel'"));
+  EXPECT_THAT(why({"--in", "shop::place"}, "sched.wscope").err, HasSubstr("-e sched,function:NAME"));
+  EXPECT_THAT(why({"--field", "tier"}).err, HasSubstr("why --in NAME"));
 }
 
 }  // namespace

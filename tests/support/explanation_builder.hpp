@@ -74,4 +74,34 @@ inline Explanation slow_backend() {
           .rows = {row}};
 }
 
+/// As with --in: 99 quick calls, and one behind a lock.
+inline Explanation slow_orders(const std::string& function = "shop::place", const std::string& tier = "GOLD") {
+  using namespace std::chrono_literals;
+  const Chain chain{{.comm = "flusher", .reason = Reason::timer, .ns = 46'000'000}};
+  const CallPart locked{Reason::lock, {"pthread mutex"}, 46'000'000, nullptr, chain};
+  const CallField field{"tier", {FieldReading::Kind::enumerator, 2, tier}};
+  ExplainedRow row{.key = {.comm = "shop"}, .is_of_calls = true};
+  stall(row, Reason::lock, locked.on, 1, 46ms, chain);
+  spend(row, Reason::running, 100ms);
+  JudgedCalls calls{.function = function,
+                    .under_way = 2,
+                    .reasons_ns = row.reasons_ns,
+                    .typical = {99, 1'000'000},
+                    .slowest = {1, 47'000'000},
+                    .differences = {locked},
+                    .fields = {{field, "==", 1, 1, 0, 99}},
+                    .sentences = {"The slowest waited."}};
+  calls.histogram.add(99'000'000, 99);
+  calls.histogram.add(47'000'000);
+  calls.typical.reasons_ns[REASON_RUNNING] = calls.slowest.reasons_ns[REASON_RUNNING] = 1'000'000;
+  calls.slowest.reasons_ns[REASON_LOCK] = locked.ns;
+  calls.longest.push_back(
+      {{.tid = 8, .pid = 7, .comm = "shop"}, {.start_ns = 3'000'000, .end_ns = 50'000'000, .fields = {field}}, {locked}});
+  return {.by = {{GroupKey::comm}},
+          .facts = facts_with_reasons,
+          .duration_ns = 1'000'000'000,
+          .rows = {row},
+          .calls = std::vector{calls}};
+}
+
 }  // namespace waitscope::test

@@ -196,6 +196,55 @@ TEST(WhyCsv, HasALineForEachRowItsStallsAndEachStep) {
           ",step,,lock,flock /src/.lock,1,3000000000,3000000000,,\"sync-cache, timer\",flock .lock,1020000000,,"));
 }
 
+TEST(WhyInCalls, TextStartsWithTheCalls) {
+  EXPECT_EQ(why_text(slow_orders(), 0, {}), R"(IN                       CALLS  TYPICAL    MAX  JUDGED  SPENT ON
+shop::place  100 + 2 under way     1 ms  47 ms  146 ms  running 68%, lock 32%
+The slowest waited.
+
+  LOST  STALLS     MAX  THREADS  REASON  ON             BEHIND IT
+ 46 ms       1   46 ms  shop     lock    pthread mutex  flusher, timer
+Otherwise the calls ran for 100 ms. Unexplained: 0 s.
+lost: none
+)");
+}
+
+TEST(WhyInCalls, JsonComparesTheSlowestWithTheTypical) {
+  const nlohmann::json calls = nlohmann::json::parse(why_json(slow_orders()))["calls"].at(0);
+  EXPECT_EQ(calls["function"], "shop::place");
+  EXPECT_EQ(calls["sum_ns"], 146'000'000);
+  EXPECT_EQ(calls["typical"]["reasons_ns"]["lock"], 0);
+  EXPECT_EQ(calls["slowest"]["reasons_ns"]["lock"], 46'000'000);
+  EXPECT_EQ(calls["differences"][0]["chain"][0]["comm"], "flusher");
+  EXPECT_EQ(calls["telling_fields"], nlohmann::json::parse(R"([{"fields": {"tier": "GOLD"}, "relation": "==",
+    "slow": 1, "slow_sampled": 1, "others": 0, "others_sampled": 99}])"));
+  EXPECT_EQ(calls["longest"][0]["ns"], 47'000'000);
+  EXPECT_EQ(calls["longest"][0]["parts"][0]["on"], "pthread mutex");
+}
+
+TEST(WhyInCalls, CsvAddsLinesAndTwoLastColumns) {
+  const std::string csv = why_csv(slow_orders());
+  const std::vector<std::string_view> lines = split(csv, "\n");
+  const auto line_with = [](const char* start, const char* end) { return AllOf(StartsWith(start), testing::EndsWith(end)); };
+  EXPECT_THAT(lines, testing::ElementsAre(
+                         line_with("time,kind,comm,reason,", ",on_name,in,mean_ns"), line_with(",why,shop,", ",,"),
+                         line_with(",stalls,shop,lock,", ",,"),
+                         line_with(",calls,,,,100,146000000,47000000,2,", ",shop::place,"),
+                         line_with(",typical,,,,99,", ",shop::place,1000000"),
+                         line_with(",slowest,,,,1,", ",shop::place,47000000"),
+                         line_with(",difference,,lock,pthread mutex,,,,,\"flusher, timer\"", ",shop::place,46000000")));
+  EXPECT_EQ(std::ranges::count(lines[3], ','), std::ranges::count(lines[0], ','));
+}
+
+TEST(WhyInCalls, HostileNamesStayText) {
+  const std::string name = "=" + hostile_name() + "</script>,";
+  const Explanation run = slow_orders(name, name);
+  EXPECT_PRED1(is_plain_text, why_text(run, 0, {}));
+  EXPECT_PRED1(is_plain_text, why_csv(run));
+  EXPECT_THAT(why_csv(run), AllOf(Not(HasSubstr(",=")), Not(HasSubstr(",\"="))));
+  EXPECT_EQ(nlohmann::json::parse(why_json(run))["calls"][0]["function"], valid_utf8(name));
+  EXPECT_THAT(why_page(run), AllOf(Not(HasSubstr("</script>,")), Not(HasSubstr("\x1b"))));
+}
+
 TEST(WhyPage, HoldsTheChainButNoArguments) {
   Explanation run = slow_backend();
   run.critical_path = slow_build().critical_path;
