@@ -320,6 +320,18 @@ TEST(InsideCalls, SoIsOneThatNeverSleeps) {
   EXPECT_THAT(finding_texts(story.end()), ElementsAre("place was on a CPU for 500 ms, mostly in loop < place < main."));
 }
 
+TEST(InsideCalls, TheSleepsOfOneThatThrewAreJudgedOnce) {
+  CallStory story(query_of_calls({"*e"}));
+  story.span(worker_tid, 2, 32, Reason::peer, {}, "main;serve;place;ask")
+      .span(worker_tid, 33, 38, Reason::timer, {}, "main;serve");
+  story.call(1, 1, {}, {.outcome = FunctionCall::Outcome::never_returned}).call(39, 40);
+  const Explanation explanation = story.call(0, 41, {{Reason::peer, 30}, {Reason::timer, 5}}, {"serve"}).end();
+  EXPECT_THAT(finding_texts(explanation),
+              ElementsAre(StartsWith("In place, worker (pid 1) waited 30 ms for replies"),
+                          StartsWith("In serve, worker (pid 1) slept on a timer for 5 ms")));
+  EXPECT_EQ(judged_for(explanation, Reason::peer), from_ms(30));
+}
+
 TEST(InsideCalls, WhatWasNotSeenIsNeverHealthy) {
   using enum FunctionCall::Outcome;
   const auto summary_after = [](const std::function<void(CallStory&)>& flaw,
@@ -333,7 +345,7 @@ TEST(InsideCalls, WhatWasNotSeenIsNeverHealthy) {
   EXPECT_THAT(summary_after([](CallStory& story) { story.call(30, 30, {}, {.outcome = never_returned}); }),
               StartsWith("Not judged: 1 call of place that never returned"));
   EXPECT_THAT(summary_after([](CallStory& story) { story.call(30, 30, {}, {.outcome = untimed}); }),
-              StartsWith("Not judged: 1 call of place that left by a jump"));
+              StartsWith("Not judged: 1 call of place whose return was not seen"));
   EXPECT_THAT(summary_after([](CallStory& story) { story.call(30, 30, {}, {.outcome = instant}); }),
               HasSubstr("a lone probe has no length"));
   EXPECT_EQ(summary_after([](CallStory& story) { story.waits.lost[LossReason::ring_full] = 1; }),

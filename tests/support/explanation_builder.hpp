@@ -95,8 +95,9 @@ inline Explanation slow_orders(const std::string& function = "shop::place", cons
   calls.histogram.add(47'000'000);
   calls.typical.reasons_ns[REASON_RUNNING] = calls.slowest.reasons_ns[REASON_RUNNING] = 1'000'000;
   calls.slowest.reasons_ns[REASON_LOCK] = locked.ns;
-  calls.longest.push_back(
-      {{.tid = 8, .pid = 7, .comm = "shop"}, {.start_ns = 3'000'000, .end_ns = 50'000'000, .fields = {field}}, {locked}});
+  calls.longest.push_back({{.tid = 8, .pid = 7, .comm = "shop"},
+                           {.start_ns = 3'000'000, .end_ns = 50'000'000, .fields = {field}},
+                           {locked}});
   return {.by = {{GroupKey::comm}},
           .facts = facts_with_reasons,
           .duration_ns = 1'000'000'000,

@@ -224,14 +224,16 @@ TEST(WhyInCalls, JsonComparesTheSlowestWithTheTypical) {
 TEST(WhyInCalls, CsvAddsLinesAndTwoLastColumns) {
   const std::string csv = why_csv(slow_orders());
   const std::vector<std::string_view> lines = split(csv, "\n");
-  const auto line_with = [](const char* start, const char* end) { return AllOf(StartsWith(start), testing::EndsWith(end)); };
-  EXPECT_THAT(lines, testing::ElementsAre(
-                         line_with("time,kind,comm,reason,", ",on_name,in,mean_ns"), line_with(",why,shop,", ",,"),
-                         line_with(",stalls,shop,lock,", ",,"),
-                         line_with(",calls,,,,100,146000000,47000000,2,", ",shop::place,"),
-                         line_with(",typical,,,,99,", ",shop::place,1000000"),
-                         line_with(",slowest,,,,1,", ",shop::place,47000000"),
-                         line_with(",difference,,lock,pthread mutex,,,,,\"flusher, timer\"", ",shop::place,46000000")));
+  const auto line_with = [](const char* start, const char* end) {
+    return AllOf(StartsWith(start), testing::EndsWith(end));
+  };
+  EXPECT_THAT(
+      lines,
+      testing::ElementsAre(
+          line_with("time,kind,comm,reason,", ",on_name,in,mean_ns"), line_with(",why,shop,", ",,"),
+          line_with(",stalls,shop,lock,", ",,"), line_with(",calls,,,,100,146000000,47000000,2,", ",shop::place,"),
+          line_with(",typical,,,,99,", ",shop::place,1000000"), line_with(",slowest,,,,1,", ",shop::place,47000000"),
+          line_with(",difference,,lock,pthread mutex,,,,,\"flusher, timer\"", ",shop::place,46000000")));
   EXPECT_EQ(std::ranges::count(lines[3], ','), std::ranges::count(lines[0], ','));
 }
 

@@ -77,8 +77,8 @@ void Explainer::add(const Task& task, const ReasonSpan& span) {
   if (state_->ledger.is_full()) state_->make_room();
 }
 
-void Explainer::add(const Task& task, const FunctionCall& call) {
-  state_->calls.add(task, call);
+void Explainer::add(const Task& task, const FunctionCall& call, std::uint64_t told_ns) {
+  state_->calls.add(task, call, told_ns);
   if (!state_->calls.is_full()) return;
   state_->ledger.prepare();
   state_->calls.count(0);

@@ -124,9 +124,10 @@ inline constexpr std::uint64_t least_delay_fraction = 10;
 inline constexpr std::uint64_t slow_code_ns = 10'000'000;
 /// Fewer samples may each have met a moment of spinning or an interrupt.
 inline constexpr std::size_t telling_samples = 3;
-/// The slowest calls are those that take this many times as long as the typical one, and at least half as long as is
-/// usual in the slowest hundredth.
+/// The slowest calls are those that take this many times as long as the typical one, and are within this factor of
+/// what is usual in the slowest hundredth.
 inline constexpr double slowest_per_typical_call = 1.5;
+inline constexpr std::uint64_t slowest_spread = 4;
 inline constexpr std::uint64_t calls_for_typical = 4;
 /// A field sets them apart if this many, and half of them, pass a test that others pass half as often at most, and
 /// chance would do that this seldom.

@@ -42,7 +42,7 @@ class TimelineExplainer : private TimelineObserver {
     const FunctionCall* call = wants_calls_ && event.task != no_task ? decoder_.decode(event) : nullptr;
     if (call == nullptr || !timeline_.task(event.task).in_scope) return;
     if (picker_ != nullptr) call = picker_->pick(*call);
-    if (call != nullptr) explainer_.add(timeline_.task(event.task), *call);
+    if (call != nullptr) explainer_.add(timeline_.task(event.task), *call, event.time_ns);
   }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 

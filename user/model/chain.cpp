@@ -12,9 +12,10 @@ namespace {
 
 /// Interpreters and templates, whose frames are the same whatever the program does.
 bool is_scaffolding(std::string_view name) {
-  constexpr auto starts =
-      std::to_array<std::string_view>({"_start", "_Py", "PyEval_", "PyObject_", "Py_", "Builtins_",
-                                       "std::_Function_handler", "std::thread::", "void std::__invoke"});
+  constexpr auto starts = std::to_array<std::string_view>(
+      {"_start", "_Py", "PyEval_", "PyObject_", "Py_", "Builtins_", "std::_Function_handler",
+       "std::thread::", "void std::__invoke", "std::__invoke", "std::function::operator()", "__gthread_",
+       "std::mutex::", "std::lock_guard", "std::unique_lock", "std::scoped_lock"});
   return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
 }
 

@@ -46,17 +46,19 @@ const std::shared_ptr<CallBooks::Lane>& CallBooks::lane_of(const Task& task, con
   return lane;
 }
 
-void CallBooks::add(const Task& task, const FunctionCall& call) {
+void CallBooks::add(const Task& task, const FunctionCall& call, std::uint64_t told_ns) {
   if (call.end_ns < from_ns) return;
-  if (call.outcome == CallOutcome::returned) return enqueue(task, call, call.start_ns < from_ns);
+  if (call.outcome == CallOutcome::returned) return enqueue(task, call);
   if (call.outcome == CallOutcome::under_way) return under_way_.push_back({task, call});
   JudgedCalls& calls = function_named(call.function).account.calls;
   ++(call.outcome == CallOutcome::instant   ? calls.instants
      : call.outcome == CallOutcome::untimed ? calls.untimed
                                             : calls.never_returned);
+  if (call.outcome == CallOutcome::instant || call.strand != 0) return;
+  waiting_.push_back({lane_of(task, call.function), {"", call.outcome, call.start_ns, told_ns}});
 }
 
-void CallBooks::enqueue(const Task& task, const FunctionCall& call, bool is_inherited) {
+void CallBooks::enqueue(const Task& task, const FunctionCall& call) {
   const std::shared_ptr<Lane>& lane = lane_of(task, call.function);
   std::uint64_t& newest = newest_[{strand_of(task, call), lane->function}];
   std::uint64_t earlier = newest;
@@ -71,7 +73,7 @@ void CallBooks::enqueue(const Task& task, const FunctionCall& call, bool is_inhe
                        call.strand, call.fields},
                       earlier,
                       false,
-                      is_inherited});
+                      call.start_ns < from_ns});
 }
 
 /// All that a call spent on one obstacle is one stall.
@@ -99,28 +101,52 @@ void CallBooks::count_stalls(Lane& lane, const CallSplit& split, bool is_under_w
   }
 }
 
-void CallBooks::count_call(Waiting& waiting) {
-  Lane& lane = *waiting.lane;
-  FunctionCall& call = waiting.call;
-  if (lane.calls++ == 0) {
-    const auto thread = ledger_.threads().find(lane.task.id);
-    lane.thread = thread != ledger_.threads().end() ? &thread->second : nullptr;
-    busy_lanes_.push_back(waiting.lane);
+CallBooks::Lane& CallBooks::open_lane(const std::shared_ptr<Lane>& lane) {
+  if (lane->calls++ > 0) return *lane;
+  const auto thread = ledger_.threads().find(lane->task.id);
+  lane->thread = thread != ledger_.threads().end() ? &thread->second : nullptr;
+  return *busy_lanes_.emplace_back(lane);
+}
+
+CallSplit CallBooks::count_window(Lane& lane, const FunctionCall& window, const CallTimes& own) {
+  CallSplit split = split_call(ledger_, lane.thread, window, own.reasons_ns, ToldSpans::unclaimed);
+  if (lane.thread != nullptr) {
+    claim_spans(*lane.thread, split);
+    lane.thread->first_call_ns = std::min(lane.thread->first_call_ns, window.start_ns);
   }
-  if (lane.thread != nullptr) lane.thread->first_call_ns = std::min(lane.thread->first_call_ns, call.start_ns);
-  // A call's own split is of no use once a slice has cut it.
-  const bool is_under_way = call.outcome == CallOutcome::under_way;
-  if (call.start_ns < from_ns || (is_under_way && is_untracked(call))) {
-    const ThreadHistory* known = call.strand == 0 ? lane.thread : nullptr;
-    call.start_ns = std::max(call.start_ns, from_ns);
-    split_by_ledger(ledger_, known, call);
-  }
-  const CallTimes own = nests_.take(strand_of(lane.task, call), call);
-  CallSplit split = split_call(ledger_, lane.thread, call, own.reasons_ns, ToldSpans::unclaimed);
-  if (lane.thread != nullptr) claim_spans(*lane.thread, split);
   lane.times.add({own.time_ns, split.reasons_ns});
   lane.samples.insert(lane.samples.end(), split.samples.begin(), split.samples.end());
-  count_stalls(lane, split, is_under_way);
+  count_stalls(lane, split, window.outcome == CallOutcome::under_way);
+  return split;
+}
+
+/// A request that ends in a timeout's exception, or in a kill, is the very one to explain.
+void CallBooks::count_unended(const Waiting& waiting) {
+  Lane& lane = open_lane(waiting.lane);
+  if (lane.thread == nullptr) return;
+  const std::string& function = lane.function->account.calls.function;
+  for (const FunctionCall& sleep :
+       sleeps_of_unended(*lane.thread, function, waiting.call.start_ns, waiting.call.end_ns)) {
+    nests_.insert(strand_of(lane.task, sleep), sleep);
+    count_window(lane, sleep, {sleep.time_ns, sleep.reasons_ns});
+  }
+}
+
+void CallBooks::count_call(Waiting& waiting) {
+  FunctionCall& call = waiting.call;
+  const bool is_under_way = call.outcome == CallOutcome::under_way;
+  if (!is_under_way && call.outcome != CallOutcome::returned) return count_unended(waiting);
+  Lane& lane = open_lane(waiting.lane);
+  // A call's own split is of no use once a slice has cut it.
+  if (call.start_ns < from_ns || (is_under_way && is_untracked(call))) {
+    call.start_ns = std::max(call.start_ns, from_ns);
+    split_by_ledger(ledger_, call.strand == 0 ? lane.thread : nullptr, call);
+  }
+  // One that only stacks show comes last, and lies before all others of its thread.
+  const bool is_late = waiting.is_inherited && lane.thread != nullptr && call.end_ns <= lane.thread->first_call_ns;
+  const CallTimes own =
+      is_late ? CallTimes{call.time_ns, call.reasons_ns} : nests_.take(strand_of(lane.task, call), call);
+  CallSplit split = count_window(lane, call, own);
 
   auto& [account, profile] = *lane.function;
   account.longest_running_ns = std::max(account.longest_running_ns, split.reasons_ns[REASON_RUNNING]);
@@ -217,7 +243,7 @@ std::vector<FunctionAccount> CallBooks::close(const FunctionQuery& query, std::u
   // They all end at once, so the order of their events says nothing.
   std::multimap<std::uint64_t, const std::pair<Task, FunctionCall>*, std::greater<>> inner_first;
   for (const auto& open : under_way_) inner_first.emplace(open.second.start_ns, &open);
-  for (const auto& [start_ns, open] : inner_first) enqueue(open->first, open->second, start_ns < from_ns);
+  for (const auto& [start_ns, open] : inner_first) enqueue(open->first, open->second);
   count(UINT64_MAX);
 
   UnseenCalls unseen(ledger_, query.targets);
@@ -230,8 +256,7 @@ std::vector<FunctionAccount> CallBooks::close(const FunctionQuery& query, std::u
     if (!call) continue;
     if (thread.first_call_ns < end_ns) call->outcome = CallOutcome::returned;
     if (!has_conditions) {
-      nests_.forget(strand_of(thread.task(), *call));
-      enqueue(thread.task(), *call, true);
+      waiting_.push_back({.lane = lane_of(thread.task(), call->function), .call = *call, .is_inherited = true});
     } else if (thread.entries.front().is_told_sleep()) {
       unseen_ns[call->function] += std::min(thread.entries.front().ns, call->ns());
     }

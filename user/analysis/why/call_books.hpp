@@ -31,7 +31,7 @@ class CallBooks {
   CallBooks(Ledger& ledger, StallBooks& books) : ledger_(ledger), books_(books) {}
 
   /// Calls come as they end, and then wait for what those behind them did.
-  void add(const Task& task, const FunctionCall& call);
+  void add(const Task& task, const FunctionCall& call, std::uint64_t told_ns);
   bool is_full() const { return waiting_.size() >= capacity; }
   /// Counts the calls that have ended by `until_ns`, and any beyond half of what may wait. The ledger has been prepared
   /// for this, and for `close`.
@@ -63,7 +63,7 @@ class CallBooks {
 
   struct Waiting {
     std::shared_ptr<Lane> lane;
-    FunctionCall call;          // without its name
+    FunctionCall call;          // without its name. One whose end was not seen has the latest that it can be
     std::uint64_t earlier = 0;  // the number of the last call of its function on its strand that it does not hold
     bool is_recursive = false;
     bool is_inherited = false;
@@ -71,7 +71,10 @@ class CallBooks {
 
   Function& function_named(const std::string& name);
   const std::shared_ptr<Lane>& lane_of(const Task& task, const std::string& function);
-  void enqueue(const Task& task, const FunctionCall& call, bool is_inherited);
+  void enqueue(const Task& task, const FunctionCall& call);
+  Lane& open_lane(const std::shared_ptr<Lane>& lane);
+  CallSplit count_window(Lane& lane, const FunctionCall& window, const CallTimes& own);
+  void count_unended(const Waiting& waiting);
   void count_call(Waiting& waiting);
   void count_stalls(Lane& lane, const CallSplit& split, bool is_under_way);
   void count_untold(Lane& lane);

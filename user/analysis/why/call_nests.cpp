@@ -71,6 +71,18 @@ CallTimes CallNests::take(const Strand& strand, const FunctionCall& call) {
   return own;
 }
 
+void CallNests::insert(const Strand& strand, const FunctionCall& window) {
+  if (size_ >= capacity) make_room();
+  std::vector<Taken>& taken = strands_[strand];
+  const auto next = std::ranges::upper_bound(taken, window.start_ns, {}, &Taken::end_ns);
+  if (next != taken.end() && next->start_ns < window.end_ns) {
+    next->times.add({window.time_ns, window.reasons_ns});
+    return;
+  }
+  taken.insert(next, {window.start_ns, window.end_ns, {window.time_ns, window.reasons_ns}});
+  ++size_;
+}
+
 void CallNests::make_room() {
   if (strands_.size() > capacity / 2) {
     std::vector<std::uint64_t> ends;

@@ -31,10 +31,8 @@ class CallNests {
  public:
   /// Calls come as they end. Returns what the earlier ones have left of its time.
   CallTimes take(const Strand& strand, const FunctionCall& call);
-  /// For a call that comes late, and lies before all others of its strand.
-  void forget(const Strand& strand) {
-    size_ -= strands_.contains(strand) ? strands_.extract(strand).mapped().size() : 0;
-  }
+  /// For a window that comes late, and neither holds a call nor lies in one that has come.
+  void insert(const Strand& strand, const FunctionCall& window);
 
  private:
   static constexpr std::size_t capacity = 16384;

@@ -172,7 +172,7 @@ std::uint32_t CallProfile::first_slow_bucket(std::uint64_t typical_ns) const {
   for (std::uint64_t passed_ns = usual->second; 2 * passed_ns < excess_ns;) passed_ns += (++usual)->second;
   const auto least_ns =
       static_cast<std::uint64_t>(static_cast<double>(typical_ns) * threshold::slowest_per_typical_call);
-  return bucket_of(std::max(least_ns, usual->first / 2)) + 1;
+  return bucket_of(std::max(least_ns, usual->first / threshold::slowest_spread)) + 1;
 }
 
 void CallProfile::compare(JudgedCalls& calls) const {

@@ -131,8 +131,9 @@ void add_unjudged_calls(const std::vector<FunctionAccount>& accounts, const Func
   const auto count_of = [](std::uint64_t JudgedCalls::* count, const char* noun = "call") {
     return [=](const FunctionAccount& each) { return each.calls.*count > 0 ? counted(each.calls.*count, noun) : ""; };
   };
-  add(" that never returned, as after an exception or a longjmp", count_of(&JudgedCalls::never_returned));
-  add(" that left by a jump, and whose return was not seen", count_of(&JudgedCalls::untimed));
+  add(" that never returned, as after an exception or an exit, but for the sleeps that stacks place in them",
+      count_of(&JudgedCalls::never_returned));
+  add(" whose return was not seen, but for the sleeps that stacks place in them", count_of(&JudgedCalls::untimed));
   add(", as a lone probe has no length: name a pair, as in usdt:PROVIDER:BEGIN..END",
       count_of(&JudgedCalls::instants, "hit"));
   add(", whose goroutine left its thread: `go tool trace` shows what for", [](const FunctionAccount& each) {
@@ -235,6 +236,10 @@ Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>
         threshold::reaches(calls.reasons_ns[REASON_RUNNING], threshold::busy_share_of_duration, calls.judged_ns());
     if (is_busy && !code.empty()) findings.summary.push_back(running_sentence(calls, code));
   }
+  const std::string early = list_by_function(accounts, [](const FunctionAccount& each) {
+    return each.calls.inherited > 0 ? counted(each.calls.inherited, "call") : "";
+  });
+  if (!early.empty()) findings.summary.push_back(early + " began before the run, and only the rest was judged.");
   for (const std::string& clause : clauses) findings.summary.push_back("Not judged: " + clause + ".");
   return findings;
 }

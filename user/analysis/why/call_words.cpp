@@ -19,7 +19,6 @@ std::string spent_phrase(const CallPart& part, const OwnerTable& owners) {
   const auto around = [](std::string_view before, const std::string& text, std::string_view after = "") {
     return text.empty() ? "" : fmt::format("{}{}{}", before, text, after);
   };
-  const std::string in_code = around(", in ", part.stack ? code_text(*part.stack) : "", ",");
   switch (part.reason) {
     case Reason::lock:
       return "behind a lock" + around(", held by ", behind, ",");
@@ -42,16 +41,23 @@ std::string spent_phrase(const CallPart& part, const OwnerTable& owners) {
     case Reason::child:
       return "waiting for a child" + around(", ", behind, ",");
     case Reason::running:
-      return "running" + in_code;
+      return "running";
     case Reason::timer:
-      return "asleep on a timer" + in_code;
+      return "asleep on a timer";
     case Reason::no_work:
-      return behind.empty() ? "waiting to be woken" + in_code : "waiting for " + behind;
+      return behind.empty() ? "waiting to be woken" : "waiting for " + behind;
     case Reason::unexplained:
       return "for a reason that is not known" + around(" (", on, ")");
     default:
       return "waiting for a CPU" + around(", which ", behind, " held,");
   }
+}
+
+/// Where nobody else is behind it, the place in the code is what tells.
+std::string place_phrase(const CallPart& part) {
+  const bool is_own = part.chain.empty() && part.reason >= Reason::running;
+  const std::string code = is_own && part.stack ? code_text(*part.stack) : "";
+  return code.empty() ? "" : ", in " + code;
 }
 
 /// Most are a small part, which whole percents would call none.
@@ -86,13 +92,14 @@ std::vector<std::string> slowest_calls_sentences(const JudgedCalls& calls, const
   for (const CallPart& part : calls.differences) {
     std::string phrase = spent_phrase(part, owners);
     if (sentences.empty()) {
-      sentences.push_back(fmt::format("{} spent {} more {} than the typical call of {}.", who, format_duration(part.ns),
-                                      phrase, format_duration(calls.typical.ns)));
+      sentences.push_back(fmt::format("{} spent {} more {} than the typical call of {}{}.", who,
+                                      format_duration(part.ns), phrase, format_duration(calls.typical.ns),
+                                      place_phrase(part)));
       continue;
     }
     if (phrase.ends_with(',')) phrase.pop_back();
-    sentences.push_back(
-        fmt::format("{} also spent {} more {}.", is_one ? "It" : "They", format_duration(part.ns), phrase));
+    sentences.push_back(fmt::format("{} also spent {} more {}{}.", is_one ? "It" : "They", format_duration(part.ns),
+                                    phrase, place_phrase(part)));
   }
   for (const TellingField& test : calls.fields) sentences.push_back(telling_sentence(test, calls));
   const std::string values = call_fields_text(calls.longest.front().call.fields);

@@ -12,13 +12,28 @@ namespace {
 /// it had a CPU.
 constexpr std::uint64_t first_stack_reach_ns = 100'000'000;
 
+std::string function_of_frame(const Frame& frame) { return (frame.in_kernel ? "kernel:" : "") + frame.name; }
+
 }  // namespace
+
+std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
+                                            std::uint64_t start_ns, std::uint64_t to_ns) {
+  std::vector<FunctionCall> sleeps;
+  for (const LedgerEntry& entry : ending_within(thread.entries, start_ns, to_ns)) {
+    if (!entry.is_told_sleep() || !entry.particulars->stack || entry.is_claimed) continue;
+    const auto is_it = [&](const Frame& frame) { return function_of_frame(frame) == function; };
+    if (entry.start_ns < start_ns || std::ranges::none_of(entry.particulars->stack->frames, is_it)) break;
+    FunctionCall& sleep = sleeps.emplace_back(FunctionCall{.start_ns = entry.start_ns, .end_ns = entry.end_ns});
+    sleep.time_ns.at(entry.state) = sleep.reasons_ns[index_of(entry.reason)] = entry.ns;
+  }
+  return sleeps;
+}
 
 const std::string& UnseenCalls::function_in(const Stack& stack) {
   const auto [known, is_new] = functions_.try_emplace(stack.hash);
   for (auto frame = stack.frames.begin(); is_new && known->second.empty() && frame != stack.frames.end(); ++frame) {
     if (frame->name.empty()) continue;
-    const std::string name = (frame->in_kernel ? "kernel:" : "") + frame->name;
+    const std::string name = function_of_frame(*frame);
     if (std::ranges::any_of(targets_, [&](const FunctionTarget& target) { return names_function(target, name); })) {
       known->second = name;
     }

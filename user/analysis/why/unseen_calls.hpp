@@ -1,4 +1,4 @@
-// Calls whose entry no probe saw show only in stacks.
+// Calls whose entry or end no probe saw show only in stacks.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +6,18 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "analysis/why/ledger.hpp"
+#include "model/function_call.hpp"
 #include "model/function_query.hpp"
 
 namespace waitscope {
+
+/// The sleeps of a call whose end was not seen, each as a window of its own: those from its start on that have its
+/// function in their stacks, up to `to_ns`, and that no other call has claimed.
+std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
+                                            std::uint64_t start_ns, std::uint64_t to_ns);
 
 /// It looks only at what no call has claimed, so it comes after the last of those.
 class UnseenCalls {

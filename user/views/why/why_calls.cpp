@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t usual_function_lines = 10;
 constexpr std::size_t usual_compared_functions = 3;
+constexpr std::uint64_t least_compared_ns = 1'000'000;  // in the slowest calls of any but the first
 constexpr std::size_t most_named_call_reasons = 3;
 
 void write_reason_times(JsonWriter& json, const ReasonTimes& reasons_ns, const Facts& facts) {
@@ -125,7 +126,8 @@ TextLines judged_call_lines(const std::vector<JudgedCalls>& functions, std::size
     table.rows.push_back({brief_function_name(calls.function), call_count_text(calls),
                           max_ns ? format_duration(calls.typical.ns) : "-", max_ns ? format_duration(*max_ns) : "-",
                           format_duration(calls.judged_ns()), call_reasons_text(calls)});
-    if (calls.sentences.empty() || (top == 0 && ++compared > usual_compared_functions)) continue;
+    const bool is_trifle = table.rows.size() > 1 && calls.slowest.ns * calls.slowest.count < least_compared_ns;
+    if (calls.sentences.empty() || (top == 0 && (is_trifle || ++compared > usual_compared_functions))) continue;
     append_lines(sentences, wrap_text(fmt::format("{}", fmt::join(calls.sentences, " ")), width));
   }
   TextLines lines = table.rows.empty() ? TextLines() : lay_out(table, width);
