@@ -5,6 +5,7 @@
 #include "bpf/stack_records.h"
 
 #define PAGE_WORDS 512  // of the smallest page
+#define THREAD_LOCAL_WORDS 32
 #define KERNEL_PATHS 64
 #define PATH_FRAMES 32
 #define PATH_SLOTS 48
@@ -27,6 +28,8 @@ struct stack_draft {
   __u64 kernel_end;
   __u64 code_start, code_end, heap_start, heap_end;
   __u64 is_sample;
+  __u64 thread_locals[THREAD_LOCAL_WORDS];
+  __u64 go_task[8];
   struct stack_record record;
   __u64 words[MAX_USER_FRAMES + MAX_COPY_WORDS + PAGE_WORDS];
   __u64 kernel_words[PAGE_WORDS];

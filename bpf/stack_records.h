@@ -43,6 +43,13 @@ enum walk_end {
   WALK_HANDED_OVER,  // the loader goes on from `registers`
 };
 
+/// The stack of a Go program's thread that the walk was not on.
+struct other_stack {
+  __u64 task;  // the runtime's `g`, whose second word is `end`
+  __u64 start;
+  __u64 end;
+};
+
 RECORD_KIND(RECORD_STACK, 11);
 /// The user frames follow, innermost first, and then the words that were copied from the stack pointer up.
 struct stack_record {
@@ -55,8 +62,10 @@ struct stack_record {
   __u32 kernel_frames;
   __u32 user_frames;
   __u32 copied_words;
-  __u16 has_holes;                  // pages that were not in memory are zeros in the copy
-  __u16 end;                        // a walk_end
+  __u16 other_words;  // the last of those are from `other`
+  __u8 has_holes;     // pages that were not in memory are zeros in the copy
+  __u8 end;           // a walk_end
+  struct other_stack other;
   __u64 registers[USER_REGISTERS];  // after any user frames, only pc, sp and fp hold
   __u64 kernel[MAX_KERNEL_FRAMES];
 };

@@ -4,6 +4,7 @@
 // the rest of the stack is copied: the loader unwinds that, and adds the rules that it used.
 #pragma once
 
+#include "bpf/go_stacks.bpf.h"
 #include "bpf/stack_draft.bpf.h"
 
 #define HASHED_AT_ONCE 32
@@ -25,7 +26,7 @@ RULE __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task,
 
 RULE void skip_user_stack(struct stack_draft* draft) {
   struct stack_record* record = &draft->record;
-  record->user_frames = record->copied_words = record->has_holes = 0;
+  record->user_frames = record->copied_words = record->other_words = record->has_holes = 0;
   record->end = WALK_WHOLE;
   record->space = draft->user_hash = 0;
 }
@@ -71,7 +72,7 @@ RULE union frame_rule find_rule(__u64 space, __u64 pc) {
   return (union frame_rule){0};
 }
 
-RULE int end_walk(struct stack_draft* draft, __u16 end) {
+RULE int end_walk(struct stack_draft* draft, __u8 end) {
   draft->record.end = end;
   draft->user_hash = mix(draft->user_hash, end);
   return 0;
@@ -96,9 +97,10 @@ CHECKED_ONCE int step_out(struct stack_draft* draft) {
   if (rule.kind == FRAME_OUTERMOST) return end_walk(draft, WALK_WHOLE);
 
   const bool guessed = rule.kind == FRAME_GUESSED;
-  const __u16 failure = guessed ? WALK_NO_UNWIND_TABLE : WALK_UNREADABLE;
+  const __u8 failure = guessed ? WALK_NO_UNWIND_TABLE : WALK_UNREADABLE;
   const __u64 cfa = (rule.kind == FRAME_FROM_SP ? registers[USER_SP] : registers[USER_FP]) + rule.cfa_words * 8ULL;
-  if (cfa < registers[USER_SP]) return end_walk(draft, failure);
+  // A table may lead to another stack, as Go's does from C to its goroutine.
+  if (guessed && cfa < registers[USER_SP]) return end_walk(draft, failure);
   __u64 saved[2] = {registers[USER_FP], depth ? 0 : link_register(registers)};
   const __u64 fp_place = cfa - rule.fp_words * 8ULL;
   if (rule.return_place == RETURN_ABOVE_FP) {
@@ -120,7 +122,8 @@ CHECKED_ONCE int step_out(struct stack_draft* draft) {
 CHECKED_ONCE int copy_page(struct stack_draft* draft) {
   if (!draft) return 0;
   struct stack_record* record = &draft->record;
-  const __u64 room = record->stack_room / 8 < MAX_COPY_WORDS ? record->stack_room / 8 : MAX_COPY_WORDS;
+  const __u64 most = MAX_COPY_WORDS - record->other_words;
+  const __u64 room = record->stack_room / 8 < most ? record->stack_room / 8 : most;
   const __u64 from = record->registers[USER_SP] + record->copied_words * 8ULL;
   __u64 count = PAGE_WORDS - from / 8 % PAGE_WORDS;
   if (count > room - record->copied_words) count = room - record->copied_words;
@@ -180,6 +183,7 @@ CHECKED_ONCE int copy_user_stack(struct stack_draft* draft) {
   const __u64* registers = draft->record.registers;
   draft->record.stack_room = stack_room(task, registers[USER_SP]);
   for (int page = 0; page <= MAX_COPY_WORDS / PAGE_WORDS && copy_page(draft); page++) continue;
+  copy_other_stack(draft);
   const __u64 hash = mix(mix(mix(draft->user_hash, registers[USER_PC]), registers[USER_SP]), link_register(registers));
   draft->user_hash = mix(hash, if_it_may_be_code(draft, registers[USER_FP]));
   for (__u64 part = 0; part < MAX_COPY_WORDS / HASHED_AT_ONCE && hash_copy(draft, part); part++) continue;
@@ -194,5 +198,7 @@ CHECKED_ONCE int walk_user_stack(struct stack_draft* draft) {
     }
   }
   if (LIKELY(draft->record.end != WALK_HANDED_OVER)) return 0;
-  return draft->record.user_frames >= MAX_USER_FRAMES ? end_walk(draft, WALK_TOO_DEEP) : copy_user_stack(draft);
+  if (draft->record.user_frames >= MAX_USER_FRAMES) return end_walk(draft, WALK_TOO_DEEP);
+  find_other_stack(draft, thread_pointer(bpf_get_current_task_btf()));
+  return copy_user_stack(draft);
 }

@@ -107,6 +107,8 @@ Stalls come first. The sleeps below may be those of threads with nothing to do.
 ... and 1 more, with 30 ms; --top all or -o stacks.html shows all
 note: 50 ms (10%) is in stacks that lack their outer frames, marked (cut): make the JIT keep frame
   pointers, as java -XX:+PreserveFramePointer does
+note: frames in /lib/libc.so.6 have no names: trace it with its symbols, or with its debug file
+  installed
 note: 30 ms (6%) is under (unknown): a thread has no stack until it is seen to leave a CPU, or if
   that was lost
 lost: failed_walk 1

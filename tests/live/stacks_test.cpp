@@ -274,6 +274,63 @@ TEST(HostStacks, TheFilterKeepsOnlyLongSpansOfItsStates) {
   }
 }
 
+/// The first stack is found, the second is copied and read when the thread has moved on, and rules walk the third.
+void expect_whole_go_stacks(const std::string& name, const std::string& calls,
+                            Unwind unwind = CaptureOptions().unwind) {
+  Child program({build_dir() / "tests/workloads/runtimes" / name});
+  Figures figures;
+  await_gate(program, "ready", figures);
+  Capture capture({.scope = {.pids = {program.pid()}}, .stacks = StackFilter{}, .unwind = unwind});
+  capture.start();
+  for (int round = 0; round < 4; ++round) {
+    program.write_line();
+    await_gate(program, "ready", figures);
+    if (round > 0) capture.take_interval();
+  }
+  capture.stop();
+  const StackProfile& profile = capture.stack_profile();
+  SCOPED_TRACE(listing_of(profile));
+  std::uint64_t reads = 0;
+  for (const StackRow& row : profile.rows) {
+    const std::string labels = labels_of(row.stack.get());
+    if (row.state != STATE_ASLEEP || labels.find("pipe_read;") == std::string::npos) continue;
+    reads += row.count;
+    EXPECT_THAT(labels,
+                testing::ContainsRegex("^;runtime.goexit[^;]*;runtime.main;main.main;main.outer;main.inner;" + calls));
+    EXPECT_EQ(row.stack->cut, StackCut::none);
+  }
+  EXPECT_GT(reads, 0U);
+  EXPECT_GE(reads + profile.lost[LossReason::missed_switch], 5U);
+}
+
+TEST(GoStacks, AStrippedProgramsAreWholeAndNamed) { expect_whole_go_stacks("go_stripped", ".*syscall.Syscall;"); }
+
+TEST(GoStacks, TheyCrossFromCToTheGoroutine) {
+  const std::string into_c = "main._Cfunc_read_in_c[^;]*;(runtime.cgocall;)?runtime.asmcgocall";
+  expect_whole_go_stacks("go_with_c", into_c + ".*;read_in_c;read;");
+  expect_whole_go_stacks("go_with_c_stripped_pie", into_c + ";.*;read;", Unwind::dwarf);
+}
+
+TEST(HostStacks, ACutInAFileThatWasDeletedUnseenIsBlamedOnThat) {
+  const ScratchDir folder;
+  std::filesystem::copy_file(nested_program("frameless"), folder / "gone");
+  Child shell({"sh", "-c", R"(echo ready; read line; exec "$0" 3)", folder / "gone"});
+  Figures figures;
+  await_gate(shell, "ready", figures);
+  Capture capture({.scope = {.pids = {shell.pid()}}, .stacks = StackFilter{}});
+  capture.start();
+  shell.write_line();
+  await_gate(shell, "ready", figures);
+  shell.write_line();
+  await_gate(shell, "done", figures);
+  shell.signal(SIGKILL);
+  shell.wait();
+  std::filesystem::remove(folder / "gone");
+  capture.stop();
+  EXPECT_GT(sum_under(capture.stack_profile(), ";gone+0x", StackCut::file_gone).ns, 0U)
+      << listing_of(capture.stack_profile());
+}
+
 #ifdef __x86_64__
 TEST(HostStacks, ACutInGeneratedCodeIsBlamedOnItsFramePointer) {
   Child program({"true"}, [] {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -25,6 +26,7 @@
 #include "symbols/code_map.hpp"
 #include "symbols/confinement.hpp"
 #include "symbols/jit_names.hpp"
+#include "symbols/late_names.hpp"
 #include "symbols/module.hpp"
 
 namespace waitscope::test {
@@ -234,6 +236,34 @@ TEST_F(OwnStack, ADamagedStackEnds) {
   }
 }
 
+TEST_F(OwnStack, UsesTheSymbolsInGnuDebugdata) {
+  sample_under(specimen_path("embedded.so"));
+  EXPECT_THAT(specimen_names(), testing::ElementsAreArray(whole));
+}
+
+#ifdef __x86_64__
+TEST_F(OwnStack, CrossesTheStubOfPythonsPerfMode) {
+  // As in CPython 3.12: sub $8, %rsp; call *%rcx; add $8, %rsp; ret
+  const auto code = std::to_array<unsigned char>({0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8, 0xc3});
+  void* stub = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::ranges::copy(code, static_cast<unsigned char*>(stub));
+  const std::string map = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  std::ofstream(map) << std::hex << as_address(stub) << " b py::inner:a.py\n";
+  library_.reset(dlopen(specimen_path("plain.so").c_str(), RTLD_NOW));
+  using Stub = void (*)(void (*)(void*, void*), void*, void*, void*);
+  [&](Stub call) __attribute__((no_sanitize("function"))) {
+    call(OwnSample::take, &sample_, nullptr, dlsym(library_.get(), "specimen_outer"));
+  }(reinterpret_cast<Stub>(stub));
+  const std::vector<std::string> all = names();
+  EXPECT_EQ(unwind().cut, StackCut::none);
+  std::filesystem::remove(map);
+  munmap(stub, code.size());
+  EXPECT_EQ(all.at(4), "py::inner:a.py");
+  // The frame pointer leads past the stub's caller.
+  EXPECT_THAT(all.at(5), testing::HasSubstr("operator()"));
+}
+#endif
+
 TEST_F(OwnStack, FindsADebugFileByItsLink) {
   sample_under(specimen_path("stripped_without_id.so"));
   EXPECT_THAT(specimen_names(), testing::ElementsAreArray(whole));
@@ -299,7 +329,7 @@ class AskedStack : public OwnStack {
 
 TEST_F(AskedStack, HasTheNamesOfAFollowedOneAndLeavesNothingOpen) {
   std::uint64_t space = 0;
-  for (const char* library : {"plain.so", "stripped.so", "frame_pointers.so"}) {
+  for (const char* library : {"plain.so", "stripped.so", "frame_pointers.so", "embedded.so"}) {
     sample_ = {};
     sample_under(specimen_path(library));
     const std::vector<std::string> followed = names();
@@ -383,6 +413,15 @@ TEST_F(ElfOnDisk, NamesAreTheSameWithoutAnIndex) {
     ASSERT_EQ(frugal.name_at(searched, address), *names.insert(reader_.name_at(indexed, address)).first) << address;
   }
   EXPECT_THAT(names, Contains("inner"));
+}
+
+TEST_F(ElfOnDisk, DamagedEmbeddedSymbolsLeaveTheExportedOnes) {
+  std::string bytes = specimen_bytes("embedded.so");
+  const std::uint64_t inner = offset_of("inner", bytes);
+  const std::uint64_t outer = offset_of("specimen_outer", bytes);
+  bytes.at(bytes.find("7zXZ") + 100) ^= 1;
+  EXPECT_EQ(module_of(bytes)->name_at(inner), "");
+  EXPECT_EQ(module_of(bytes)->name_at(outer), "specimen_outer");
 }
 
 TEST_F(ElfOnDisk, Demangles) {
@@ -510,6 +549,23 @@ TEST_F(JitMap, FollowsAFileThatIsWrittenAnew) {
   EXPECT_FALSE(jit.take_outdated());
   std::ofstream(tree_.at("perf.map")) << "100 8 head\n1000 8 Third.run\n2000 8 less\n3000 8 more\n";
   await("a longer map to be read", [&] { return jit.refresh(room) && jit.name_at(0x1000) == "Third.run"; });
+}
+
+TEST_F(JitMap, AnAddressGetsTheFirstNameThatIsListedAfterItsLookup) {
+  const auto jit = std::make_shared<JitNames>(names());
+  LateNames late;
+  for (const std::uint64_t address : {0x1010U, 0x2000U, 0x3000U}) late.await(7, jit, address, address - 1);
+  late.await(8, nullptr, 0x2000, 0x1fff);
+  EXPECT_FALSE(late.collect());
+  for (const char* lines : {"1000 10 first\n1010 10 next\n1ff0 20 shared\n", "1000 10 second\n"}) {
+    tree_.add_file("perf.map", lines);
+    jit->refresh(room);
+    EXPECT_EQ(late.collect(), lines[8] == 'f');
+    EXPECT_EQ(late.name_at(0x1010), "first");
+  }
+  EXPECT_EQ(late.name_at(0x2000), "") << "two processes have code there";
+  EXPECT_EQ(late.name_at(0x3000), "");
+  EXPECT_EQ(late.process_at(0x3000), 7);
 }
 
 TEST_F(JitMap, ReadsNoLinkOrFifo) {

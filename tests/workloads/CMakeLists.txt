@@ -28,6 +28,8 @@ add_custom_command(OUTPUT go_server DEPENDS ${programs}/server.go
 add_custom_target(scene_programs DEPENDS Scenes.class go_server)
 list(APPEND workloads actor scene_programs)
 
+add_subdirectory(runtimes)
+
 add_executable(branching branching.c)
 target_compile_options(branching PRIVATE -O0)
 list(APPEND workloads branching)

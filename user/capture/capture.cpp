@@ -9,6 +9,7 @@
 #include "capture/cgroup_scope.hpp"
 #include "capture/ring_merger.hpp"
 #include "capture/sources/list.hpp"
+#include "capture/stack_resolver.hpp"
 #include "capture/task_ids.hpp"
 #include "host/machine.hpp"
 
@@ -262,6 +263,8 @@ std::vector<std::string> Capture::stack_warnings() const {
   for (const auto& source : state_->sources) std::ranges::move(source->warnings(), std::back_inserter(all));
   return all;
 }
+
+Hindsight Capture::name_late() { return state_->stacks->name_late(); }
 
 void Capture::tell_all() {
   for (const auto& source : state_->sources) source->tell_all();

@@ -73,6 +73,9 @@ class Capture {
   StackProfile take_stack_profile();
   /// What has cost the stacks their names so far, a sentence each with its remedy.
   std::vector<std::string> stack_warnings() const;
+  /// After `stop`, if stacks were taken: puts the names that JITs listed late into the stacks that events have had.
+  /// Copies of those, as in a profile, need the result, which must not outlive this.
+  Hindsight name_late();
   /// The threads in scope that have been waiting since before this time, by the kernel's own word, and whether a quota
   /// is throttling each. It visits every task, and may be called from the sink until `stop`.
   std::map<TaskId, bool> waiting_since(std::uint64_t time_ns);

@@ -25,7 +25,7 @@ constexpr std::uint64_t max_live_stack_bytes = 256 << 10;
 constexpr std::size_t max_tracer_frames = 6;
 
 static_assert(sizeof(stack_record) + sizeof(__u64) * (MAX_USER_FRAMES + MAX_COPY_WORDS) <= Ring::max_record_bytes);
-static_assert(WALK_UNREADABLE == static_cast<int>(StackCut::unreadable) && WALK_HANDED_OVER == stack_cut_names.size());
+static_assert(WALK_UNREADABLE == static_cast<int>(StackCut::unreadable));
 
 Symbols make_symbols(const CaptureOptions& options, const std::optional<Mapping>& exec_notes) {
   if (options.endless) {
@@ -86,8 +86,13 @@ bool is_tracer_frame(const Frame& frame) {
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return frame.name.starts_with(prefix); });
 }
 
-/// No compiler's flag can give such code an unwind table.
-bool is_generated_code(const Frame& frame) { return frame.module == "[jit]" || frame.module == "[anon]"; }
+/// Linux copies up to the first page that is not mapped.
+std::span<const std::byte> read_thread_memory(pid_t tid, std::uint64_t address, std::span<std::byte> room) {
+  const iovec here{room.data(), room.size()};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
+  const iovec there{reinterpret_cast<void*>(address), room.size()};
+  return room.first(static_cast<std::size_t>(std::max<ssize_t>(process_vm_readv(tid, &here, 1, &there, 1, 0), 0)));
+}
 
 }  // namespace
 
@@ -112,26 +117,32 @@ bool StackResolver::define(std::span<const std::byte> record) {
   const auto& head = *reinterpret_cast<const stack_record*>(record.data());
   const std::span<const std::byte> rest = record.subspan(sizeof(head));
   if (rest.size() != (std::size_t{head.user_frames} + head.copied_words) * sizeof(__u64)) return false;
-  if (head.kernel_frames > MAX_KERNEL_FRAMES || head.end > WALK_HANDED_OVER) return false;
+  if (head.kernel_frames > MAX_KERNEL_FRAMES || head.end > WALK_HANDED_OVER || head.other_words > head.copied_words)
+    return false;
   if (stacks_.contains(head.id)) return true;
   if (before_naming_) before_naming_();
+  const std::span<const std::byte> other = rest.last(head.other_words * sizeof(__u64));
   resolve(head, {reinterpret_cast<const __u64*>(rest.data()), head.user_frames},
-          rest.subspan(head.user_frames * sizeof(__u64)));
+          rest.first(rest.size() - other.size()).subspan(head.user_frames * sizeof(__u64)),
+          [&](std::uint64_t address) -> std::optional<std::uint64_t> {
+            if (!other.empty() && address == head.other.task + sizeof(__u64)) return head.other.end;
+            return word_in(other, address - head.other.start);
+          });
   return true;
 }
 
 void StackResolver::define_found(const stack_record& record) {
-  resolve(record, {}, record.end == WALK_HANDED_OVER ? read_live_stack(record) : std::span<const std::byte>());
+  resolve(record, {}, record.end == WALK_HANDED_OVER ? read_live_stack(record) : std::span<const std::byte>(),
+          [&](std::uint64_t address) {
+            std::array<std::byte, sizeof(__u64)> word{};
+            return word_in(read_thread_memory(record.tid, address, word), 0);
+          });
 }
 
 std::span<const std::byte> StackResolver::read_live_stack(const stack_record& record) {
   memory_.resize(max_live_stack_bytes);
-  const iovec here{memory_.data(), std::min<std::uint64_t>(record.stack_room, memory_.size())};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
-  const iovec there{reinterpret_cast<void*>(record.registers[USER_SP]), here.iov_len};
-  // Linux copies up to the first page that is not mapped.
-  const ssize_t bytes = process_vm_readv(record.tid, &here, 1, &there, 1, 0);
-  return std::span(memory_).first(static_cast<std::size_t>(std::max<ssize_t>(bytes, 0)));
+  return read_thread_memory(record.tid, record.registers[USER_SP],
+                            std::span(memory_).first(std::min<std::uint64_t>(record.stack_room, memory_.size())));
 }
 
 const Stack* StackResolver::find(std::uint64_t id) const {
@@ -155,6 +166,18 @@ std::vector<std::string> StackResolver::warnings() const {
         "as with hostPID: true or --pid=host");
   }
   return all;
+}
+
+std::vector<std::string> StackResolver::recording_notes() {
+  UnnamedCode unnamed(symbols_.look_back());
+  for (const auto& [id, stack] : stacks_) unnamed.add(stack.get(), {}, 1);
+  return unnamed.runtime_notes();
+}
+
+Hindsight StackResolver::name_late() {
+  Hindsight hindsight = symbols_.look_back();
+  table_.rename(hindsight.late_frame);
+  return hindsight;
 }
 
 bool StackResolver::needs_new_ids() const {
@@ -186,7 +209,8 @@ void StackResolver::teach_dead_end(const stack_record& record) {
   }
 }
 
-Unwound StackResolver::finish_walk(const stack_record& record, std::span<const std::byte> copy) {
+Unwound StackResolver::finish_walk(const stack_record& record, std::span<const std::byte> copy,
+                                   const OtherStack& other) {
   const std::uint64_t time_ns = record.header.time_ns;
   const Registers registers = registers_of(record);
   const bool goes_on = record.user_frames > 0;
@@ -195,14 +219,14 @@ Unwound StackResolver::finish_walk(const stack_record& record, std::span<const s
     // A frame pointer that was only guessed at can lead anywhere.
     return goes_on ? Unwound{.cut = StackCut::no_unwind_table} : Unwound{{{registers.pc}}, StackCut::unreadable};
   }
-  Unwound unwound = symbols_.unwind(record.pid, time_ns, registers, copy);
+  Unwound unwound = symbols_.unwind(record.pid, time_ns, registers, copy, other);
   // If the thread is still there, the rest can be read. That stands only for the first time, since the id does not
   // cover it, so it needs the rules to take over.
   if (rules_ && unwound.cut == StackCut::too_deep && record.copied_words == MAX_COPY_WORDS) {
     const std::span<const std::byte> live = read_live_stack(record);
     if (live.size() > copy.size() && std::memcmp(live.data(), copy.data(), copy.size()) == 0) {
       copy = live;
-      unwound = symbols_.unwind(record.pid, time_ns, registers, copy);
+      unwound = symbols_.unwind(record.pid, time_ns, registers, copy, other);
     }
   }
   if (goes_on && !unwound.addresses.empty()) unwound.addresses.front() = {record.registers[USER_PC], true};
@@ -241,7 +265,7 @@ void StackResolver::add_kernel_frames(const stack_record& record, std::vector<Fr
 }
 
 void StackResolver::resolve(const stack_record& record, std::span<const __u64> user_frames,
-                            std::span<const std::byte> copy) {
+                            std::span<const std::byte> copy, const OtherStack& other) {
   const pid_t pid = pid_in_proc(record.pid);
   const std::uint64_t time_ns = record.header.time_ns;
   if (record.space != 0) {
@@ -250,7 +274,7 @@ void StackResolver::resolve(const stack_record& record, std::span<const __u64> u
   }
   Unwound user;
   if (record.end == WALK_HANDED_OVER) {
-    user = finish_walk(record, copy);
+    user = finish_walk(record, copy, other);
   } else {
     user.cut = static_cast<StackCut>(record.end);
   }
@@ -270,8 +294,10 @@ void StackResolver::resolve(const stack_record& record, std::span<const __u64> u
   const auto add = [&](CodeAddress address) { frames.push_back(symbols_.user_frame(pid, time_ns, address)); };
   std::for_each(user.addresses.rbegin(), user.addresses.rend(), add);
   for (std::size_t depth = user_frames.size(); depth-- > 0;) add({user_frames[depth], depth > 0});
-  if (user.cut == StackCut::no_unwind_table && !frames.empty() && is_generated_code(frames.front())) {
-    user.cut = StackCut::no_frame_pointer;
+  if (user.cut == StackCut::no_unwind_table && !frames.empty()) {
+    const CodeAddress last =
+        !user.addresses.empty() ? user.addresses.back() : CodeAddress{user_frames.back(), user_frames.size() > 1};
+    user.cut = frames.front().module == "[jit]" ? StackCut::no_frame_pointer : symbols_.cut_at(pid, time_ns, last);
   }
   symbols_.close_files();
   add_kernel_frames(record, frames);

@@ -37,6 +37,10 @@ class StackResolver {
   std::string data_name(pid_t pid, std::uint64_t time_ns, std::uint64_t address);
   /// What has cost names so far, a sentence each with its remedy.
   std::vector<std::string> warnings() const;
+  /// What would name the runtimes' frames, for a recording, which has them as they were at first.
+  std::vector<std::string> recording_notes();
+  /// See Capture::name_late.
+  Hindsight name_late();
 
   // When there are too many ids, or their addresses have other names: call `retire_all`, have the probes make new ones,
   // `keep` those that threads hold, take in whatever has been counted or sent, and `drop_retired`.
@@ -46,10 +50,11 @@ class StackResolver {
   void drop_retired();
 
  private:
-  void resolve(const stack_record& record, std::span<const __u64> user_frames, std::span<const std::byte> copy);
+  void resolve(const stack_record& record, std::span<const __u64> user_frames, std::span<const std::byte> copy,
+               const OtherStack& other);
   /// Valid until the next call.
   std::span<const std::byte> read_live_stack(const stack_record& record);
-  Unwound finish_walk(const stack_record& record, std::span<const std::byte> copy);
+  Unwound finish_walk(const stack_record& record, std::span<const std::byte> copy, const OtherStack& other);
   void teach_rules(const stack_record& record, std::span<const std::byte> copy, std::span<const CodeAddress> addresses);
   void teach_dead_end(const stack_record& record);
   void add_kernel_frames(const stack_record& record, std::vector<Frame>& frames);

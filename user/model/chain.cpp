@@ -13,10 +13,11 @@ namespace {
 /// Interpreters and templates, whose frames are the same whatever the program does.
 bool is_scaffolding(std::string_view name) {
   constexpr auto starts = std::to_array<std::string_view>(
-      {"_start", "_Py", "PyEval_", "PyObject_", "Py_", "Builtins_", "std::_Function_handler",
+      {"_start", "_Py", "PyEval_", "PyObject_", "Py_", "Builtins_", "StubRoutines", "std::_Function_handler",
        "std::thread::", "void std::__invoke", "std::__invoke", "std::function::operator()", "__gthread_",
        "std::mutex::", "std::lock_guard", "std::unique_lock", "std::scoped_lock"});
-  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+  return name == "Interpreter" ||
+         std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
 }
 
 }  // namespace
@@ -59,9 +60,13 @@ std::string chain_text(const Chain& chain, const OwnerTable& owners) {
 std::string code_text(const Stack& stack) {
   constexpr std::size_t shown = 3;
   std::vector<std::string> names;
+  // Between a program's own functions and the innermost frame, there is only its runtime.
+  const bool is_managed = std::ranges::any_of(
+      stack.frames, [](const Frame& frame) { return frame.module == "[jit]" && !is_scaffolding(frame.name); });
   for (const bool in_kernel : {false, true}) {
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend() && names.size() < shown; ++frame) {
       if (frame->in_kernel != in_kernel || frame->name.empty() || is_in_runtime(*frame)) continue;
+      if (is_managed && !names.empty() && frame->module != "[jit]") continue;
       if (!is_scaffolding(frame->name)) names.push_back(terminal_safe(short_symbol(frame->name)));
     }
     // The kernel's frames matter only for a thread that has no others, and how it goes to sleep says nothing.

@@ -75,6 +75,12 @@ bool is_in_runtime(const Frame& frame) {
   return file.starts_with("libc.so") || file.starts_with("libstdc++.so") || file.starts_with("ld-musl");
 }
 
+bool is_generated_code(std::string_view module) {
+  // .NET runs its code from a memfd, and from assemblies that were compiled ahead.
+  return module == "[jit]" || module == "[anon]" || module.starts_with("/memfd:doublemapper") ||
+         module.ends_with(".dll");
+}
+
 std::string frame_label(const Frame& frame) {
   if (!frame.name.empty()) return frame.name;
   if (frame.module.empty()) return fmt::format("{:#x}", frame.offset);
@@ -93,6 +99,8 @@ std::string_view stack_cut_remedy(StackCut cut) {
       return "only the innermost frames are kept";
     case StackCut::unreadable:
       return "trace as root, and for long enough that the program's memory and files can be read";
+    case StackCut::file_gone:
+      return "the file where they end was deleted or replaced before it could be opened; keep it until the trace ends";
   }
   return "";
 }
@@ -130,6 +138,15 @@ StackRef StackTable::intern(const Stack& stack) {
     pool_->use(slot.frame, slot.hash, numbers);
   }
   return add(stack.hash, numbers, stack.cut);
+}
+
+void StackTable::rename(const Renaming& renaming) {
+  for (StackPool::Slot& slot : pool_->slots) {
+    auto renamed = slot.uses != 0 ? renaming(slot.frame) : std::nullopt;
+    if (!renamed) continue;
+    pool_->bytes += bytes_of_frame(*renamed) - bytes_of_frame(slot.frame);
+    slot.frame = std::move(*renamed);
+  }
 }
 
 StackRef StackTable::find(std::uint64_t hash) const {

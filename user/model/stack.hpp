@@ -4,8 +4,10 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +30,11 @@ struct Frame {
 std::string frame_label(const Frame& frame);
 /// Whether it is in the C or C++ library.
 bool is_in_runtime(const Frame& frame);
+/// Whether a runtime makes or loads the code of this module, so that no compiler's flag or debug file bears on it.
+bool is_generated_code(std::string_view module);
+
+/// Gives the frame to put in a frame's place, or null to keep it.
+using Renaming = std::function<std::optional<Frame>(const Frame&)>;
 
 /// Why a stack lacks its outermost frames.
 enum class StackCut : std::uint8_t {
@@ -36,11 +43,12 @@ enum class StackCut : std::uint8_t {
   no_unwind_table,
   too_deep,    // for the frames that are kept, or for the bytes that were copied
   unreadable,  // its memory, or the process's mappings, could not be read
+  file_gone,   // it ends in a file that was deleted or replaced before it could be opened
 };
 
 /// As JSON spells them, in the order of StackCut.
-inline constexpr auto stack_cut_names =
-    std::to_array<std::string_view>({"none", "no_frame_pointer", "no_unwind_table", "too_deep", "unreadable"});
+inline constexpr auto stack_cut_names = std::to_array<std::string_view>(
+    {"none", "no_frame_pointer", "no_unwind_table", "too_deep", "unreadable", "file_gone"});
 
 /// What to do about it, in a sentence without its full stop; empty for `none`.
 std::string_view stack_cut_remedy(StackCut cut);
@@ -138,6 +146,8 @@ class StackTable {
   StackRef intern(const std::vector<Frame>& frames, StackCut cut = StackCut::none);
   /// From any table.
   StackRef intern(const Stack& stack);
+  /// Changes frames in the stacks that it has given out. Those keep their hashes, so ones that become equal stay apart.
+  void rename(const Renaming& renaming);
   /// The memory that its stacks and their frames take.
   std::size_t bytes() const;
 

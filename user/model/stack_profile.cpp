@@ -33,6 +33,23 @@ void StackRows::add(const RowKey& thread, thread_state state, const Stack* stack
   row.count += count;
 }
 
+void StackRows::rename(const Renaming& renaming) {
+  const auto is_renamed = [&](const Frame& frame) { return renaming(frame).has_value(); };
+  std::vector<StackRow> taken;
+  for (auto row = rows_.begin(); row != rows_.end();) {
+    const auto next = std::next(row);
+    if (row->stack && std::ranges::any_of(row->stack->frames, is_renamed))
+      taken.push_back(std::move(rows_.extract(row).value()));
+    row = next;
+  }
+  for (StackRow& row : taken) {
+    const StackRef old = std::move(row.stack);
+    std::vector<Frame> frames;
+    for (const Frame& frame : old->frames) frames.push_back(renaming(frame).value_or(frame));
+    add(*row.thread, row.state, stacks_.intern(frames, old->cut).get(), row.ns, row.count);
+  }
+}
+
 std::size_t StackRows::bytes() const {
   return stacks_.bytes() + rows_.size() * stack_row_bytes + threads_.size() * stack_owner_bytes;
 }
@@ -91,6 +108,13 @@ void StackProfile::add(const RowKey& thread, thread_state state, const Stack* st
                        std::uint64_t count) {
   rows.add(thread, state, stack, ns, count);
   if (rows.bytes() > max_bytes) lost[LossReason::stacks_full] += rows.shrink_to(max_bytes / 4 * 3);
+}
+
+std::vector<std::string> StackProfile::naming_notes(const Hindsight& hindsight) const {
+  if (live_naming_notes) return *live_naming_notes;
+  UnnamedCode unnamed(hindsight);
+  for (const StackRow& row : rows) unnamed.add(row.stack.get(), row.thread->pid, row.ns);
+  return unnamed.notes();
 }
 
 std::uint64_t StackProfile::total_ns() const {

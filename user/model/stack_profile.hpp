@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <string>
 #include <unordered_set>
+#include <vector>
 
 #include "bpf/rules/thread_clock.h"
 #include "model/facts.hpp"
@@ -14,6 +16,7 @@
 #include "model/row.hpp"
 #include "model/scope.hpp"
 #include "model/stack.hpp"
+#include "model/unnamed_code.hpp"
 
 namespace waitscope {
 
@@ -52,6 +55,9 @@ class StackRows {
   std::size_t size() const { return rows_.size(); }
   bool empty() const { return rows_.empty(); }
 
+  /// Rows whose stacks become equal are merged.
+  void rename(const Renaming& renaming);
+
   /// The memory that the rows take, with their threads and stacks.
   std::size_t bytes() const;
   /// Merges the lightest rows, which keeps all their time. Returns how many spans lost their stack.
@@ -82,12 +88,15 @@ struct StackProfile {
   Losses lost;
   OwnerTable owners;
   StackRows rows;
-  std::size_t max_bytes = std::size_t{56} << 20U;  // of the rows
+  std::size_t max_bytes = std::size_t{56} << 20U;             // of the rows
+  std::optional<std::vector<std::string>> live_naming_notes;  // which know more than the rows do
 
   /// A null task stands for threads that a full table could not tell apart.
   void add(const Task* task, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count = 1);
   void add(const RowKey& thread, thread_state state, const Stack* stack, std::uint64_t ns, std::uint64_t count);
   std::uint64_t total_ns() const;
+  /// What would name the frames that have no names.
+  std::vector<std::string> naming_notes(const Hindsight& hindsight = {}) const;
 };
 
 }  // namespace waitscope

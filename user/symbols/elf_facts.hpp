@@ -8,7 +8,7 @@
 namespace waitscope {
 
 /// How much memory may go into reading files. With a small one, a file's symbols are searched anew for each name, and
-/// its .debug_frame is left alone: for a large Go program, either index would take tens of megabytes.
+/// its .debug_frame is left alone: for a large program, either index would take tens of megabytes.
 enum class Appetite : std::uint8_t { large, small };
 
 struct ElfSummary {
@@ -43,6 +43,7 @@ struct RuleStep {
 struct TableRow {
   std::uint8_t outermost = 0;
   std::uint8_t signal_frame = 0;
+  std::uint8_t switches_stacks = 0;  // its caller may be on another stack
   std::uint8_t return_register = 0;
   std::uint8_t step_count = 0;
   std::array<RuleStep, 128> steps{};

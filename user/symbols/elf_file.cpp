@@ -242,7 +242,7 @@ std::string ElfFile::variable_at(std::uint64_t address) const {
 }
 
 std::optional<TableRow> ElfFile::row_at(std::uint64_t address) {
-  if (!tables_) tables_ = std::make_unique<UnwindTables>(elf_, appetite_);
+  if (!tables_) tables_ = std::make_unique<UnwindTables>(elf_, go_table(), appetite_);
   return tables_->row_at(address);
 }
 

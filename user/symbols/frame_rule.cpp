@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <utility>
 
 namespace waitscope {
@@ -104,24 +103,29 @@ std::optional<std::uint64_t> evaluate_steps(Expression steps, std::uint64_t cfa,
 }  // namespace
 
 std::optional<std::uint64_t> StackCopy::word_at(std::uint64_t address) {
-  std::uint64_t word = 0;
-  if (address < start) return {};
-  if (bytes.size() < sizeof word || address - start > bytes.size() - sizeof word) {
-    overrun = true;
-    return {};
-  }
-  std::memcpy(&word, bytes.data() + (address - start), sizeof word);
-  return word;
+  if (const auto word = word_in(bytes, address - start)) return word;
+  if (const auto word = has_switched && other ? other(address) : std::nullopt) return word;
+  overrun |= has_switched || address >= start;
+  return {};
 }
 
 FrameRule::FrameRule(const TableRow& row)
     : steps_(row.steps.begin(), row.steps.begin() + row.step_count),
       return_register_(row.return_register),
-      signal_frame_(row.signal_frame != 0) {
+      signal_frame_(row.signal_frame != 0),
+      switches_stacks_(row.switches_stacks != 0) {
   simple_ = row.outermost != 0 ? SimpleRule{.kind = SimpleRule::Kind::outermost} : simplified();
 }
 
 FrameRule FrameRule::outermost() { return FrameRule(TableRow{.outermost = 1}); }
+
+FrameRule FrameRule::of_plain_frame(std::uint64_t bytes) {
+  return FrameRule(TableRow{.return_register = Registers::link,
+                            .step_count = 3,
+                            .steps = {{{RuleStep::cfa, DW_OP_breg0 + Registers::sp, bytes},
+                                       {Registers::link, DW_OP_call_frame_cfa},
+                                       {Registers::link, DW_OP_plus_uconst, -sizeof(bytes)}}}});
+}
 
 #if defined(__aarch64__)
 FrameRule FrameRule::signal_return() {
@@ -174,9 +178,13 @@ std::optional<Registers> FrameRule::caller(const Registers& registers, StackCopy
     std::optional<std::uint64_t> value;
     if (const auto offset = offset_from_cfa(saved)) {
       const std::uint64_t place = *cfa + static_cast<std::uint64_t>(*offset);
-      // An epilogue has popped it already: the table lags behind, and the register has the caller's value.
-      if (place < stack.start && number != return_register_) continue;
+      const bool had_overrun = stack.overrun;
       value = stack.word_at(place);
+      // An epilogue has popped it already: the table lags behind, and the register has the caller's value.
+      if (!value && !switches_stacks_ && place < registers.values[Registers::sp] && number != return_register_) {
+        stack.overrun = had_overrun;
+        continue;
+      }
     } else {
       value = evaluate_steps(saved, *cfa, registers, stack);
       if (value && saved.back().operation != DW_OP_stack_value) value = stack.word_at(*value);

@@ -92,13 +92,20 @@ void JitNames::add_line(std::string_view line, std::size_t max_bytes) {
   if (bytes_ + jit_function_bytes + name.size() > max_bytes) return;
   bytes_ += jit_function_bytes + name.size();
   functions_[end] = {*start, std::string(name)};
+  ++revision_;
 }
 
 std::string_view JitNames::name_at(std::uint64_t address) {
+  was_asked_ = true;
   const auto at = functions_.upper_bound(address);
   if (at == functions_.end() || at->second.start > address) return {};
-  has_given_names_ = at->second.was_given = true;
+  at->second.was_given = true;
   return at->second.name;
+}
+
+std::uint64_t JitNames::size_at(std::uint64_t address) const {
+  const auto at = functions_.upper_bound(address);
+  return at != functions_.end() && at->second.start <= address ? at->first - at->second.start : 0;
 }
 
 }  // namespace waitscope

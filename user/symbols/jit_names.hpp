@@ -29,7 +29,11 @@ class JitNames {
   bool refresh(std::size_t max_bytes);
   /// The latest for the address, or empty.
   std::string_view name_at(std::uint64_t address);
-  bool has_given_names() const { return has_given_names_; }
+  /// The size of the function that `name_at` names, or 0.
+  std::uint64_t size_at(std::uint64_t address) const;
+  bool was_asked() const { return was_asked_; }
+  /// Grows with each function that is added.
+  std::uint64_t revision() const { return revision_; }
   /// Whether other code has taken the place of a function whose name was given out, since the last call.
   bool take_outdated() { return std::exchange(is_outdated_, false); }
   std::size_t bytes() const { return bytes_; }
@@ -52,7 +56,8 @@ class JitNames {
   std::size_t bytes_ = 0;
   FileStamp compared_;  // when the file last started with what had been read
   std::chrono::steady_clock::time_point compare_after_;
-  bool has_given_names_ = false;
+  std::uint64_t revision_ = 0;
+  bool was_asked_ = false;
   bool is_outdated_ = false;
 };
 

@@ -20,9 +20,6 @@ constexpr unsigned overlay_inode_bits = 16;
 constexpr std::uint64_t entry_code_bytes = 64;
 /// Where threads start in C libraries that have no table to say so.
 constexpr auto thread_entries = std::to_array<std::string_view>({"_start", "clone", "__clone", "clone3", "__clone3"});
-/// Go's tables give these a caller, though they have none.
-constexpr auto go_entries =
-    std::to_array<std::string_view>({"runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall"});
 
 Fd open_own_root() { return Fd(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)); }
 
@@ -56,7 +53,7 @@ Module::Module(Shared& shared, std::string path, std::uint64_t inode)
 
 // The process may have mapped something else there by now, and the path may lead to a newer file. Devices are not
 // compared, since btrfs and overlayfs give a mapping another one than they give `stat`.
-Fd Module::find_file() const {
+Fd Module::find_file() {
   if (!place_) return {};
   const auto is_it = [&](const Fd& file) { return file && (stamp_of(file).inode ^ inode_) << overlay_inode_bits == 0; };
   const std::string link = fmt::format("/proc/{}/map_files/{:x}-{:x}", place_->root.tid, place_->start, place_->end);
@@ -70,6 +67,7 @@ Fd Module::find_file() const {
   is_forbidden |= errno == EACCES;
   if (Fd file = open_regular_in(open_own_root(), path_); is_it(file)) return file;
   shared_.was_forbidden |= is_forbidden;
+  was_forbidden_ = is_forbidden;
   return {};
 }
 
@@ -106,7 +104,13 @@ bool Module::ready() {
   if (stamp_ == FileStamp()) return false;
   if (!is_open()) file_.fd = find_file();
   // No names are better than those of whatever was written over it.
-  return stamp_of(file_.fd) == stamp_;
+  was_lost_ = stamp_of(file_.fd) != stamp_;
+  return !was_lost_;
+}
+
+Module::Access Module::access() const {
+  if (stamp_ != FileStamp() && !was_lost_) return Access::readable;
+  return was_forbidden_ ? Access::forbidden : Access::gone;
 }
 
 bool Module::has_summary() {
@@ -232,12 +236,7 @@ FrameRule Module::read_rule(std::uint64_t offset, bool is_return) {
   if (!row) row = reader_.row_at(debug_file(), *address);
   if (!row && summary_->entry != 0 && *address - summary_->entry < entry_code_bytes) return FrameRule::outermost();
   // Only below a call: the thread that calls `clone` stops in it too.
-  if (is_return) {
-    std::string_view name = name_at(offset);
-    if (name.ends_with(".abi0")) name.remove_suffix(5);
-    if (std::ranges::count(go_entries, name) != 0) return FrameRule::outermost();
-    if (!row && std::ranges::count(thread_entries, name) != 0) return FrameRule::outermost();
-  }
+  if (is_return && !row && std::ranges::count(thread_entries, name_at(offset)) != 0) return FrameRule::outermost();
   return row ? FrameRule(*row) : FrameRule();
 }
 

@@ -45,6 +45,9 @@ class Module {
   /// It is opened again if it is needed and can still be found.
   void close();
   void forget_answers();
+  enum class Access : std::uint8_t { readable, forbidden, gone };
+  /// As of the last time that it was needed.
+  Access access() const;
 
   /// As the file's symbols and `addr2line` count; the offset itself if the file is unreadable.
   std::uint64_t address_of(std::uint64_t offset);
@@ -63,7 +66,7 @@ class Module {
   bool is_landing(std::uint64_t offset);
 
  private:
-  Fd find_file() const;
+  Fd find_file();
   bool ready();
   bool has_summary();
   std::optional<std::uint64_t> linked_address(std::uint64_t offset);
@@ -83,6 +86,8 @@ class Module {
   ElfHandle debug_;
   std::string debug_path_;
   bool debug_sought_ = false;
+  bool was_lost_ = false;
+  bool was_forbidden_ = false;
   std::unordered_map<std::uint64_t, std::string> names_;
   std::unordered_map<std::uint64_t, std::string> variables_;  // by linked address
   std::unordered_map<std::uint64_t, FrameRule> rules_;        // by twice the offset, plus one for a return address

@@ -132,6 +132,13 @@ void Processes::refresh_jit(Program& program) {
   if (program.jit->bytes() != 0) jits_.push_back(program.jit);
 }
 
+void Processes::refresh_jits() {
+  for (auto& [pid, process] : processes_) {
+    Program& program = process.programs.back();
+    if (program.jit && program.jit->was_asked()) refresh_jit(program);
+  }
+}
+
 const Program* Processes::program(pid_t pid, std::uint64_t time_ns) {
   if (pid <= 0) return nullptr;
   if (time_ns >= polled_ns_) poll();
@@ -165,6 +172,8 @@ bool Processes::is_settled(pid_t pid, std::uint64_t time_ns) {
 void Processes::forget_before(std::uint64_t time_ns) {
   if (time_ns < swept_ns_ + process_sweep_interval_ns) return;
   swept_ns_ = time_ns;
+  // A stack that is known by its addresses causes no lookup, though the code at them may be new, or newly listed.
+  refresh_jits();
   std::erase_if(unwatched_since_ns_, [&](const auto& entry) { return entry.second < time_ns; });
   for (auto at = processes_.begin(); at != processes_.end();) {
     auto& [pid, process] = *at;
@@ -172,8 +181,6 @@ void Processes::forget_before(std::uint64_t time_ns) {
     const auto later = std::ranges::upper_bound(programs, time_ns, {}, &Program::since_ns);
     if (later != programs.begin()) programs.erase(programs.begin(), later - 1);
     programs[0].code->forget_before(time_ns);
-    // A stack that is known by its addresses causes no lookup, though the code at them may be new.
-    if (programs.back().jit && programs.back().jit->has_given_names()) refresh_jit(programs.back());
 
     const bool exit_may_be_missed = notices_.fd() < 0 || process.read_ns < lost_ns_;
     const bool due = process.exited_ns != 0 && process.exited_ns < time_ns;

@@ -23,6 +23,7 @@ class Processes final : public Programs {
   void watch(pid_t pid) override;
   const Program* program(pid_t pid, std::uint64_t time_ns) override;
   bool is_settled(pid_t pid, std::uint64_t time_ns) override;
+  void refresh_jits() override;
   void forget_before(std::uint64_t time_ns) override;
   std::vector<std::string> warnings() const override;
 

@@ -42,6 +42,8 @@ class Programs {
   virtual void prepare(pid_t /*pid*/, std::uint64_t /*time_ns*/, std::uint64_t /*address*/) {}
   /// Whether no more of what it had mapped then will ever be known.
   virtual bool is_settled(pid_t pid, std::uint64_t time_ns) = 0;
+  /// Reads the maps of the JITs that have been asked for names.
+  virtual void refresh_jits() {}
   virtual void close_files() {}
   virtual void forget_before(std::uint64_t time_ns) = 0;
   virtual std::vector<std::string> warnings() const { return {}; }

@@ -4,13 +4,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "model/stack.hpp"
+#include "model/unnamed_code.hpp"
 #include "symbols/asked_processes.hpp"
+#include "symbols/late_names.hpp"
 #include "symbols/modules.hpp"
 #include "symbols/unwinding.hpp"
 
@@ -41,10 +44,13 @@ class Symbols {
   /// Those that were opened only for lookups.
   void close_files() { programs_->close_files(); }
   /// Lets go of processes and programs that ended before this time. No lookup may be for an earlier one.
-  void forget_before(std::uint64_t time_ns) { programs_->forget_before(time_ns); }
+  void forget_before(std::uint64_t time_ns);
 
-  /// Grows when a JIT has put other code where a frame was named. `forget_before` looks for that.
-  std::uint64_t renamings() const { return programs_->renamings(); }
+  /// Grows when a JIT has put other code where a frame was named, or has listed one that had no name. `forget_before`
+  /// looks for that.
+  std::uint64_t renamings() const { return programs_->renamings() + late_renamings_; }
+  /// Reads the JITs' maps once more. What it returns must not outlive this, and tells nothing in a run without end.
+  Hindsight look_back();
 
   Frame user_frame(pid_t pid, std::uint64_t time_ns, CodeAddress address);
   /// The global variable that holds the address, as `name` or `name+0x10`; empty if there is none.
@@ -56,7 +62,10 @@ class Symbols {
 
   SimpleRule simple_rule(pid_t pid, std::uint64_t time_ns, CodeAddress address);
   /// `stack` is a copy of the memory from the stack pointer up. Set pc, sp and every other register that is known.
-  Unwound unwind(pid_t pid, std::uint64_t time_ns, const Registers& registers, std::span<const std::byte> stack);
+  Unwound unwind(pid_t pid, std::uint64_t time_ns, const Registers& registers, std::span<const std::byte> stack,
+                 const OtherStack& other = {});
+  /// Why the code at this address, where a walk has ended, has no unwind table.
+  StackCut cut_at(pid_t pid, std::uint64_t time_ns, CodeAddress address);
 
   /// What has cost names so far for want of privileges or kernel support, a sentence each with its remedy.
   std::vector<std::string> warnings() const;
@@ -73,9 +82,19 @@ class Symbols {
     const FrameRule* rule_at(CodeAddress address) const;
   };
   Sight sight(pid_t pid, std::uint64_t time_ns);
+  /// A file in which a frame had no name.
+  struct NamelessFile {
+    Module::Access access;
+    std::weak_ptr<const Fd> root;  // holding it would keep a container's mounts busy
+  };
+  std::string remedy_for(const std::string& path) const;
 
   Modules modules_;
   std::unique_ptr<Programs> programs_;
+  std::shared_ptr<const Fd> own_root_;  // which processes with the same root share; null in a run without end
+  LateNames late_names_;
+  std::uint64_t late_renamings_ = 0;
+  std::map<std::string, NamelessFile> nameless_files_;
 };
 
 }  // namespace waitscope

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "symbols/elf_sections.hpp"
+#include "symbols/go_rules.hpp"
 #include "symbols/unwinding.hpp"
 
 namespace waitscope {
@@ -81,10 +82,11 @@ std::optional<TableRow> row_in(Dwarf_CFI* table, std::uint64_t address) {
 
 }  // namespace
 
-UnwindTables::UnwindTables(Elf* elf, Appetite appetite) : elf_(elf) {
+UnwindTables::UnwindTables(Elf* elf, const GoTable* go_table, Appetite appetite) : elf_(elf) {
   GElf_Ehdr header;
   if (gelf_getehdr(elf, &header) == nullptr) return;
   if (header.e_machine != own_elf_machine || gelf_getclass(elf) != ELFCLASS64) return;
+  go_table_ = go_table;
   eh_frame_ = open_eh_frame(elf);
   debug_frame_unread_ = appetite == Appetite::large && section_ending_in(elf, "debug_frame");
 }
@@ -95,6 +97,8 @@ UnwindTables::~UnwindTables() {
 }
 
 std::optional<TableRow> UnwindTables::row_at(std::uint64_t address) {
+  // Go's .debug_frame tells neither of the frame pointer nor of a switch of stacks.
+  if (auto row = go_table_ != nullptr ? go_row_at(*go_table_, address) : std::nullopt) return row;
   if (auto row = row_in(eh_frame_, address)) return row;
   // Not before it is needed, since this decompresses all of the file's debug sections.
   if (debug_frame_unread_) debug_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);

@@ -6,13 +6,14 @@
 #include <optional>
 
 #include "symbols/elf_facts.hpp"
+#include "symbols/go_table.hpp"
 
 namespace waitscope {
 
-/// A file's .eh_frame and .debug_frame, if it is for this machine's architecture.
+/// A file's .eh_frame, .debug_frame and Go's table, if it is for this machine's architecture.
 class UnwindTables {
  public:
-  UnwindTables(Elf* elf, Appetite appetite);
+  UnwindTables(Elf* elf, const GoTable* go_table, Appetite appetite);
   UnwindTables(const UnwindTables&) = delete;
   UnwindTables& operator=(const UnwindTables&) = delete;
   ~UnwindTables();
@@ -21,6 +22,7 @@ class UnwindTables {
 
  private:
   Elf* elf_;
+  const GoTable* go_table_ = nullptr;
   Dwarf_CFI* eh_frame_ = nullptr;
   bool debug_frame_unread_ = false;
   Dwarf* debug_ = nullptr;

@@ -45,14 +45,15 @@ std::optional<Registers> caller_without_table(const Registers& registers, bool i
 
 }  // namespace
 
-Unwound unwind_stack(Registers registers, std::span<const std::byte> bytes, const RuleFinder& find_rule) {
+Unwound unwind_stack(Registers registers, std::span<const std::byte> bytes, const OtherStack& other,
+                     const RuleFinder& find_rule) {
   Unwound result;
   result.addresses.reserve(32);
   const auto ended = [&](StackCut cut) {
     result.cut = cut;
     return std::move(result);
   };
-  StackCopy stack{registers.values[Registers::sp], bytes};
+  StackCopy stack{registers.values[Registers::sp], bytes, other};
   CodeAddress address{registers.pc, false};
   const FrameRule* rule = find_rule(address);
   for (;;) {
@@ -64,16 +65,18 @@ Unwound unwind_stack(Registers registers, std::span<const std::byte> bytes, cons
     stack.overrun = false;
     const bool has_table = rule->simple().kind != SimpleRule::Kind::none;
     const bool interrupted = rule->is_signal_frame();
+    const bool switches = rule->switches_stacks();
+    stack.has_switched |= switches || interrupted;
     const auto caller = has_table ? rule->caller(registers, stack)
                                   : caller_without_table(registers, !address.is_return, stack, find_rule);
-    if (!caller && bytes.empty()) return ended(StackCut::unreadable);
+    if (!caller && (bytes.empty() || switches)) return ended(StackCut::unreadable);
     if (!caller) return ended(stack.overrun ? StackCut::too_deep : StackCut::no_unwind_table);
     // Runtimes that make their own stacks end them with a return address of zero.
     if (caller->pc == 0 && has_table) return ended(StackCut::none);
 
-    // Only a signal changes stacks, and only a function that has called nothing can be without a frame.
+    // Only a function that has called nothing can be without a frame.
     const std::uint64_t least_sp = registers.values[Registers::sp] + (address.is_return ? 1 : 0);
-    if (!interrupted && caller->values[Registers::sp] < least_sp) return ended(StackCut::no_unwind_table);
+    if (!interrupted && !switches && caller->values[Registers::sp] < least_sp) return ended(StackCut::no_unwind_table);
 
     address = {caller->pc, !interrupted};
     rule = find_rule(address);

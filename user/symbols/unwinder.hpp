@@ -13,6 +13,7 @@ namespace waitscope {
 using RuleFinder = std::function<const FrameRule*(CodeAddress)>;
 
 /// Follows the tables, and frame pointers through code that has none.
-Unwound unwind_stack(Registers registers, std::span<const std::byte> stack, const RuleFinder& find_rule);
+Unwound unwind_stack(Registers registers, std::span<const std::byte> stack, const OtherStack& other,
+                     const RuleFinder& find_rule);
 
 }  // namespace waitscope

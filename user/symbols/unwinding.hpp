@@ -3,6 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <functional>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "model/stack.hpp"
@@ -59,6 +63,16 @@ struct SimpleRule {
   std::int32_t fp_offset = 0;
   std::int32_t return_offset = 0;
 };
+
+inline std::optional<std::uint64_t> word_in(std::span<const std::byte> bytes, std::uint64_t offset) {
+  std::uint64_t word = 0;
+  if (bytes.size() < sizeof word || offset > bytes.size() - sizeof word) return {};
+  std::memcpy(&word, bytes.data() + offset, sizeof word);
+  return word;
+}
+
+/// Gives the word at an address, for callers that are on another stack than the code that they call.
+using OtherStack = std::function<std::optional<std::uint64_t>(std::uint64_t)>;
 
 struct Unwound {
   std::vector<CodeAddress> addresses;  // innermost first

@@ -2,7 +2,7 @@
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "-O2;-fomit-frame-pointer;-Wall;-Wextra;-Wconversion"
                                     LINK_OPTIONS -Wl,--build-id)
 
-foreach(kind plain debug_frame frame_pointers no_tables stripped stripped_without_id)
+foreach(kind plain debug_frame frame_pointers no_tables stripped stripped_without_id embedded)
   add_library(specimen_${kind} MODULE specimen.c)
   set_target_properties(specimen_${kind} PROPERTIES PREFIX "" OUTPUT_NAME ${kind})
   add_dependencies(symbols_test specimen_${kind})
@@ -19,6 +19,13 @@ foreach(kind stripped stripped_without_id)
     COMMAND ${CMAKE_OBJCOPY} --only-keep-debug ${kind}.so ${kind}.debug
     COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=${kind}.debug ${kind}.so)
 endforeach()
+# As RPM distributions ship their files.
+add_custom_command(
+  TARGET specimen_embedded POST_BUILD
+  COMMAND ${CMAKE_OBJCOPY} --only-keep-debug embedded.so embedded.symbols
+  COMMAND xz --force embedded.symbols
+  COMMAND ${CMAKE_OBJCOPY} --strip-all embedded.so
+  COMMAND ${CMAKE_OBJCOPY} --add-section .gnu_debugdata=embedded.symbols.xz embedded.so)
 
 add_executable(specimen specimen.c main.c)
 target_compile_options(specimen PRIVATE -fPIE)

@@ -126,7 +126,12 @@ class StackSource : public DataSource {
     profile_.owners = namer_.owners().table();
   }
 
-  std::vector<std::string> warnings() override { return stacks_->warnings(); }
+  std::vector<std::string> warnings() override {
+    std::vector<std::string> all = stacks_->warnings();
+    if (options_.record_sched && !options_.endless)
+      std::ranges::move(stacks_->recording_notes(), std::back_inserter(all));
+    return all;
+  }
 
  private:
   void add(const Task* task, std::uint32_t state, std::uint64_t stack_id, std::uint64_t ns, std::uint64_t count) {

@@ -53,14 +53,16 @@ StackProfile trace_stacks(LiveOptions options, const StackFilter& filter, Superv
   live.run(filter.has_samples() ? &timeline : nullptr);
   print_notes(capture.stack_warnings());
   print_outside_children(capture.outside_children());
-  if (!filter.has_spans()) {
-    StackProfile samples = sampler.take_profile();
-    samples.lost = capture.lost();
-    return samples;
+  StackProfile profile = filter.has_spans() ? capture.take_stack_profile() : sampler.take_profile();
+  if (filter.has_spans()) {
+    for (const StackRow& row : sampler.profile().rows)
+      profile.add(*row.thread, row.state, row.stack.get(), row.ns, row.count);
+  } else {
+    profile.lost = capture.lost();
   }
-  StackProfile profile = capture.take_stack_profile();
-  for (const StackRow& row : sampler.profile().rows)
-    profile.add(*row.thread, row.state, row.stack.get(), row.ns, row.count);
+  const Hindsight hindsight = capture.name_late();
+  profile.rows.rename(hindsight.late_frame);
+  profile.live_naming_notes = profile.naming_notes(hindsight);
   return profile;
 }
 

@@ -49,10 +49,12 @@ Explanation explain_live(const LiveOptions& options, const ExplainerOptions& jud
   live.run(&timeline);
   failure = live.capture().failure();
   print_notes(live.capture().stack_warnings());
+  const Hindsight hindsight = live.capture().name_late();
   Snapshot waits = live.capture().totals().sched.value();
   waits.final = true;
   Explanation explanation = explainer.explain(waits);
   explanation.scope.may_be_part = live.command_running();
+  print_notes(naming_notes(explanation, hindsight));
   return explanation;
 }
 
@@ -84,6 +86,7 @@ void run_why(const Arguments& arguments, Supervisor& supervisor) {
   std::optional<Error> failure;
   const Explanation explanation =
       input ? explain_recording(*input, judged, has_text, supervisor) : explain_live(live, judged, supervisor, failure);
+  if (input) print_notes(naming_notes(explanation));
   write_whole_outputs(outputs, [&](const ReportOutput& output) {
     if (!output.format) return why_page(explanation);
     if (output.format == TableFormat::json) return why_json(explanation);

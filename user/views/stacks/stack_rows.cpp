@@ -156,6 +156,7 @@ std::vector<std::string> stack_notes(const StackProfile& profile) {
     notes.push_back(fmt::format("{} is in stacks that lack their outer frames, marked {}: {}", share(cut_ns.at(cut)),
                                 cut_label, stack_cut_remedy(static_cast<StackCut>(cut))));
   }
+  std::ranges::move(profile.naming_notes(), std::back_inserter(notes));
   if (unknown_ns > 0) {
     std::string why = "a sample has no stack if its walk failed";
     if (profile.filter.has_spans()) {
