@@ -47,3 +47,5 @@ add_custom_command(
   COMMAND ${go} go build -o gopher ${programs}/gopher.go
   COMMAND ${go} go build -o gopher-stripped "-ldflags=-s -w" ${programs}/gopher.go VERBATIM)
 target_sources(function_programs PRIVATE stripped gopher)
+
+include(fields.cmake)

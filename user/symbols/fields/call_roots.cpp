@@ -3,6 +3,29 @@
 #include <dwarf.h>
 
 namespace waitscope {
+namespace {
+
+bool is_in_a_register(const ValuePiece& piece) {
+  return !piece.in_memory && piece.steps.size() == 1 && piece.steps.front().op == STEP_REGISTER;
+}
+
+bool is_in_same_register(const ValuePiece& one, const ValuePiece& other) {
+  return is_in_a_register(one) && is_in_a_register(other) && one.steps.front().size == other.steps.front().size;
+}
+
+bool is_wholly_in_memory(const ValuePieces& pieces) {
+  return !pieces.empty() && std::ranges::all_of(pieces, &ValuePiece::in_memory);
+}
+
+/// Go's lists leave out padding, and the members that nothing uses. One that is left alone looks like the whole.
+ValuePieces unless_shifted(const DwarfLocation& location, const DataType& type) {
+  const ValuePieces& pieces = location.pieces;
+  if (!location.is_list || type.kind != DataType::Kind::record) return pieces;
+  if (pieces.size() == 1 && find_failing_step(pieces.front().steps) != nullptr) return pieces;
+  return pieces.back().offset + pieces.back().bytes == type.bytes ? pieces : missing_value(FIELD_TOO_COMPLEX);
+}
+
+}  // namespace
 
 CallRoots::CallRoots(TypeView& types, LinkedFacts& linked, const DwarfFunction& function, const LocationSite& site,
                      std::optional<std::uint64_t> start)
@@ -39,16 +62,79 @@ ValuePieces CallRoots::by_convention(std::size_t index) const {
   return is_certain ? layout_.arguments[index] : missing_value(FIELD_TOO_COMPLEX);
 }
 
-/// Go's lists often lack pieces, and leave out the padding between them. Its convention never varies.
-ValuePieces CallRoots::in_go(std::size_t index, const DwarfLocation& location) const {
-  if (start_) return index < layout_.arguments.size() ? layout_.arguments[index] : missing_value(FIELD_TOO_COMPLEX);
-  if (location.pieces.empty() || location.pieces.back().bytes == UINT64_MAX) return location.pieces;
-  const bool is_whole =
-      location.pieces.back().offset + location.pieces.back().bytes == types_.size_of(function_.parameters[index].type);
-  return is_whole ? location.pieces : missing_value(FIELD_TOO_COMPLEX);
+/// LLVM describes an argument on the stack only once it is loaded, and members that share a register once they are
+/// split. Its callers need not pass what it never reads, so the convention counts only where the list bears it out.
+ValuePieces CallRoots::with_gaps_filled(std::size_t index, const DwarfLocation& location) const {
+  ValuePieces pieces = location.pieces;
+  for (const ValuePiece& passed : by_convention(index)) {
+    const auto bears_out = [&](const ValuePiece& later) {
+      return passed.in_memory ||
+             (is_in_same_register(later, passed) && later.bytes < 8 && later.offset / 8 == passed.offset / 8);
+    };
+    if (std::ranges::any_of(location.later, bears_out)) pieces.insert(pieces.begin(), passed);
+  }
+  return pieces;
+}
+
+DwarfLocation CallRoots::listed_at_start(Dwarf_Die parameter) const {
+  LocationSite site = site_;
+  site.address = *start_;
+  site.is_entry = true;
+  return locate_variable(parameter, site);
+}
+
+/// Go lists no parameter without a name, nor a generic function's dictionary, so the convention alone may be off by
+/// some registers. Its lists have the right ones, but may name the slot that a register has yet to be spilled to.
+ValuePieces CallRoots::go_argument(std::size_t index) const {
+  const DwarfLocation location = listed_at_start(function_.parameter_dies[index]);
+  ValuePieces listed = location.pieces;
+  if (index >= layout_.arguments.size()) return missing_value(FIELD_TOO_COMPLEX);
+  ValuePieces passed = layout_.arguments[index];
+
+  std::erase_if(listed, [](const ValuePiece& piece) {
+    return piece.steps.front().op == STEP_FAIL && piece.steps.front().size == FIELD_OPTIMIZED_OUT;
+  });
+
+  if (is_wholly_in_memory(passed)) {
+    if (!is_wholly_in_memory(listed)) return missing_value(FIELD_TOO_COMPLEX);
+    const TypeRef type = function_.parameters[index].type;
+    if (!location.is_list || types_.bare(type).kind != DataType::Kind::record) return listed;
+    // It may be any one member that is listed.
+    const auto offset =
+        static_cast<std::uint64_t>(listed.front().steps.front().operand - passed.front().steps.front().operand);
+    return offset < types_.size_of(type) ? passed : missing_value(FIELD_TOO_COMPLEX);
+  }
+  if (listed.size() == passed.size() && std::ranges::none_of(listed, &ValuePiece::in_memory)) {
+    for (std::size_t i = 0; i < passed.size(); ++i) passed[i].steps = listed[i].steps;
+    return passed;
+  }
+  for (std::size_t later = index + 1; later < layout_.arguments.size(); ++later) {
+    const ValuePieces witness = listed_at_start(function_.parameter_dies[later]).pieces;
+    const ValuePieces& expected = layout_.arguments[later];
+    if (!witness.empty() && !expected.empty() && is_in_same_register(witness.front(), expected.front())) return passed;
+  }
+  return missing_value(listed.empty() ? FIELD_OPTIMIZED_OUT : FIELD_TOO_COMPLEX);
+}
+
+FieldRoot CallRoots::go_result(std::size_t index) const {
+  const FieldRoot& root = layout_.results[index];
+  if (!is_wholly_in_memory(root.pieces)) return root;
+  DwarfLocation location = listed_at_start(function_.result_dies.at(index));
+  std::ranges::copy(location.later, std::back_inserter(location.pieces));
+  // Its slot in the caller's frame stays the same. Go splits no struct that is larger than this into its members.
+  constexpr std::uint64_t max_split_bytes = 32;
+  const DataType& type = types_.bare(root.type);
+  const bool is_whole = !location.is_list || type.kind != DataType::Kind::record || type.bytes > max_split_bytes;
+  for (const ValuePiece& piece : location.pieces) {
+    if (is_whole && piece.in_memory && piece.steps.front().operand >= site_.frame.operand) {
+      return {root.type, {piece}, FieldRoot::Life::lasting};
+    }
+  }
+  return {root.type, missing_value(FIELD_TOO_COMPLEX), FieldRoot::Life::result};
 }
 
 FieldRoot CallRoots::argument(std::size_t index) const {
+  if (is_go() && start_) return {function_.parameters[index].type, go_argument(index)};
   const DwarfLocation location = locate_variable(function_.parameter_dies[index], site_);
   FieldRoot root{function_.parameters[index].type, location.pieces};
   const bool is_in_memory = std::ranges::any_of(location.pieces, &ValuePiece::in_memory);
@@ -56,16 +142,14 @@ FieldRoot CallRoots::argument(std::size_t index) const {
     // Its slot is claimed for the whole copy, but may be filled anywhere in it.
     root.pieces = missing_value(FIELD_TOO_COMPLEX);
   } else if (is_go()) {
-    root.pieces = in_go(index, location);
+    root.pieces = unless_shifted(location, types_.bare(root.type));
   } else if (location.is_premature) {
     root.pieces = by_convention(index);
   } else if (start_ && !site_.is_entry && is_in_memory && !location.is_list &&
              (function_.traits.is_optimized || site_.address < function_.prologue_end(*start_))) {
     root.pieces = missing_value(FIELD_TOO_COMPLEX);
-  } else if (location.is_list && location.pieces.size() == 1 && find_failing_step(location.pieces.front().steps)) {
-    // LLVM describes an argument on the stack only once it has been loaded.
-    const ValuePieces passed = by_convention(index);
-    if (!passed.empty() && passed.front().in_memory) root.pieces = passed;
+  } else if (!function_.traits.is_by_gcc) {
+    root.pieces = with_gaps_filled(index, location);
   }
   return root;
 }
@@ -76,7 +160,7 @@ FieldRoot CallRoots::result(std::size_t index) const {
     return FieldRoot{root.type, missing_value(status), FieldRoot::Life::result};
   };
   if (!start_ || is_altered_) return lost(FIELD_OPTIMIZED_OUT);
-  if (is_go()) return root;
+  if (is_go()) return go_result(index);
   const bool is_in_memory = std::ranges::any_of(root.pieces, &ValuePiece::in_memory);
   const DataType::Kind kind = types_.bare(root.type).kind;
   const bool is_scalar = kind != DataType::Kind::record && kind != DataType::Kind::array;

@@ -27,7 +27,7 @@ struct PassedValue {
   Way way = Way::in_registers;  // if enough are left
   std::vector<RegisterShare> shares;
   std::uint64_t bytes = 8;
-  std::uint64_t alignment = 8;
+  std::uint64_t alignment = 8;  // on the stack
 };
 
 /// The registers and the stack that are not yet taken.
@@ -50,7 +50,8 @@ struct CallSlots {
       if (closes_registers && reals > 0) real_registers = 0;
       if (closes_registers && reals == 0) registers = {};
     }
-    align(value.alignment);
+
+    stack_offset = (stack_offset + value.alignment - 1) / value.alignment * value.alignment;
     field_step address = frame;
     address.operand += static_cast<std::int64_t>(stack_offset);
     stack_offset += value.bytes;
@@ -67,8 +68,6 @@ struct CallSlots {
     }
     return pieces;
   }
-
-  void align(std::uint64_t bytes) { stack_offset = (stack_offset + bytes - 1) / bytes * bytes; }
 };
 
 /// All that a value holds, with the elements of its arrays.
@@ -103,6 +102,7 @@ struct ValueContents {
       is_certain = false;
     } else {
       is_unaligned |= member.bits == 0 && member.bit_offset % (8 * data.bytes) != 0;
+
       alignment = std::max(alignment, data.bytes);
       const std::uint64_t bytes = member.bits == 0 ? data.bytes : (member.bit_offset % 8 + member.bits + 7) / 8;
       scalars.push_back({member.bit_offset / 8, bytes, data.kind == DataType::Kind::real});
@@ -164,7 +164,7 @@ void lay_out_arguments(TypeView& types, const CallConvention& convention, const 
 }
 
 void lay_out_go_call(TypeView& types, const CallConvention& convention, const std::vector<TypeMember>& parameters,
-                     const std::vector<TypeMember>& results, CallLayout& layout) {
+                     CallLayout& layout) {
   CallSlots fresh{.frame = convention.frame};
   if (convention.kind == CallConvention::Kind::go) {
     fresh.registers = convention.is_arm64 ? std::span<const std::uint8_t>(arm64_call_registers) : go_x86_registers;
@@ -174,17 +174,10 @@ void lay_out_go_call(TypeView& types, const CallConvention& convention, const st
   if (convention.is_arm64) fresh.stack_offset = 8;
   CallSlots slots = fresh;
   lay_out_arguments(types, convention, parameters, slots, layout);
-  slots.align(8);
-  fresh.stack_offset = slots.stack_offset;
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const std::optional<PassedValue> value = passed_value(types, convention, results[i].type);
+  for (FieldRoot& result : layout.results) {
+    const std::optional<PassedValue> value = passed_value(types, convention, result.type);
     if (!value) return;
-    const ValuePieces pieces = fresh.take(*value);
-    if (pieces.empty() || !pieces.front().in_memory) {
-      layout.results[i].pieces = pieces;
-    } else if (layout.arguments.size() == parameters.size()) {
-      layout.results[i] = {results[i].type, pieces, FieldRoot::Life::lasting};
-    }
+    result.pieces = fresh.take(*value);
   }
 }
 
@@ -197,7 +190,7 @@ CallLayout lay_out_call(TypeView& types, const CallConvention& convention, const
     layout.results.push_back({result.type, missing_value(FIELD_TOO_COMPLEX), FieldRoot::Life::result});
   }
   if (convention.kind != CallConvention::Kind::c) {
-    lay_out_go_call(types, convention, parameters, results, layout);
+    lay_out_go_call(types, convention, parameters, layout);
     return layout;
   }
   const std::span<const std::uint8_t> arm64(arm64_call_registers.data(), 8);

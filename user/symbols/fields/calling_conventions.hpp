@@ -20,6 +20,7 @@ struct CallConvention {
   field_step frame{};  // gives the CFA
 };
 
+/// Of Go's results on the stack, it says only that they are there.
 struct CallLayout {
   /// It ends before the first argument whose place is not certain.
   std::vector<ValuePieces> arguments;

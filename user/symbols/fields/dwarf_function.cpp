@@ -99,7 +99,7 @@ UnitTraits read_unit_traits(Dwarf_Die unit) {
 
 DwarfFunction::DwarfFunction(DwarfTypes& types, Dwarf_Die function, const UnitTraits& unit)
     : die(function), traits(unit) {
-  // An instance may leave parameters out, and reorder them. But Go's abstract entries leave out what has no name.
+  // An instance may leave parameters out, and reorder them. But Go's abstract entries lack unnamed results.
   const std::vector<Dwarf_Die> own = parameters_of(die);
   const bool is_go = traits.language == UnitLanguage::go;
   const Dwarf_Die declared = is_go && dwarf_tag(&die) == DW_TAG_subprogram ? die : die_source(die);
@@ -110,7 +110,9 @@ DwarfFunction::DwarfFunction(DwarfTypes& types, Dwarf_Die function, const UnitTr
     // GCC declares these for all variants of a constructor or destructor.
     if (instance == own.end() && (member.name == "__in_chrg" || member.name == "__vtt_parm")) continue;
     if (is_go && die_constant(parameter, DW_AT_variable_parameter) > 0) {
-      if (std::ranges::count(results, member.name, &TypeMember::name) == 0) results.push_back(member);
+      if (std::ranges::count(results, member.name, &TypeMember::name) > 0) continue;
+      results.push_back(member);
+      result_dies.push_back(parameter);
       continue;
     }
     parameters.push_back(member);

@@ -36,6 +36,7 @@ struct DwarfFunction {
   std::vector<TypeMember> parameters;
   std::vector<Dwarf_Die> parameter_dies;  // those of this code, where it has them
   std::vector<TypeMember> results;
+  std::vector<Dwarf_Die> result_dies;  // in Go
   bool is_variadic = false;
 };
 

@@ -51,10 +51,11 @@ class LocationViews {
   std::string_view rest_;
 };
 
-/// Empty where the variable has no place, and null if libdw cannot read the list.
-std::optional<DwarfExpression> expression_at(Dwarf_Die variable, Dwarf_Attribute& attribute, const LocationSite& site) {
-  LocationViews views(variable);
-  const std::pair moment(site.address, site.view.value_or(UINT64_MAX));
+/// Calls `visit` with each entry's range and expression until it returns true. False if libdw cannot read them.
+template <typename Visit>
+bool visit_locations(Dwarf_Attribute& attribute, const Visit& visit) {
+  // Go keeps to the form of DWARF 3, which libdw refuses in later versions. Short ones are encoded alike.
+  if (attribute.form == DW_FORM_block1 && *attribute.valp < 0x80) attribute.form = DW_FORM_exprloc;
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
@@ -62,14 +63,25 @@ std::optional<DwarfExpression> expression_at(Dwarf_Die variable, Dwarf_Attribute
   std::size_t count = 0;
   std::ptrdiff_t next = 0;
   while ((next = dwarf_getlocations(&attribute, next, &base, &start, &end, &operations, &count)) > 0) {
+    if (visit(start, end, DwarfExpression(operations, count))) return true;
+  }
+  return next == 0;
+}
+
+/// Empty where the variable has no place, and null if libdw cannot read the list.
+std::optional<DwarfExpression> expression_at(Dwarf_Die variable, Dwarf_Attribute& attribute, const LocationSite& site) {
+  LocationViews views(variable);
+  const std::pair moment(site.address, site.view.value_or(UINT64_MAX));
+  DwarfExpression found;
+  const bool is_read = visit_locations(attribute, [&](Dwarf_Addr start, Dwarf_Addr end, DwarfExpression expression) {
     const std::pair from(start, views.next());
     const std::pair to(end, views.next());
     // A clone binds its parameters one view after another.
-    if ((from <= moment && moment < to) || (site.is_entry && start == site.address && from < to)) {
-      return DwarfExpression(operations, count);
-    }
-  }
-  return next == 0 ? std::optional(DwarfExpression{}) : std::nullopt;
+    const bool holds = (from <= moment && moment < to) || (site.is_entry && start == site.address && from < to);
+    if (holds) found = expression;
+    return holds;
+  });
+  return is_read ? std::optional(found) : std::nullopt;
 }
 
 ValuePieces constant_pieces(const Dwarf_Block& block) {
@@ -288,8 +300,14 @@ DwarfLocation locate_variable(Dwarf_Die variable, const LocationSite& site) {
   if (!expression) return {missing_value(FIELD_TOO_COMPLEX)};
   ExpressionCompiler compiler(site);
   Dwarf_Block block;
-  DwarfLocation location{compiler.pieces(attribute, *expression), dwarf_formblock(&attribute, &block) != 0};
+  DwarfLocation location{.pieces = compiler.pieces(attribute, *expression),
+                         .is_list = dwarf_formblock(&attribute, &block) != 0};
   location.is_premature = compiler.is_premature();
+  visit_locations(attribute, [&](Dwarf_Addr start, Dwarf_Addr /*end*/, DwarfExpression later) {
+    if (site.is_entry && start > site.address)
+      std::ranges::copy(compiler.pieces(attribute, later), std::back_inserter(location.later));
+    return !site.is_entry;
+  });
   return location;
 }
 

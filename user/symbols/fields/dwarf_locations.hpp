@@ -22,6 +22,7 @@ struct LocationSite {
 
 struct DwarfLocation {
   ValuePieces pieces;
+  ValuePieces later;  // at an entry: all pieces that its list has for the rest of the function
   bool is_list = false;
   /// At an entry: it names a place that the function has yet to fill.
   bool is_premature = false;

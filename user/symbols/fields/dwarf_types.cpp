@@ -9,6 +9,8 @@
 namespace waitscope {
 namespace {
 
+constexpr unsigned go_kind_attribute = 0x2900;
+constexpr std::uint64_t go_string_kind = 24;
 constexpr unsigned go_embedded_field_attribute = 0x2903;
 constexpr std::uint64_t gnu_string_bytes = 32;
 
@@ -176,6 +178,7 @@ void DwarfTypes::load_record(Dwarf_Die die, DataType& data) {
   }
   if (data.is_only_declared) return;
   const std::vector<Dwarf_Die> members = die_members(die);
+  data.is_go_string = die_constant(die, go_kind_attribute) == go_string_kind;
   data.passing = passing_of_class(die, members);
   for (Dwarf_Die member : members) {
     const int tag = dwarf_tag(&member);

@@ -34,8 +34,8 @@ std::optional<CountedText> find_counted_text(TypeView& types, TypeRef type, bool
   const DataType& data = types.bare(type);
   if (data.kind != DataType::Kind::record) return std::nullopt;
   if (data.name == gnu_string_name) return CountedText{.length_offset = 64};
-  const bool is_go_string = data.name == "string" && data.keyword.empty();
-  if (!is_forced && !is_go_string && !is_named_as_one_of(data, string_type_names)) return std::nullopt;
+
+  if (!is_forced && !data.is_go_string && !is_named_as_one_of(data, string_type_names)) return std::nullopt;
 
   CountedText text;
   int pointers = 0;

@@ -47,6 +47,7 @@ struct DataType {
   bool is_signed = false;
   bool is_only_declared = false;
   bool is_variadic = false;
+  bool is_go_string = false;
   Passing passing = Passing::as_its_members;
   TypeRef target = 0;       // what it points to, holds, stands for or returns
   std::uint64_t count = 0;  // of an array; 0 if it is open

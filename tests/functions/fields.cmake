@@ -1,0 +1,23 @@
+# The programs in which symbols_test tries the steps that fields are compiled to.
+add_custom_target(field_programs)
+add_dependencies(symbols_test field_programs)
+target_link_libraries(symbols_test PRIVATE PkgConfig::libdw)
+
+# field_program(OUTPUT SOURCES COMMAND...)
+function(field_program output sources)
+  list(TRANSFORM sources PREPEND ${programs}/)
+  add_custom_command(OUTPUT ${output} DEPENDS ${sources} ${programs}/places.hpp COMMAND ${ARGN} -o ${output} ${sources})
+  target_sources(field_programs PRIVATE ${output})
+endfunction()
+
+set(places places.cpp places_apart.cpp)
+foreach(compiler ${compilers})
+  foreach(level O0 O2)
+    foreach(dwarf 4 5)
+      field_program(places-${compiler}-${level}-${dwarf} "${places}" ${${compiler}} -${level} -gdwarf-${dwarf})
+    endforeach()
+  endforeach()
+  field_program(standard_types-${compiler} standard_types.cpp ${${compiler}} -g)
+endforeach()
+field_program(places-lines "${places}" ${clang} -O2 -g1 -fdebug-info-for-profiling)
+field_program(places-go places.go ${go} go build)
