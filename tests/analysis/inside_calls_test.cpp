@@ -62,7 +62,7 @@ class CallStory {
       call.time_ns[STATE_RUNNING] = call.reasons_ns[REASON_RUNNING] -= from_ms(ms);
     }
     now_ns_ = std::max(now_ns_, call.end_ns);
-    timeline_.event({now_ns_, 0, worker_tid, calls_.encode(call, now_ns_)});
+    timeline_.event({now_ns_, 0, has_exited_ ? no_task : worker_tid, calls_.encode(call, now_ns_)});
     return *this;
   }
 
@@ -96,6 +96,12 @@ class CallStory {
     return span(worker_tid, from, to, reason, {.on = on, .behind = {.pid = 1, .tid = flusher_tid, .ran_ns = 1}});
   }
 
+  CallStory& worker_exits() {
+    timeline_.event({now_ns_, no_cpu, worker_tid, Gap{false, false, true}});
+    has_exited_ = true;
+    return *this;
+  }
+
   void advance_to(double at) { slow_.advance_to(from_ms(at)); }
 
   Explanation end() {
@@ -123,6 +129,7 @@ class CallStory {
   FunctionEncoder calls_{declare_};
   ReasonEncoder reasons_{declare_};
   std::uint64_t now_ns_ = 0;
+  bool has_exited_ = false;
 };
 
 std::uint64_t judged_for(const Explanation& explanation, Reason reason) {
@@ -330,6 +337,16 @@ TEST(InsideCalls, TheSleepsOfOneThatThrewAreJudgedOnce) {
               ElementsAre(StartsWith("In place, worker (pid 1) waited 30 ms for replies"),
                           StartsWith("In serve, worker (pid 1) slept on a timer for 5 ms")));
   EXPECT_EQ(judged_for(explanation, Reason::peer), from_ms(30));
+}
+
+TEST(InsideCalls, SoAreThoseOfOneThatWasKilled) {
+  CallStory story;
+  story.span(worker_tid, 1, 9, Reason::timer, {}, "main").span(worker_tid, 11, 511, Reason::peer, {}, "main;place;ask");
+  const Explanation explanation =
+      story.worker_exits().call(10, 10, {}, {.outcome = FunctionCall::Outcome::never_returned}).end();
+  EXPECT_THAT(finding_texts(explanation),
+              ElementsAre(StartsWith("In place, worker (pid 1) waited 500 ms for replies")));
+  EXPECT_EQ(explanation.calls.value().at(0).never_returned, 1);
 }
 
 TEST(InsideCalls, WhatWasNotSeenIsNeverHealthy) {

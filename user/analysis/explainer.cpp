@@ -84,6 +84,11 @@ void Explainer::add(const Task& task, const FunctionCall& call, std::uint64_t to
   state_->calls.count(0);
 }
 
+void Explainer::note_exit(TaskId task) {
+  const auto thread = state_->ledger.threads().find(task);
+  if (thread != state_->ledger.threads().end()) thread->second.has_exited = true;
+}
+
 Explanation Explainer::explain(std::uint64_t end_ns, const Snapshot& waits) {
   Explanation explanation{.by = state_->options.by,
                           .scope = waits.scope,

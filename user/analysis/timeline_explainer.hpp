@@ -39,10 +39,15 @@ class TimelineExplainer : private TimelineObserver {
     explainer_.begin(judged_ns_, timeline.header().scope.narrowed_by(timeline.narrower()), timeline.header().incident);
   }
   void on_event(const Event& event) override {
-    const FunctionCall* call = wants_calls_ && event.task != no_task ? decoder_.decode(event) : nullptr;
-    if (call == nullptr || !timeline_.task(event.task).in_scope) return;
-    if (picker_ != nullptr) call = picker_->pick(*call);
-    if (call != nullptr) explainer_.add(timeline_.task(event.task), *call, event.time_ns);
+    const FunctionCall* call = wants_calls_ ? decoder_.decode(event) : nullptr;
+    if (call == nullptr) return;
+    static const Task exited{.comm = "(exited)"};
+    const Task& task = event.task != no_task ? timeline_.task(event.task) : exited;
+    if (picker_ != nullptr && task.in_scope) call = picker_->pick(*call);
+    if (call != nullptr && task.in_scope) explainer_.add(task, *call, event.time_ns);
+  }
+  void on_task_gone(const Task& task) override {
+    if (wants_calls_) explainer_.note_exit(task.id);
   }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 

@@ -50,11 +50,16 @@ void CallBooks::add(const Task& task, const FunctionCall& call, std::uint64_t to
   if (call.end_ns < from_ns) return;
   if (call.outcome == CallOutcome::returned) return enqueue(task, call);
   if (call.outcome == CallOutcome::under_way) return under_way_.push_back({task, call});
-  JudgedCalls& calls = function_named(call.function).account.calls;
+  Function& function = function_named(call.function);
+  JudgedCalls& calls = function.account.calls;
   ++(call.outcome == CallOutcome::instant   ? calls.instants
      : call.outcome == CallOutcome::untimed ? calls.untimed
                                             : calls.never_returned);
   if (call.outcome == CallOutcome::instant || call.strand != 0) return;
+  if (task.id == no_task) {
+    function.orphaned_since_ns = std::min(function.orphaned_since_ns, call.start_ns);
+    return;
+  }
   waiting_.push_back({lane_of(task, call.function), {"", call.outcome, call.start_ns, told_ns}});
 }
 
@@ -132,6 +137,18 @@ void CallBooks::count_unended(const Waiting& waiting) {
   }
 }
 
+/// No event may name a thread that has exited, so it takes their last stacks to find those of these calls.
+void CallBooks::count_orphans(Function& function) {
+  const std::uint64_t since_ns = std::exchange(function.orphaned_since_ns, UINT64_MAX);
+  if (since_ns == UINT64_MAX) return;
+  const std::string& name = function.account.calls.function;
+  for (const auto& [id, thread] : ledger_.threads()) {
+    const std::uint64_t stay_ns = thread.has_exited && thread.task().in_scope ? last_stay_in(thread, name) : UINT64_MAX;
+    if (stay_ns == UINT64_MAX) continue;
+    count_unended({lane_of(thread.task(), name), {.start_ns = std::max(stay_ns, since_ns), .end_ns = UINT64_MAX}});
+  }
+}
+
 void CallBooks::count_call(Waiting& waiting) {
   FunctionCall& call = waiting.call;
   const bool is_under_way = call.outcome == CallOutcome::under_way;
@@ -148,7 +165,8 @@ void CallBooks::count_call(Waiting& waiting) {
       is_late ? CallTimes{call.time_ns, call.reasons_ns} : nests_.take(strand_of(lane.task, call), call);
   CallSplit split = count_window(lane, call, own);
 
-  auto& [account, profile] = *lane.function;
+  FunctionAccount& account = lane.function->account;
+  CallProfile& profile = lane.function->profile;
   account.longest_running_ns = std::max(account.longest_running_ns, split.reasons_ns[REASON_RUNNING]);
   if (call.strand != 0 && is_untracked(call)) {
     ++account.untracked;
@@ -217,6 +235,10 @@ void CallBooks::count(std::uint64_t until_ns) {
     count_call(waiting_.front());
     waiting_.pop_front();
     ++first_waiting_;
+  }
+  // The calls inside them come first.
+  if (waiting_.empty()) {
+    for (auto& [name, function] : functions_) count_orphans(function);
   }
   std::map<std::pair<const Function*, Reason>, std::size_t> samples;
   for (const std::shared_ptr<Lane>& lane : busy_lanes_) {

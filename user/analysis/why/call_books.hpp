@@ -47,6 +47,7 @@ class CallBooks {
   struct Function {
     FunctionAccount account;
     CallProfile profile;
+    std::uint64_t orphaned_since_ns = UINT64_MAX;  // the earliest start of a call whose thread exited inside it
   };
 
   /// A function's calls on one thread, between two counts. It holds what single calls are too short to describe.
@@ -75,6 +76,7 @@ class CallBooks {
   Lane& open_lane(const std::shared_ptr<Lane>& lane);
   CallSplit count_window(Lane& lane, const FunctionCall& window, const CallTimes& own);
   void count_unended(const Waiting& waiting);
+  void count_orphans(Function& function);
   void count_call(Waiting& waiting);
   void count_stalls(Lane& lane, const CallSplit& split, bool is_under_way);
   void count_untold(Lane& lane);

@@ -131,9 +131,9 @@ void add_unjudged_calls(const std::vector<FunctionAccount>& accounts, const Func
   const auto count_of = [](std::uint64_t JudgedCalls::* count, const char* noun = "call") {
     return [=](const FunctionAccount& each) { return each.calls.*count > 0 ? counted(each.calls.*count, noun) : ""; };
   };
-  add(" that never returned, as after an exception or an exit, but for the sleeps that stacks place in them",
+  add(" that never returned, as after an exception or an exit; only sleeps that stacks show in them count",
       count_of(&JudgedCalls::never_returned));
-  add(" whose return was not seen, but for the sleeps that stacks place in them", count_of(&JudgedCalls::untimed));
+  add(" whose return was not seen; only sleeps that stacks show in them count", count_of(&JudgedCalls::untimed));
   add(", as a lone probe has no length: name a pair, as in usdt:PROVIDER:BEGIN..END",
       count_of(&JudgedCalls::instants, "hit"));
   add(", whose goroutine left its thread: `go tool trace` shows what for", [](const FunctionAccount& each) {
@@ -207,10 +207,12 @@ Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>
 
   std::vector<std::string> clauses;
   add_unjudged_calls(accounts, query, clauses);
-  if (const std::uint64_t lost = waits.lost[LossReason::ring_full] + waits.lost[LossReason::no_task_storage] +
-                                 waits.lost[LossReason::probe_skipped] + waits.lost[LossReason::bad_record]) {
-    clauses.push_back(fmt::format("the calls among {}", counted(lost, "lost event")));
-  }
+  // The kernel skips hooks on its own functions as it does the scheduler's, but never a uprobe.
+  const bool is_in_kernel = std::ranges::count(query.targets, FunctionTarget::Kind::kernel, &FunctionTarget::kind) > 0;
+  const std::uint64_t lost = waits.lost[LossReason::ring_full] + waits.lost[LossReason::no_task_storage] +
+                             waits.lost[LossReason::bad_record] +
+                             (is_in_kernel ? waits.lost[LossReason::probe_skipped] : 0);
+  if (lost > 0) clauses.push_back("the calls among " + counted(lost, "lost event"));
   for (const std::string& clause : blind_spots_of_books(books, waits, unexplained_ns, threshold::least_delay_ns)) {
     clauses.push_back(clause);
   }

@@ -14,15 +14,31 @@ constexpr std::uint64_t first_stack_reach_ns = 100'000'000;
 
 std::string function_of_frame(const Frame& frame) { return (frame.in_kernel ? "kernel:" : "") + frame.name; }
 
+bool shows_a_sleep(const LedgerEntry& entry) { return entry.is_told_sleep() && entry.particulars->stack; }
+
+bool is_asleep_in(const LedgerEntry& entry, const std::string& function) {
+  return std::ranges::any_of(entry.particulars->stack->frames,
+                             [&](const Frame& frame) { return function_of_frame(frame) == function; });
+}
+
 }  // namespace
+
+std::uint64_t last_stay_in(const ThreadHistory& thread, const std::string& function) {
+  std::uint64_t since_ns = UINT64_MAX;
+  for (auto entry = thread.entries.rbegin(); entry != thread.entries.rend(); ++entry) {
+    if (!shows_a_sleep(*entry)) continue;
+    if (!is_asleep_in(*entry, function)) break;
+    since_ns = entry->start_ns;
+  }
+  return since_ns;
+}
 
 std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
                                             std::uint64_t start_ns, std::uint64_t to_ns) {
   std::vector<FunctionCall> sleeps;
   for (const LedgerEntry& entry : ending_within(thread.entries, start_ns, to_ns)) {
-    if (!entry.is_told_sleep() || !entry.particulars->stack || entry.is_claimed) continue;
-    const auto is_it = [&](const Frame& frame) { return function_of_frame(frame) == function; };
-    if (entry.start_ns < start_ns || std::ranges::none_of(entry.particulars->stack->frames, is_it)) break;
+    if (!shows_a_sleep(entry) || entry.is_claimed) continue;
+    if (entry.start_ns < start_ns || !is_asleep_in(entry, function)) break;
     FunctionCall& sleep = sleeps.emplace_back(FunctionCall{.start_ns = entry.start_ns, .end_ns = entry.end_ns});
     sleep.time_ns.at(entry.state) = sleep.reasons_ns[index_of(entry.reason)] = entry.ns;
   }
@@ -79,7 +95,7 @@ std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& threa
 void UnseenCalls::add_sleeps(const ThreadHistory& thread, std::uint64_t from_ns,
                              std::map<std::string, std::uint64_t>& ns) {
   for (const LedgerEntry& entry : thread.entries) {
-    if (entry.is_claimed || !entry.is_told_sleep() || !entry.particulars->stack || entry.end_ns <= from_ns) continue;
+    if (entry.is_claimed || !shows_a_sleep(entry) || entry.end_ns <= from_ns) continue;
     const std::string& function = function_in(*entry.particulars->stack);
     if (!function.empty()) ns[function] += entry.end_ns - std::max(entry.start_ns, from_ns);
   }

@@ -19,6 +19,9 @@ namespace waitscope {
 std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
                                             std::uint64_t start_ns, std::uint64_t to_ns);
 
+/// Since when all of a thread's sleeps have had the function in their stacks; UINT64_MAX if its last one had not.
+std::uint64_t last_stay_in(const ThreadHistory& thread, const std::string& function);
+
 /// It looks only at what no call has claimed, so it comes after the last of those.
 class UnseenCalls {
  public:
