@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/aggregator.hpp"
+#include "analysis/reporter.hpp"
 #include "stream_log.hpp"
 #include "support/reason_lines.hpp"
 #include "timeline/timeline.hpp"
@@ -57,6 +58,26 @@ TEST(WscopeSample, ReasonsStillNameTheLockAndItsHolder) {
   ReasonLines part;
   read_recording(path, part.timeline, {1'700'000'000, 1'800'000'000});
   EXPECT_THAT(holder_and_time(part), testing::Pair(158, 99'999'999));
+}
+
+/// A hundred orders of tests/functions/programs/shop.cpp, of which the last waits for the stock.
+TEST(WscopeSample, FunctionsStillHaveTheirTimesAndFields) {
+  Timeline timeline;
+  Reporter reporter(timeline, 2);
+  EXPECT_TRUE(read_recording(source_dir() / "tests/formats/samples/functions.wscope", timeline).notes.empty());
+  const RecordingReport report = reporter.report();
+  EXPECT_EQ(timeline.function_call_count(), 302U);
+  const Row& place = report.functions.rows.at({.function = "shop::place"});
+  EXPECT_EQ(place.histogram.count(), 100U);
+  EXPECT_EQ(place.histogram.sum_ns(), 76'115'911U);
+  EXPECT_EQ(place.reasons_ns.at(index_of(Reason::lock)), 21'209'267U);
+  EXPECT_EQ(report.functions.rows.at({.function = "shop::audit"}).never_returned, 1U);
+
+  std::string fields;
+  for (const auto& [label, value] : report.slowest_functions.at(1).function.value().fields) {
+    fields += label + "=" + reading_text(value) + " ";
+  }
+  EXPECT_EQ(fields, R"(order->id=100 order->state=NEW order->state@exit=PLACED order->user->name="ada" retval=80 )");
 }
 
 }  // namespace

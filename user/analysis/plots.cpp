@@ -12,6 +12,7 @@
 #include "analysis/plots_series.hpp"
 #include "model/call_fields.hpp"
 #include "model/function_events.hpp"
+#include "model/function_rows.hpp"
 #include "model/reason_events.hpp"
 #include "timeline/timeline.hpp"
 
@@ -275,7 +276,7 @@ class Collector final : public PlotCollector {
     const auto fixed = std::ssize(values_);
     values_.resize(columns.size());
     for (const CallField& field : call.fields) {
-      if (!is_own_field(field)) continue;
+      if (!applies_to_its_function(field)) continue;
       const auto& [label, reading] = field;
       const auto column = static_cast<std::size_t>(
           std::ranges::find(columns.begin() + fixed, columns.end(), label, &PlotField::name) - columns.begin());

@@ -6,7 +6,7 @@
 
 #include "abi/tracepoint_layout.hpp"
 #include "base/text.hpp"
-#include "model/function_plan.hpp"
+#include "model/function_rows.hpp"
 
 namespace waitscope {
 namespace {
@@ -26,11 +26,6 @@ bool names_a_result(std::string_view label) {
 
 }  // namespace
 
-bool is_own_field(const CallField& field) {
-  static const FieldReading absent = read_field({}, FIELD_NOT_HERE, 0, {});
-  return field.value != absent;
-}
-
 bool is_read_at_exit(std::string_view label) {
   return label.find('@') != std::string_view::npos ? label.ends_with("exit") : names_a_result(label);
 }
@@ -43,7 +38,7 @@ bool belongs_to_object(const FunctionCall& call, std::string_view label) {
   for (const std::string_view signs : {"-*", ".[", ""}) {
     const auto first = std::ranges::find_if(call.fields, [&](const CallField& field) {
       return (signs.empty() || field.label.find_first_of(signs) != std::string::npos) && !names_a_result(field.label) &&
-             is_own_field(field);
+             applies_to_its_function(field);
     });
     if (first != call.fields.end()) return root_of_label(label) == root_of_label(first->label);
   }

@@ -9,8 +9,6 @@
 
 namespace waitscope {
 
-/// False for one that only the query's other functions have, which people need not see.
-bool is_own_field(const CallField& field);
 bool is_read_at_exit(std::string_view label);
 /// `order->id` for `order->id@exit`.
 std::string_view without_moment(std::string_view label);

@@ -76,7 +76,10 @@ std::vector<CallShare> call_shares_of(const Row& row, bool has_reasons) {
   return shares;
 }
 
-bool applies_to_its_function(const CallField& field) { return field.value != read_field({}, FIELD_NOT_HERE, 0, ""); }
+bool applies_to_its_function(const CallField& field) {
+  static const FieldReading absent = read_field({}, FIELD_NOT_HERE, 0, "");
+  return field.value != absent;
+}
 
 std::string call_fields_text(const std::vector<CallField>& fields) {
   std::string text;

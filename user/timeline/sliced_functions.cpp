@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "model/call_fields.hpp"
 #include "model/function_plan.hpp"
+#include "model/function_rows.hpp"
 
 namespace waitscope {
 namespace {
@@ -20,7 +21,8 @@ void cut_function_call(FunctionCall& call, std::uint64_t end_ns) {
   call.time_ns[only_ran ? STATE_RUNNING : STATE_UNKNOWN] = call.ns();
   call.reasons_ns[index_of(only_ran ? Reason::running : Reason::unexplained)] = call.ns();
   for (CallField& field : call.fields) {
-    if (is_read_at_exit(field.label) && is_own_field(field)) field.value = read_field({}, FIELD_UNREAD, 0, {});
+    if (is_read_at_exit(field.label) && applies_to_its_function(field))
+      field.value = read_field({}, FIELD_UNREAD, 0, {});
   }
 }
 

@@ -9,7 +9,6 @@
 #include "abi/call_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "model/call_fields.hpp"
 #include "model/function_rows.hpp"
 #include "views/figures.hpp"
 #include "views/functions/function_text.hpp"
@@ -289,7 +288,8 @@ class ReportText {
       cells.push_back(brief_function_name(call.function));
       std::string fields;
       for (const CallField& field : call.fields) {
-        if (is_own_field(field)) fields += " " + terminal_safe(field.label) + "=" + reading_text(field.value);
+        if (applies_to_its_function(field))
+          fields += " " + terminal_safe(field.label) + "=" + reading_text(field.value);
       }
       TextLines& lines = under.emplace_back(lines_under(span));
       if (!fields.empty()) append_lines(lines, wrap_text("   " + fields, page_.width, Tone::faint));

@@ -12,6 +12,7 @@ namespace {
 
 /// Past this many, a goroutine takes the track that has been unused for longest.
 constexpr std::size_t unshared_strand_tracks = 128;
+constexpr std::size_t max_held_open_calls = 1U << 17U;
 
 bool is_real_thread(TaskId task) { return task != idle_task && task != no_task; }
 
@@ -23,6 +24,7 @@ bool FunctionTracks::event(const Event& event) {
     if (slower_ns_ && is_timed && call->ns() <= *slower_ns_) return true;
     if (call->outcome == FunctionCall::Outcome::under_way) {
       under_way_.emplace(call->start_ns, Told{event.task, event.cpu, *call});
+      if (under_way_.size() >= max_held_open_calls) show_under_way(0);
     } else {
       show(event.task, event.cpu, *call);
     }

@@ -7,6 +7,7 @@
 #include "abi/call_text.hpp"
 #include "formats/slices/absences.hpp"
 #include "model/call_fields.hpp"
+#include "model/function_rows.hpp"
 #include "model/row.hpp"
 
 namespace waitscope {
@@ -176,7 +177,7 @@ ShownSlice SliceMaker::of_function(const FunctionCall& call, const Facts& facts,
   fields_.clear();
   texts_.clear();
   for (const CallField& field : call.fields) {
-    if (is_own_field(field)) add_reading(field.label, field.value);
+    if (applies_to_its_function(field)) add_reading(field.label, field.value);
   }
   const auto add_own = [&](std::string name, FieldReading::Kind kind, std::uint64_t value) {
     if (value == 0) return;

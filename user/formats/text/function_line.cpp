@@ -9,13 +9,14 @@
 
 #include "base/units.hpp"
 #include "model/call_fields.hpp"
+#include "model/function_rows.hpp"
 #include "model/row.hpp"
 
 namespace waitscope {
 namespace {
 
-/// An event follows its call's return by about this much at most, unless it was held back.
-constexpr std::uint64_t prompt_call_event_ns = 1000;
+/// An event follows its call's return by less than this, unless it was held back.
+constexpr std::uint64_t prompt_call_event_ns = 100'000;
 
 std::string raw_reading_text(const FieldReading& reading) {
   if (reading.kind == FieldReading::Kind::text) return '"' + reading.text + '"';
@@ -24,21 +25,24 @@ std::string raw_reading_text(const FieldReading& reading) {
 
 }  // namespace
 
-std::string function_call_line(const FunctionCall& call, std::uint64_t now_ns, const Facts& facts, bool is_exact) {
+std::string function_call_line(const FunctionCall& call, const Event& event, const Facts& facts, bool is_exact) {
   const auto time = [&](std::uint64_t ns) { return is_exact ? fmt::format("{} ns", ns) : format_duration(ns); };
   std::string line = call.function + "(";
   const char* before = "";
   for (const CallField& field : call.fields) {
-    if (is_own_field(field)) line += std::exchange(before, ", ") + field.label + "=" + raw_reading_text(field.value);
+    if (applies_to_its_function(field))
+      line += std::exchange(before, ", ") + field.label + "=" + raw_reading_text(field.value);
   }
   line += ")";
   if (call.object != 0) line += fmt::format(" on {:#x}", call.object);
   if (call.strand != 0) line += fmt::format(" in goroutine {:#x}", call.strand);
+  // The line then starts with whoever holds the CPU.
+  if (event.task == no_task) line += " of an unknown thread";
 
   const std::string_view unfinished = unfinished_text(call.outcome);
   if (!unfinished.empty()) line.append(" ").append(unfinished);
   if (has_length(call)) line += (unfinished.empty() ? " took " : " for ") + time(call.ns());
-  const std::uint64_t ago_ns = now_ns - call.end_ns;
+  const std::uint64_t ago_ns = event.time_ns - call.end_ns;
   if (ago_ns > (is_exact ? 0 : prompt_call_event_ns)) {
     line += fmt::format(", {} {} ago", has_length(call) ? "until" : "entered", time(ago_ns));
   }

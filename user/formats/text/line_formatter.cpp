@@ -309,7 +309,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
     if (const FunctionCall* call = functions_.decode(event)) {
       const bool is_exact = options_.nanoseconds || is(LineLayout::json);
       line(records_.stamp(event), "function_call",
-           [&] { free_text(function_call_line(*call, event.time_ns, timeline_.header().facts, is_exact)); });
+           [&] { free_text(function_call_line(*call, event, timeline_.header().facts, is_exact)); });
     } else {
       line(records_.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
     }

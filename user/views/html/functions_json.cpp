@@ -57,7 +57,7 @@ void write_page_function_call(JsonWriter& json, const FunctionCall& call, const 
   json.key("shares").value(page_call_shares(row_of({.ns = call.ns(), .function = call}), header.facts));
   json.key("fields").array([&] {
     for (const CallField& field : call.fields) {
-      if (is_own_field(field)) write_page_field(json, call, field);
+      if (applies_to_its_function(field)) write_page_field(json, call, field);
     }
   });
 }
