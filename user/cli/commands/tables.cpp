@@ -1,4 +1,6 @@
 // `sched`, `syscalls` and `functions`, which differ only in their kind of table.
+#include <algorithm>
+
 #include "analysis/slow_call_explainer.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/listed_functions.hpp"
@@ -25,7 +27,8 @@ void choose_table_probes(const TableKind* kind, const TableOptions& tables, Capt
   if (kind->has_functions) {
     capture.functions = tables.functions;
     capture.functions.by = tables.by;
-    capture.functions.told_from_ns = tables.slower_ns;
+    // With 0, the probes would send every call, without a limit on their rate.
+    if (tables.slower_ns) capture.functions.told_from_ns = std::max<std::uint64_t>(*tables.slower_ns, 1);
     capture.reasons = true;
     return;
   }
