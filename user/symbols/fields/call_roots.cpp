@@ -48,38 +48,61 @@ CallRoots::CallRoots(TypeView& types, LinkedFacts& linked, const DwarfFunction& 
 }
 
 ValuePieces CallRoots::by_convention(std::size_t index) const {
-  bool is_certain = site_.is_entry && !is_altered_ && index < layout_.arguments.size() &&
-                    function_.traits.language != UnitTraits::Language::rust;
-  if (is_certain && may_be_altered_) {
-    // A pointer that gave way to what it points to has no location.
+  bool is_certain = site_.is_entry && !is_altered_ && index < layout_.arguments.size();
+  // Rust agrees with C only on the scalars and the slices that fit in registers.
+  const bool is_rust = function_.traits.language == UnitTraits::Language::rust;
+  const auto is_plain = [&](const TypeMember& value) {
+    const DataType& type = types_.bare(value.type);
+    return (type.kind != DataType::Kind::record && type.kind != DataType::Kind::array) || type.name.starts_with('&');
+  };
+  if (is_certain && (may_be_altered_ || is_rust)) {
     for (std::size_t i = 0; i <= index; ++i) {
-      is_certain &= die_has_location(function_.parameter_dies[i]) &&
-                    types_.bare(function_.parameters[i].type).kind != DataType::Kind::record;
+      // A pointer that gave way to what it points to has no location.
+      is_certain &= die_has_location(function_.parameter_dies[i]) && is_plain(function_.parameters[i]) &&
+                    !(is_rust && is_wholly_in_memory(layout_.arguments[i]));
     }
-    is_certain &=
-        function_.results.empty() || types_.bare(function_.results.front().type).kind != DataType::Kind::record;
+    is_certain &= std::ranges::all_of(function_.results, is_plain);
   }
   return is_certain ? layout_.arguments[index] : missing_value(FIELD_TOO_COMPLEX);
 }
 
-/// LLVM describes an argument on the stack only once it is loaded, and members that share a register once they are
-/// split. Its callers need not pass what it never reads, so the convention counts only where the list bears it out.
-ValuePieces CallRoots::with_gaps_filled(std::size_t index, const DwarfLocation& location) const {
+/// LLVM describes an argument only as it is after any assignments that took no instruction, one on the stack only once
+/// it is loaded, and members that share a register once they are split. But its callers need not pass what it never
+/// reads, so the convention counts only where the list bears it out.
+ValuePieces CallRoots::llvm_argument(std::size_t index, const DwarfLocation& location) const {
   ValuePieces pieces = location.pieces;
-  for (const ValuePiece& passed : by_convention(index)) {
+  const ValuePieces passed = by_convention(index);
+  if (pieces.size() == 1 && !pieces.front().in_memory && find_failing_step(pieces.front().steps) == nullptr) {
+    const field_step first = pieces.front().steps.front();
+    if (passed.size() == 1 && is_in_a_register(passed.front()) && first.op == STEP_REGISTER) {
+      return first.size == passed.front().steps.front().size ? passed : ValuePieces{};
+    }
+    // Only a function whose callers are all known can have a constant for an argument.
+    if (first.op == STEP_CONSTANT ? !may_be_altered_ : first.operand != 0) return {};
+  }
+  for (const ValuePiece& share : passed) {
     const auto bears_out = [&](const ValuePiece& later) {
-      return passed.in_memory ||
-             (is_in_same_register(later, passed) && later.bytes < 8 && later.offset / 8 == passed.offset / 8);
+      return share.in_memory ||
+             (is_in_same_register(later, share) && later.bytes < 8 && later.offset / 8 == share.offset / 8);
     };
-    if (std::ranges::any_of(location.later, bears_out)) pieces.insert(pieces.begin(), passed);
+    if (std::ranges::any_of(location.elsewhere, bears_out)) pieces.insert(pieces.begin(), share);
   }
   return pieces;
+}
+
+/// There is no convention to check it by, so whatever is in doubt is left unread.
+ValuePieces CallRoots::inlined_argument(std::size_t index, const DwarfLocation& location) const {
+  // A slot that is all it ever has is claimed for the whole copy, but may be filled anywhere in it.
+  const bool has_slot =
+      is_wholly_in_memory(location.pieces) && std::ranges::all_of(location.elsewhere, &ValuePiece::in_memory);
+  if (location.has_changed || (has_slot && function_.traits.is_optimized)) return missing_value(FIELD_OPTIMIZED_OUT);
+  return is_go() ? unless_shifted(location, types_.bare(function_.parameters[index].type)) : location.pieces;
 }
 
 DwarfLocation CallRoots::listed_at_start(Dwarf_Die parameter) const {
   LocationSite site = site_;
   site.address = *start_;
-  site.is_entry = true;
+
   return locate_variable(parameter, site);
 }
 
@@ -120,7 +143,7 @@ FieldRoot CallRoots::go_result(std::size_t index) const {
   const FieldRoot& root = layout_.results[index];
   if (!is_wholly_in_memory(root.pieces)) return root;
   DwarfLocation location = listed_at_start(function_.result_dies.at(index));
-  std::ranges::copy(location.later, std::back_inserter(location.pieces));
+  std::ranges::copy(location.elsewhere, std::back_inserter(location.pieces));
   // Its slot in the caller's frame stays the same. Go splits no struct that is larger than this into its members.
   constexpr std::uint64_t max_split_bytes = 32;
   const DataType& type = types_.bare(root.type);
@@ -134,24 +157,14 @@ FieldRoot CallRoots::go_result(std::size_t index) const {
 }
 
 FieldRoot CallRoots::argument(std::size_t index) const {
-  if (is_go() && start_) return {function_.parameters[index].type, go_argument(index)};
+  const TypeRef type = function_.parameters[index].type;
+  if (is_go() && start_) return {type, go_argument(index)};
   const DwarfLocation location = locate_variable(function_.parameter_dies[index], site_);
-  FieldRoot root{function_.parameters[index].type, location.pieces};
-  const bool is_in_memory = std::ranges::any_of(location.pieces, &ValuePiece::in_memory);
-  if (!start_ && is_in_memory && !location.is_list && function_.traits.is_optimized) {
-    // Its slot is claimed for the whole copy, but may be filled anywhere in it.
-    root.pieces = missing_value(FIELD_TOO_COMPLEX);
-  } else if (is_go()) {
-    root.pieces = unless_shifted(location, types_.bare(root.type));
-  } else if (location.is_premature) {
-    root.pieces = by_convention(index);
-  } else if (start_ && !site_.is_entry && is_in_memory && !location.is_list &&
-             (function_.traits.is_optimized || site_.address < function_.prologue_end(*start_))) {
-    root.pieces = missing_value(FIELD_TOO_COMPLEX);
-  } else if (!function_.traits.is_by_gcc) {
-    root.pieces = with_gaps_filled(index, location);
-  }
-  return root;
+  if (!start_) return {type, inlined_argument(index, location)};
+  if (location.is_premature) return {type, by_convention(index)};
+  if (site_.is_entry) return {type, function_.traits.is_by_gcc ? location.pieces : llvm_argument(index, location)};
+  const bool is_stored = !function_.traits.is_optimized && site_.address >= function_.prologue_end(*start_);
+  return {type, location.is_list || is_stored ? location.pieces : missing_value(FIELD_TOO_COMPLEX)};
 }
 
 FieldRoot CallRoots::result(std::size_t index) const {

@@ -23,7 +23,8 @@ class CallRoots {
  private:
   bool is_go() const { return function_.traits.language == UnitTraits::Language::go; }
   ValuePieces by_convention(std::size_t index) const;
-  ValuePieces with_gaps_filled(std::size_t index, const DwarfLocation& location) const;
+  ValuePieces llvm_argument(std::size_t index, const DwarfLocation& location) const;
+  ValuePieces inlined_argument(std::size_t index, const DwarfLocation& location) const;
   /// Where the debug information has it at the function's first instruction.
   DwarfLocation listed_at_start(Dwarf_Die parameter) const;
   ValuePieces go_argument(std::size_t index) const;

@@ -51,37 +51,41 @@ class LocationViews {
   std::string_view rest_;
 };
 
-/// Calls `visit` with each entry's range and expression until it returns true. False if libdw cannot read them.
-template <typename Visit>
-bool visit_locations(Dwarf_Attribute& attribute, const Visit& visit) {
+struct ListedLocations {
+  DwarfExpression here;  // empty where the variable has no place
+  std::vector<DwarfExpression> elsewhere;
+  bool has_changed = false;
+};
+
+/// Null if libdw cannot read what is needed.
+std::optional<ListedLocations> read_locations(Dwarf_Die variable, Dwarf_Attribute& attribute,
+                                              const LocationSite& site) {
   // Go keeps to the form of DWARF 3, which libdw refuses in later versions. Short ones are encoded alike.
   if (attribute.form == DW_FORM_block1 && *attribute.valp < 0x80) attribute.form = DW_FORM_exprloc;
+  LocationViews views(variable);
+  const std::pair moment(site.address, site.view.value_or(UINT64_MAX));
+  ListedLocations listed;
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
+  std::optional<Dwarf_Addr> last_end;
   Dwarf_Op* operations = nullptr;
   std::size_t count = 0;
   std::ptrdiff_t next = 0;
   while ((next = dwarf_getlocations(&attribute, next, &base, &start, &end, &operations, &count)) > 0) {
-    if (visit(start, end, DwarfExpression(operations, count))) return true;
-  }
-  return next == 0;
-}
-
-/// Empty where the variable has no place, and null if libdw cannot read the list.
-std::optional<DwarfExpression> expression_at(Dwarf_Die variable, Dwarf_Attribute& attribute, const LocationSite& site) {
-  LocationViews views(variable);
-  const std::pair moment(site.address, site.view.value_or(UINT64_MAX));
-  DwarfExpression found;
-  const bool is_read = visit_locations(attribute, [&](Dwarf_Addr start, Dwarf_Addr end, DwarfExpression expression) {
     const std::pair from(start, views.next());
     const std::pair to(end, views.next());
     // A clone binds its parameters one view after another.
     const bool holds = (from <= moment && moment < to) || (site.is_entry && start == site.address && from < to);
-    if (holds) found = expression;
-    return holds;
-  });
-  return is_read ? std::optional(found) : std::nullopt;
+    if (holds && listed.here.empty()) {
+      listed.here = {operations, count};
+      listed.has_changed = last_end == start;
+    } else {
+      listed.elsewhere.emplace_back(operations, count);
+    }
+    last_end = end;
+  }
+  return next == 0 || !listed.here.empty() ? std::optional(listed) : std::nullopt;
 }
 
 ValuePieces constant_pieces(const Dwarf_Block& block) {
@@ -156,7 +160,7 @@ class ExpressionCompiler {
     if (!site_.host || dwarf_attr(&host, DW_AT_frame_base, &attribute) == nullptr || depth == max_nested_expressions) {
       return {failing_step(FIELD_TOO_COMPLEX)};
     }
-    const DwarfExpression base = expression_at(host, attribute, site_).value_or(DwarfExpression{});
+    const DwarfExpression base = read_locations(host, attribute, site_).value_or(ListedLocations{}).here;
     // Only what the caller has put on the stack is there from the start.
     is_premature_ |= site_.is_entry && static_cast<std::int64_t>(offset) < 0;
     FieldSteps steps = piece(attribute, base, depth + 1).steps;
@@ -296,18 +300,17 @@ DwarfLocation locate_variable(Dwarf_Die variable, const LocationSite& site) {
     if (dwarf_formblock(dwarf_attr_integrate(&variable, DW_AT_const_value, &attribute), &block) != 0) return {};
     return {constant_pieces(block)};
   }
-  const std::optional<DwarfExpression> expression = expression_at(variable, attribute, site);
-  if (!expression) return {missing_value(FIELD_TOO_COMPLEX)};
+  const std::optional<ListedLocations> listed = read_locations(variable, attribute, site);
+  if (!listed) return {missing_value(FIELD_TOO_COMPLEX)};
   ExpressionCompiler compiler(site);
   Dwarf_Block block;
-  DwarfLocation location{.pieces = compiler.pieces(attribute, *expression),
+  DwarfLocation location{.pieces = compiler.pieces(attribute, listed->here),
                          .is_list = dwarf_formblock(&attribute, &block) != 0};
   location.is_premature = compiler.is_premature();
-  visit_locations(attribute, [&](Dwarf_Addr start, Dwarf_Addr /*end*/, DwarfExpression later) {
-    if (site.is_entry && start > site.address)
-      std::ranges::copy(compiler.pieces(attribute, later), std::back_inserter(location.later));
-    return !site.is_entry;
-  });
+  location.has_changed = listed->has_changed;
+  for (const DwarfExpression other : listed->elsewhere) {
+    std::ranges::copy(compiler.pieces(attribute, other), std::back_inserter(location.elsewhere));
+  }
   return location;
 }
 

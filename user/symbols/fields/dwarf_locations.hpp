@@ -22,10 +22,12 @@ struct LocationSite {
 
 struct DwarfLocation {
   ValuePieces pieces;
-  ValuePieces later;  // at an entry: all pieces that its list has for the rest of the function
+  ValuePieces elsewhere;  // all pieces that its list has for other places
   bool is_list = false;
   /// At an entry: it names a place that the function has yet to fill.
   bool is_premature = false;
+  /// It had another place just before, and may have moved or been assigned to.
+  bool has_changed = false;
 };
 
 DwarfLocation locate_variable(Dwarf_Die variable, const LocationSite& site);

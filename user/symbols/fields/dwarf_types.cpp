@@ -178,6 +178,17 @@ void DwarfTypes::load_record(Dwarf_Die die, DataType& data) {
   }
   if (data.is_only_declared) return;
   const std::vector<Dwarf_Die> members = die_members(die);
+  // Rust promises that an optional pointer is a pointer, with null for None.
+  for (Dwarf_Die member : members) {
+    if (!data.name.starts_with("core::option::Option<") || data.bytes != 8) break;
+    for (Dwarf_Die& inner : die_members(member)) {
+      std::optional<Dwarf_Die> held = peeled_type_of(inner);
+      if (dwarf_tag(&inner) != DW_TAG_template_type_parameter || !held || dwarf_tag(&*held) != DW_TAG_pointer_type)
+        continue;
+      data = {.kind = DataType::Kind::pointer, .name = data.name, .bytes = 8, .target = type_of(*held)};
+      return;
+    }
+  }
   data.is_go_string = die_constant(die, go_kind_attribute) == go_string_kind;
   data.passing = passing_of_class(die, members);
   for (Dwarf_Die member : members) {

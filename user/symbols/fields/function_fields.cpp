@@ -18,8 +18,6 @@ namespace {
 constexpr std::uint32_t max_plain_words = 32;
 constexpr std::uint8_t x86_stack_register = 7;
 constexpr std::uint8_t arm64_stack_register = 31;
-/// Of `endbr64` or `bti`, which change nothing.
-constexpr std::uint64_t landing_pad_bytes = 4;
 
 /// Of the range that holds the function's entry. GCC lists that before the one of a cold part.
 std::uint64_t first_address_of(Dwarf_Die function) {
@@ -67,9 +65,7 @@ class FunctionFields::State {
                             [&](const FieldPath& path, bool) { return untyped_root(path, place, site); });
     }
     const std::uint64_t first = first_address_of(function->die);
-    site.is_entry = !place.host && (place.address == first ||
-                                    (place.address == first + landing_pad_bytes &&
-                                     place.frame_offset == (is_arm64_ ? 0 : 8) && !function->traits.is_optimized));
+    site.is_entry = !place.host && place.address == first;
     if (place.host && place.address == first) site.view = die_constant(function->die, DW_AT_GNU_entry_view);
     const CallRoots roots(types_, linked_, *function, site, place.host ? std::nullopt : std::optional(first));
     return compile_fields(types_, fields_, [&](const FieldPath& path, bool at_exit) {
