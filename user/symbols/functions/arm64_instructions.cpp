@@ -89,7 +89,8 @@ class Arm64Instructions final : public InstructionSet {
     Arm64Word word;
     if (bytes.size() < sizeof word.bits || address % sizeof word.bits != 0) return {};
     std::memcpy(&word.bits, bytes.data(), sizeof word.bits);
-    Instruction out{.address = address, .size = sizeof word.bits};
+    Instruction out{
+        .address = address, .operation = static_cast<std::uint16_t>(word.bits >> 26), .size = sizeof word.bits};
     if (describe_arm64_branch(word, out)) return out;
     if (word.is(0xffff0000, 0)) {
       out.flow = Instruction::Flow::halt;

@@ -148,10 +148,12 @@ class DebugSearch {
   bool continues_a_call(const Scope& scope, const SourceFunction& source) {
     const Scope& parent = scopes_[scope.parent];
     if (inlined_source(parent.die) != &source) return false;
+    if (source.is_virtual_destructor()) {
+      return parent.parent == none ? linkage_name_of(parent.die).ends_with("D0Ev") : !continues_a_call(parent, source);
+    }
     const std::uint64_t column = inherited_number(scope.die, DW_AT_call_column);
-    return (column != 0 && column == inherited_number(source.origin, DW_AT_decl_column) &&
-            inherited_number(scope.die, DW_AT_call_line) == inherited_number(source.origin, DW_AT_decl_line)) ||
-           (parent.parent == none && linkage_name_of(parent.die).ends_with("D0Ev"));
+    return column != 0 && column == inherited_number(source.origin, DW_AT_decl_column) &&
+           inherited_number(scope.die, DW_AT_call_line) == inherited_number(source.origin, DW_AT_decl_line);
   }
 
   std::string identity_of(Dwarf_Die origin) {
@@ -205,6 +207,16 @@ class DebugSearch {
   DebugMatches found_;
 };
 
+const void* innermost_copy_at(Dwarf_Die scope, std::uint64_t address) {
+  const void* innermost = scope.addr;
+  for (int end = dwarf_child(&scope, &scope); end == 0;) {
+    const bool holds = dwarf_haspc(&scope, address) > 0;
+    if (holds && dwarf_tag(&scope) == DW_TAG_inlined_subroutine) innermost = scope.addr;
+    end = holds ? dwarf_child(&scope, &scope) : dwarf_siblingof(&scope, &scope);
+  }
+  return innermost;
+}
+
 std::optional<Dwarf_Die> child_die_named(Dwarf_Die parent, int tag, std::string_view name) {
   Dwarf_Die die;
   for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
@@ -227,6 +239,24 @@ std::vector<CodeExtent> extents_of_die(Dwarf_Die die) {
     if (extent.end > extent.start) extents.push_back(extent);
   }
   return extents;
+}
+
+bool have_one_source(Dwarf_Die copy, std::uint64_t first, std::uint64_t second) {
+  Dwarf_Die unit;
+  if (dwarf_diecu(&copy, &unit, nullptr, nullptr) == nullptr) return true;
+  const auto place_of = [&](std::uint64_t address) {
+    std::pair<int, int> place;
+    if (Dwarf_Line* row = dwarf_getsrc_die(&unit, address)) {
+      dwarf_lineno(row, &place.first);
+      dwarf_linecol(row, &place.second);
+    }
+    return place;
+  };
+  return innermost_copy_at(copy, first) == innermost_copy_at(copy, second) && place_of(first) == place_of(second);
+}
+
+bool SourceFunction::is_virtual_destructor() const {
+  return inherited_text(origin, DW_AT_name).starts_with('~') && inherited_number(origin, DW_AT_virtuality) != 0;
 }
 
 std::uint32_t go_turn_offset(Dwarf* dwarf) {

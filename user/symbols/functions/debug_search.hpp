@@ -26,6 +26,9 @@ struct SourceFunction {
   std::optional<NameMatch> match;  // null if only an alias of it matches
   Dwarf_Die origin;
   std::vector<InlinedCopy> copies;
+
+  /// It then has a variant that calls the other, and frees the object.
+  bool is_virtual_destructor() const;
 };
 
 struct DebugMatches {
@@ -42,6 +45,9 @@ DebugMatches search_debug_information(CodeFile& file, NameMatcher& matcher, cons
 
 /// In the order of the debug information, which has a function's entry first. Empty ones are left out.
 std::vector<CodeExtent> extents_of_die(Dwarf_Die die);
+
+/// Whether two instructions in an inlined copy have one line and column, and are in the same of its inner copies.
+bool have_one_source(Dwarf_Die copy, std::uint64_t first, std::uint64_t second);
 
 /// See FunctionPlan::turn_offset.
 std::uint32_t go_turn_offset(Dwarf* dwarf);

@@ -33,12 +33,18 @@ const Instruction* after_stack_check(CodeFile& file, const CodePiece& piece) {
 }
 
 /// GCC tells where a copy starts. Of other compilers' ranges, the first may hold only a hoisted instruction.
-std::vector<std::uint64_t> possible_entries(Dwarf_Die copy, const std::vector<CodeExtent>& extents) {
+std::vector<std::uint64_t> possible_entries(CodeFile& file, Dwarf_Die copy, const std::vector<CodeExtent>& extents) {
   Dwarf_Addr stated = 0;
   if (dwarf_hasattr(&copy, DW_AT_entry_pc) != 0 && dwarf_entrypc(&copy, &stated) == 0) return {stated};
   std::vector<std::uint64_t> entries;
   for (const CodeExtent& extent : extents) {
-    if (entries.size() < max_tried_copy_entries) entries.push_back(extent.start);
+    // A range takes in the padding before a loop.
+    std::optional<Instruction> step;
+    for (std::uint64_t at = extent.start; at < extent.end; at = step->end()) {
+      step = file.instructions().decode(file.bytes_at(at), at);
+      if (!step || !step->is_padding) break;
+    }
+    if (step && entries.size() < max_tried_copy_entries) entries.push_back(step->address);
   }
   return entries;
 }
@@ -76,10 +82,11 @@ std::vector<FieldProblem> PlannedFields::problems() const {
 }
 
 SitePlanner::SitePlanner(CodeGraph& graph, PlannedFields& fields, const DebugMatches& debug)
-    : graph_(graph), fields_(fields) {
+    : graph_(graph), fields_(fields), debug_(debug) {
   for (const SourceFunction& source : debug.functions) {
     for (const InlinedCopy& copy : source.copies) {
-      for (const std::uint64_t entry : possible_entries(copy.die, extents_of_die(copy.die))) copy_starts_.insert(entry);
+      for (const std::uint64_t entry : possible_entries(file_, copy.die, extents_of_die(copy.die)))
+        copy_starts_.insert(entry);
     }
   }
 }
@@ -97,8 +104,10 @@ FunctionPlan SitePlanner::plan(const FoundFunction& function) {
   if (!plan_.refusal.empty()) return std::move(plan_);
 
   if (function.has_copies) {
-    for (const InlinedCopy& copy : function.source->copies)
+    for (const InlinedCopy& copy : function.source->copies) {
+      if (function.source->is_virtual_destructor() && calls_own_body(copy, *function.source)) continue;
       ++(add_copy(copy) ? plan_.inlined_copies : plan_.missed_copies);
+    }
   }
   for (const FunctionBody& part : function.parts) add_part(part, function);
   if (drafts_.empty()) plan_.refusal = "it was inlined everywhere, and no copy has a start and an end of its own";
@@ -223,6 +232,16 @@ void SitePlanner::add_landings(std::uint64_t start, const std::vector<field_step
   }
 }
 
+bool SitePlanner::calls_own_body(const InlinedCopy& copy, const SourceFunction& source) {
+  return std::ranges::any_of(extents_of_die(copy.die), [&](const CodeExtent& extent) {
+    const CodePiece* host = graph_.piece_at(extent.start);
+    return host != nullptr && std::ranges::any_of(host->code, [&](const Instruction& step) {
+             const auto callee = debug_.bodies.find(step.target);
+             return extent.holds(step.address) && callee != debug_.bodies.end() && callee->second.source == &source;
+           });
+  });
+}
+
 bool SitePlanner::add_copy(const InlinedCopy& copy) {
   const std::vector<CodeExtent> extents = extents_of_die(copy.die);
   const std::vector<CodeExtent> host_extents = extents_of_die(copy.host);
@@ -230,14 +249,16 @@ bool SitePlanner::add_copy(const InlinedCopy& copy) {
   if (file_.go_function_at(host_start) && !refusal_of_body(graph_, {{.extent = host_extents[0]}}).empty()) return false;
   const HostFlow& host = hosts_.try_emplace(host_start, graph_, host_extents).first->second;
   const std::uint8_t language = language_flag(host_start);
+  const CopyCode code{extents,
+                      [&](std::uint64_t one, std::uint64_t other) { return have_one_source(copy.die, one, other); }};
 
-  for (const std::uint64_t address : possible_entries(copy.die, extents)) {
-    auto bounds = host.bound(extents, address, false);
+  for (const std::uint64_t address : possible_entries(file_, copy.die, extents)) {
+    auto bounds = host.bound(code, address, false);
     const auto frame = bounds ? file_.frame_at(address) : std::nullopt;
     if (!frame) continue;
     const CompiledFields fields =
         compile({copy.die, copy.host, address, frame->base, frame->offset, language != 0}, false);
-    if (reads_memory(fields.exit)) bounds = host.bound(extents, address, true);
+    if (reads_memory(fields.exit)) bounds = host.bound(code, address, true);
     if (!bounds) return false;
 
     const std::uint32_t number = last_copy_ + 1;
@@ -290,8 +311,8 @@ void SitePlanner::add_part(const FunctionBody& part, const FoundFunction& functi
     const Instruction* landing = calls ? caller.at(transfer->end()) : nullptr;
     const bool is_exact = transfer->is_probeable && transfer->flow != Instruction::Flow::branch &&
                           !closure.leaves_unseen && (landing == nullptr || landing->is_probeable);
-    // Debug information has counted its copies already.
-    if (!function.has_copies) ++(is_exact ? plan_.inlined_copies : plan_.missed_copies);
+    // The calls that end in the head are missed. With debug information, that has been noted already.
+    if (!function.has_copies) ++plan_.missed_copies;
     if (!is_exact) continue;
 
     const CodeFrame bare = file_.bare_frame();

@@ -49,6 +49,7 @@ class SitePlanner {
   std::string add_body(const FunctionBody& body);
   std::string find_entry(const FunctionBody& body, const CodePiece& piece, bool needs_landing, Entry& entry);
   void add_landings(std::uint64_t start, const std::vector<field_step>& steps);
+  bool calls_own_body(const InlinedCopy& copy, const SourceFunction& source);
   bool add_copy(const InlinedCopy& copy);
   void add_part(const FunctionBody& part, const FoundFunction& function);
   void add_returns(const CodeClosure& closure, const std::vector<field_step>& steps, std::uint32_t copy,
@@ -59,6 +60,7 @@ class SitePlanner {
   CodeGraph& graph_;
   CodeFile& file_ = graph_.file();
   PlannedFields& fields_;
+  const DebugMatches& debug_;
   std::set<std::uint64_t> copy_starts_;  // no site slides past one, so that calls nest as in the source
   std::map<std::uint64_t, HostFlow> hosts_;
   std::optional<std::uint32_t> turn_offset_;

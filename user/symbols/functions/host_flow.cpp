@@ -157,18 +157,45 @@ std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32
   return region;
 }
 
-std::optional<CopyBounds> HostFlow::bound(const std::vector<CodeExtent>& copy, std::uint64_t entry_address,
+// Where its host's loop is unrolled, one copy stands for several calls. Its first effect then comes again, and not in a
+// loop of its own.
+bool HostFlow::is_unrolled(const CopyCode& copy, const Marks& own, const Marks& region, std::uint32_t entry) const {
+  std::optional<std::uint32_t> first;
+  for (std::uint32_t at = entry, count = 0; region[at] != 0 && count < nodes_.size();
+       at = nodes_[at].next[0], ++count) {
+    if (own[at] != 0 && (!first || nodes_[at].has_effect)) first = at;
+    if ((own[at] != 0 && nodes_[at].has_effect) || nodes_[at].next.size() != 1) break;
+  }
+  if (!first) return false;
+  const Instruction& original = *nodes_[*first].step;
+  const Marks later = reach(nodes_[*first].next, entry, &Node::next);
+  for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
+    const Instruction& step = *nodes_[at].step;
+    if (own[at] == 0 || later[at] == 0 || at == *first || step.flow != original.flow || step.access != original.access)
+      continue;
+    const bool is_alike = step.flow == Instruction::Flow::next
+                              ? step.operation == original.operation
+                              : step.flow != Instruction::Flow::call || step.target == original.target;
+    if (is_alike && copy.have_one_source(original.address, step.address) &&
+        reach(nodes_[at].next, entry, &Node::next)[at] == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<CopyBounds> HostFlow::bound(const CopyCode& copy, std::uint64_t entry_address,
                                           bool exit_sees_stores) const {
   const auto entry = node_at(entry_address);
   if (!entry || nodes_[*entry].step->flow == Instruction::Flow::ret) return {};
   Marks own(nodes_.size());
-  for (const CodeExtent& extent : copy) {
+  for (const CodeExtent& extent : copy.extents) {
     const auto first = node_at(extent.start);
     if (!first) return {};
     for (std::uint32_t at = *first; at < nodes_.size() && nodes_[at].step->address < extent.end; ++at) own[at] = 1;
   }
   const auto region = region_of(own, *entry);
-  if (!region) return {};
+  if (!region || is_unrolled(copy, own, *region, *entry)) return {};
 
   bool may_throw = false;
   for (std::uint32_t at = 0; at < nodes_.size(); ++at)

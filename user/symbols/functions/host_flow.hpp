@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct CopyBounds {
   std::vector<std::uint64_t> tail_calls;  // the targets of jumps by which the copy ends its host's call too
 };
 
+struct CopyCode {
+  std::vector<CodeExtent> extents;
+  /// Whether two of its instructions were made of one place in the source.
+  std::function<bool(std::uint64_t, std::uint64_t)> have_one_source;
+};
+
 class HostFlow {
  public:
   /// The first extent starts at the function's entry.
@@ -22,8 +29,7 @@ class HostFlow {
 
   /// Null unless each run of the copy passes `entry` once, and then one of the exits, with none of its host's calls
   /// or decisions between. With `exit_sees_stores`, no exit comes before a store of the copy.
-  std::optional<CopyBounds> bound(const std::vector<CodeExtent>& copy, std::uint64_t entry,
-                                  bool exit_sees_stores) const;
+  std::optional<CopyBounds> bound(const CopyCode& copy, std::uint64_t entry, bool exit_sees_stores) const;
 
   const CodePiece* piece_at(std::uint64_t address) const;
   /// Whether only the instruction before it leads there.
@@ -48,6 +54,7 @@ class HostFlow {
   /// Marks the roots and what they lead to, but never `barrier`.
   Marks reach(std::vector<std::uint32_t> roots, std::uint32_t barrier, std::vector<std::uint32_t> Node::* edges) const;
   std::optional<Marks> region_of(const Marks& own, std::uint32_t entry) const;
+  bool is_unrolled(const CopyCode& copy, const Marks& own, const Marks& region, std::uint32_t entry) const;
 
   CodePieces pieces_;
   std::vector<Node> nodes_;  // by address; none if any piece has a fault

@@ -24,6 +24,7 @@ struct Instruction {
   std::uint32_t addends = 0;            // likewise, if it adds two registers
   std::int32_t stack_change = 0;
   std::int32_t displacement = 0;
+  std::uint16_t operation = 0;      // the same for instructions that differ only in their operands
   std::uint8_t base = no_register;  // of the access, or what an indirect jump without one jumps to
   std::uint8_t scale = 0;           // of the access's index
   std::uint8_t access_bytes = 0;

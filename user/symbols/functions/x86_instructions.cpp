@@ -140,6 +140,7 @@ class X86Instructions final : public InstructionSet {
     Instruction out{.address = address};
     if (cs_disasm_iter(capstone_, &at, &left, &next, decoded_) && (fixed_size == 0 || fixed_size == decoded_->size)) {
       out.size = static_cast<std::uint8_t>(decoded_->size);
+      out.operation = static_cast<std::uint16_t>(decoded_->id);
       describe_access(out);
       describe_flow(out);
       describe_registers(out);
