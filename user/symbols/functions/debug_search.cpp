@@ -72,8 +72,10 @@ class DebugSearch {
       SourceFunction* source = inlined_source(scope.die);
       if (source == nullptr || continues_a_call(scope, *source)) continue;
       const Scope* host = &scope;
-      while (host->parent != none) host = &scopes_[host->parent];
-      source->copies.push_back({scope.die, host->die});
+      bool is_shared = false;
+      for (; host->parent != none; host = &scopes_[host->parent])
+        is_shared |= inherited_number(host->die, DW_AT_call_line) == 0;
+      source->copies.push_back({scope.die, host->die, is_shared});
     }
     return std::move(found_);
   }

@@ -19,6 +19,8 @@ namespace waitscope {
 struct InlinedCopy {
   Dwarf_Die die;
   Dwarf_Die host;
+  /// Clang has merged this code of several copies into one, and gives it no line that it is called from.
+  bool is_shared = false;
 };
 
 /// A function of the source, however many units describe it.

@@ -32,10 +32,15 @@ const Instruction* after_stack_check(CodeFile& file, const CodePiece& piece) {
   return entry;
 }
 
+std::optional<std::uint64_t> stated_entry(Dwarf_Die copy) {
+  Dwarf_Addr entry = 0;
+  return dwarf_hasattr(&copy, DW_AT_entry_pc) != 0 && dwarf_entrypc(&copy, &entry) == 0 ? std::optional(entry)
+                                                                                        : std::nullopt;
+}
+
 /// GCC tells where a copy starts. Of other compilers' ranges, the first may hold only a hoisted instruction.
 std::vector<std::uint64_t> possible_entries(CodeFile& file, Dwarf_Die copy, const std::vector<CodeExtent>& extents) {
-  Dwarf_Addr stated = 0;
-  if (dwarf_hasattr(&copy, DW_AT_entry_pc) != 0 && dwarf_entrypc(&copy, &stated) == 0) return {stated};
+  if (const auto stated = stated_entry(copy)) return {*stated};
   std::vector<std::uint64_t> entries;
   for (const CodeExtent& extent : extents) {
     // A range takes in the padding before a loop.
@@ -104,9 +109,16 @@ FunctionPlan SitePlanner::plan(const FoundFunction& function) {
   if (!plan_.refusal.empty()) return std::move(plan_);
 
   if (function.has_copies) {
+    std::map<const void*, std::vector<CodeExtent>> shared;  // by host
+    for (const InlinedCopy& copy : function.source->copies) {
+      if (copy.is_shared) std::ranges::copy(extents_of_die(copy.die), std::back_inserter(shared[copy.host.addr]));
+    }
     for (const InlinedCopy& copy : function.source->copies) {
       if (function.source->is_virtual_destructor() && calls_own_body(copy, *function.source)) continue;
-      ++(add_copy(copy) ? plan_.inlined_copies : plan_.missed_copies);
+      // Its last steps may be among those that are shared.
+      const std::vector<CodeExtent>& tails = shared[copy.host.addr];
+      const bool is_exact = !copy.is_shared && (add_copy(copy, tails) || (!tails.empty() && add_copy(copy, {})));
+      ++(is_exact ? plan_.inlined_copies : plan_.missed_copies);
     }
   }
   for (const FunctionBody& part : function.parts) add_part(part, function);
@@ -242,14 +254,14 @@ bool SitePlanner::calls_own_body(const InlinedCopy& copy, const SourceFunction& 
   });
 }
 
-bool SitePlanner::add_copy(const InlinedCopy& copy) {
+bool SitePlanner::add_copy(const InlinedCopy& copy, const std::vector<CodeExtent>& shared) {
   const std::vector<CodeExtent> extents = extents_of_die(copy.die);
   const std::vector<CodeExtent> host_extents = extents_of_die(copy.host);
   const std::uint64_t host_start = host_extents[0].start;
   if (file_.go_function_at(host_start) && !refusal_of_body(graph_, {{.extent = host_extents[0]}}).empty()) return false;
   const HostFlow& host = hosts_.try_emplace(host_start, graph_, host_extents).first->second;
   const std::uint8_t language = language_flag(host_start);
-  const CopyCode code{extents,
+  const CopyCode code{extents, shared, stated_entry(copy.die).has_value(),
                       [&](std::uint64_t one, std::uint64_t other) { return have_one_source(copy.die, one, other); }};
 
   for (const std::uint64_t address : possible_entries(file_, copy.die, extents)) {

@@ -1,6 +1,7 @@
 #include "symbols/functions/host_flow.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace waitscope {
 
@@ -127,10 +128,10 @@ std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32
   for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
     if (own[at] == 0 || nodes_[at].step->is_padding) continue;
     const bool is_near = at >= block_start && at < block_end;
-    is_in_block &= is_near;
+    is_in_block &= is_near || own[at] == shared_mark;
     has_code = true;
     if (!nodes_[at].has_effect || (is_near && at < entry)) continue;
-    if (without_entry[at] != 0) return {};  // there is a second way in
+    if (without_entry[at] != 0 && own[at] == own_mark) return {};  // there is a second way in
     if (at == entry || after_entry[at] != 0) effects.push_back(at);
   }
   // Without an effect, nothing shows that scattered code runs once for each call.
@@ -155,6 +156,31 @@ std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32
     }
   }
   return region;
+}
+
+// A guessed entry may head a loop of the copy. It is then the copy's decisions alone that repeat it, or do not.
+bool HostFlow::enters_own_loop(const Marks& own, const Marks& region, std::uint32_t entry) const {
+  bool repeats = false;
+  bool goes_on = false;
+  Marks seen = region;
+  std::vector<std::uint32_t> pending;
+  for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
+    if (region[at] != 0) pending.push_back(at);
+  }
+  while (!pending.empty()) {
+    const Node& node = nodes_[pending.back()];
+    const bool is_hosts = own[pending.back()] == 0;
+    pending.pop_back();
+    if ((is_hosts && node.next.size() > 1) || node.leaves || node.step->flow == Instruction::Flow::ret) {
+      goes_on = true;
+      continue;
+    }
+    for (const std::uint32_t next : node.next) {
+      repeats |= next == entry;
+      if (std::exchange(seen[next], 1) == 0) pending.push_back(next);
+    }
+  }
+  return repeats && goes_on;
 }
 
 // Where its host's loop is unrolled, one copy stands for several calls. Its first effect then comes again, and not in a
@@ -189,13 +215,16 @@ std::optional<CopyBounds> HostFlow::bound(const CopyCode& copy, std::uint64_t en
   const auto entry = node_at(entry_address);
   if (!entry || nodes_[*entry].step->flow == Instruction::Flow::ret) return {};
   Marks own(nodes_.size());
-  for (const CodeExtent& extent : copy.extents) {
-    const auto first = node_at(extent.start);
-    if (!first) return {};
-    for (std::uint32_t at = *first; at < nodes_.size() && nodes_[at].step->address < extent.end; ++at) own[at] = 1;
+  for (const char mark : {shared_mark, own_mark}) {
+    for (const CodeExtent& extent : mark == own_mark ? copy.extents : copy.shared) {
+      const auto first = node_at(extent.start);
+      if (!first) return {};
+      for (std::uint32_t at = *first; at < nodes_.size() && nodes_[at].step->address < extent.end; ++at) own[at] = mark;
+    }
   }
   const auto region = region_of(own, *entry);
   if (!region || is_unrolled(copy, own, *region, *entry)) return {};
+  if (!copy.has_stated_entry && enters_own_loop(own, *region, *entry)) return {};
 
   bool may_throw = false;
   for (std::uint32_t at = 0; at < nodes_.size(); ++at)

@@ -18,6 +18,8 @@ struct CopyBounds {
 
 struct CopyCode {
   std::vector<CodeExtent> extents;
+  std::vector<CodeExtent> shared;  // with other copies
+  bool has_stated_entry = false;
   /// Whether two of its instructions were made of one place in the source.
   std::function<bool(std::uint64_t, std::uint64_t)> have_one_source;
 };
@@ -37,6 +39,7 @@ class HostFlow {
 
  private:
   using Marks = std::vector<char>;  // for each node
+  static constexpr char own_mark = 1, shared_mark = 2;
   struct Node {
     const Instruction* step = nullptr;
     std::vector<std::uint32_t> next;
@@ -54,6 +57,7 @@ class HostFlow {
   /// Marks the roots and what they lead to, but never `barrier`.
   Marks reach(std::vector<std::uint32_t> roots, std::uint32_t barrier, std::vector<std::uint32_t> Node::* edges) const;
   std::optional<Marks> region_of(const Marks& own, std::uint32_t entry) const;
+  bool enters_own_loop(const Marks& own, const Marks& region, std::uint32_t entry) const;
   bool is_unrolled(const CopyCode& copy, const Marks& own, const Marks& region, std::uint32_t entry) const;
 
   CodePieces pieces_;
