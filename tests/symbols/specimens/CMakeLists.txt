@@ -52,6 +52,14 @@ else()
   site_specimen(sites-gcc-lto sites.cc g++ -O2 -gdwarf-5 -flto -fno-pie -no-pie)
   site_specimen(sites-gcc-plain sites.cc g++ -O2)
   site_specimen(by_hand_x86_64.so by_hand_x86_64.S gcc -shared -nostdlib -Wl,-Bsymbolic)
+  # As distributions ship it: the debug information apart, and what several files have in common in a third.
+  add_custom_command(
+    OUTPUT sites-packaged sites-packaged.debug sites-common.debug DEPENDS sites-gcc-O2
+    COMMAND objcopy --only-keep-debug --decompress-debug-sections sites-gcc-O2 sites-packaged.debug
+    COMMAND ${CMAKE_COMMAND} -E copy sites-packaged.debug sites-twin.debug
+    COMMAND dwz -m sites-common.debug sites-packaged.debug sites-twin.debug
+    COMMAND objcopy --strip-all --add-gnu-debuglink=sites-packaged.debug sites-gcc-O2 sites-packaged)
+  target_sources(site_specimens PRIVATE sites-packaged)
 endif()
 site_specimen(sites-clang-O0 sites.cc ${clang} -O0 -gdwarf-4)
 site_specimen(sites-clang-O2 sites.cc ${clang} -O2 -gdwarf-5)

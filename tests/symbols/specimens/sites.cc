@@ -28,6 +28,7 @@ struct Tally {
   EACH(jumped, "counted::jumps!") EACH(catches, "counted::catches") EACH(destructor, "counted::Base::~Base")          \
   EACH(branching, "counted::branching") EACH(looping, "counted::looping") EACH(tail, "counted::tail")                 \
   EACH(outer, "counted::outer") EACH(hidden, "counted::(anonymous namespace)::hidden")                                \
+  EACH(constructor, "counted::Base::Base") \
   EACH(unrolled, "doubtful::unrolled") EACH(risky, "doubtful::risky") EACH(risked, "doubtful::risky!")
 #define DEFINE_TALLY(key, name) Tally key##_tally{name, 0};
 #define LIST_TALLY(key, name) &key##_tally,
@@ -139,6 +140,7 @@ APART void jumps(int n) {
 }
 
 struct Base {
+  Base() { COUNT(constructor); }
   virtual ~Base();
 };
 Base::~Base() { COUNT(destructor), work(1); }
@@ -232,7 +234,7 @@ int main() {
     if (n % 2 == 0) DTRACE_PROBE(shop, tick);
     DTRACE_PROBE1(shop, end, n);
   }
-  sink = named::place(sink) + named::place("", sink) + named::twice(+sink) + static_cast<int>(named::twice(1L + sink)) +
+  sink = named::place(sink) + named::place(leaf_tally.name, sink) + named::twice(+sink) + static_cast<int>(named::twice(1L + sink)) +
          named::tagged(sink) + named::second_alias(sink) + chosen(sink);
   const Tally* const tallies[] = {TALLIES(LIST_TALLY)};
   for (const Tally* tally : tallies) printf("%ld %s\n", tally->count, tally->name);
