@@ -65,6 +65,8 @@ class SamplePlot extends Scatter {
   setSamples(samples, total = samples.length) {
     this.samples = samples.sort((a, b) => a.time - b.time);
     this.objects = byFrequency(samples.map(({object}) => object).filter(Boolean)).slice(0, maxChoices);
+    // Where no object comes twice, their colors would tell nothing.
+    if (samples.filter(({object}) => object === this.objects[0]).length < 2) this.objects = [];
     setOptions(this.objectFilter, ['all', ...this.objects]);
     this.objectControl.hidden = this.objects.length === 0;
     const field = {
@@ -265,7 +267,7 @@ class ObjectsView {
         new Set(readings.filter(([label]) => withoutMoment(label) === name).map(([, text]) => text)).size > 1;
     setOptions(this.field, names);
     this.field.selectedIndex = Math.max(names.findIndex(varies), 0);
-    this.history.hidden = names.length === 0;
+    this.history.hidden = readings.length === names.length;
     this.plotField();
     const [from, to] = rangeOf(log.calls.flatMap(call => [startOf(call), call.end_ns]));
     this.values.plot.show(from - (to - from) / 20, to + (to - from) / 20);
