@@ -142,6 +142,11 @@ KEPT Crate* redirected(Crate* crate, int step) {
   return given;
 }
 
+KEPT void advanced(long step) {
+  step += 5;
+  sink(step * 2);
+}
+
 KEPT void elsewhere(Opaque* opaque, Keyed* keyed, Diamond* diamond) { sink(0, opaque, keyed, diamond); }
 
 [[gnu::noinline]] static long reshaped([[maybe_unused]] int needless, const Pair* pair, int constant, long needed) {
@@ -186,6 +191,7 @@ int main() {
   const Pair pair{1, 2, veiled(3L)};
   reshaped(veiled(50), &pair, 60, veiled(70L));
   hosts_a_copy(&crate, 10);
+  advanced(1);
   declared(nullptr, nullptr, crate.grid[0]);
   sink(crate.grow(3));
   sink(0, redirected(&crate, 50));

@@ -152,6 +152,25 @@ TEST_P(FieldsOfABuild, Signatures) {
   EXPECT_EQ(program_.signature("~Keyed"), "~Keyed()");
 }
 
+#ifndef __aarch64__
+TEST(FieldsOfUntrackedVariables, AreFoundByTheConventionOrNotAtAll) {
+  FieldProgram program("places-untracked");
+  EXPECT_EQ(program.read("inspect", {"crate->id", "*count"}), "7 | -9");
+  EXPECT_EQ(program.read("reshaped", {"needed"}), "null (location too complex)");
+  EXPECT_EQ(program.read("folded", {"step"}), "null (optimized out)");
+}
+#endif
+
+TEST(FieldsOfTypeUnits, HaveTheirNames) {
+  EXPECT_EQ(FieldProgram("places-type_units").read("inspect", {"crate->Right.both", "Crate::made"}), "6 | 12");
+}
+
+TEST(FieldsOfAnAssignedArgument, AreWhatWasPassed) {
+  for (const std::string& build : field_builds()) {
+    EXPECT_EQ(FieldProgram("places-" + build).read("advanced", {"step"}), "1") << build;
+  }
+}
+
 TEST(FieldProblems, SayWhatToTypeInstead) {
   FieldProgram program("places-clang-O2-5");
   const auto problem = [&](const std::string& field) { return program.read("inspect", {field}); };
@@ -174,6 +193,7 @@ TEST(FieldProblems, SayWhatToTypeInstead) {
 
   const auto refusal = [&](const std::string& condition) { return program.read("inspect", {}, {condition}); };
   EXPECT_EQ(refusal("crate->drift == BAKC"), "crate->drift is an enum without the value BAKC | did you mean BACK?");
+  EXPECT_THAT(refusal("per_thread == 3"), HasSubstr("which is always null (location too complex)"));
   EXPECT_THAT(refusal("crate->city < a"), HasSubstr("texts have no order"));
   EXPECT_THAT(refusal("crate->id == seven"), HasSubstr("is a whole number"));
   EXPECT_THAT(refusal("crate->tight.low > -1"), HasSubstr("is unsigned"));

@@ -42,7 +42,8 @@ CallRoots::CallRoots(TypeView& types, LinkedFacts& linked, const DwarfFunction& 
 
   const std::uint64_t told = die_constant(function.die, DW_AT_calling_convention).value_or(DW_CC_normal);
   // Where LLVM sees all of a function's callers, it changes the function without renaming it.
-  may_be_altered_ = !traits.is_by_gcc && traits.is_optimized && !die_constant(function.die, DW_AT_external);
+  may_be_altered_ = !traits.is_by_gcc && traits.is_optimized &&
+                    (!die_constant(function.die, DW_AT_external) || (start && linked.is_local(*start)));
   is_altered_ = (has_own && traits.is_optimized) || (told != DW_CC_normal && told != DW_CC_program) ||
                 (may_be_altered_ && !traits.marks_altered_calls);
 }
@@ -95,7 +96,8 @@ ValuePieces CallRoots::inlined_argument(std::size_t index, const DwarfLocation& 
   // A slot that is all it ever has is claimed for the whole copy, but may be filled anywhere in it.
   const bool has_slot =
       is_wholly_in_memory(location.pieces) && std::ranges::all_of(location.elsewhere, &ValuePiece::in_memory);
-  if (location.has_changed || (has_slot && function_.traits.is_optimized)) return missing_value(FIELD_OPTIMIZED_OUT);
+  if (location.has_changed || (function_.traits.is_optimized && (has_slot || !function_.traits.tracks_variables)))
+    return missing_value(FIELD_OPTIMIZED_OUT);
   return is_go() ? unless_shifted(location, types_.bare(function_.parameters[index].type)) : location.pieces;
 }
 
@@ -161,7 +163,8 @@ FieldRoot CallRoots::argument(std::size_t index) const {
   if (is_go() && start_) return {type, go_argument(index)};
   const DwarfLocation location = locate_variable(function_.parameter_dies[index], site_);
   if (!start_) return {type, inlined_argument(index, location)};
-  if (location.is_premature) return {type, by_convention(index)};
+  if (location.is_premature || (site_.is_entry && !function_.traits.tracks_variables))
+    return {type, by_convention(index)};
   if (site_.is_entry) return {type, function_.traits.is_by_gcc ? location.pieces : llvm_argument(index, location)};
   const bool is_stored = !function_.traits.is_optimized && site_.address >= function_.prologue_end(*start_);
   return {type, location.is_list || is_stored ? location.pieces : missing_value(FIELD_TOO_COMPLEX)};

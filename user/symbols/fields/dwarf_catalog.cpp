@@ -16,7 +16,7 @@ bool is_record_tag(int tag) {
 
 /// What has no name adds nothing: nobody could type it.
 std::string prefix_within(Dwarf_Die scope, const std::string& outer) {
-  const std::string_view name = die_text(scope, DW_AT_name);
+  const std::string_view name = die_text(die_signed_for(scope), DW_AT_name);
   return name.empty() ? outer : outer + std::string(name) + "::";
 }
 
@@ -54,6 +54,10 @@ std::vector<Dwarf_Die> die_members(Dwarf_Die die) {
   Dwarf_Die child;
   for (int end = dwarf_child(&die, &child); end == 0; end = dwarf_siblingof(&child, &child)) members.push_back(child);
   return members;
+}
+
+Dwarf_Die die_signed_for(Dwarf_Die die) {
+  return dwarf_hasattr(&die, DW_AT_signature) != 0 ? die_link(die, DW_AT_signature).value_or(die) : die;
 }
 
 Dwarf_Die die_unit(Dwarf_Die die) {

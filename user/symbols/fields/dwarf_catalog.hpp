@@ -20,6 +20,8 @@ std::string_view die_text(Dwarf_Die die, unsigned attribute);
 bool die_has_location(Dwarf_Die die);
 bool is_c_language(std::uint64_t language);
 std::vector<Dwarf_Die> die_members(Dwarf_Die die);
+/// A type itself, if the entry stands in for one in a type unit.
+Dwarf_Die die_signed_for(Dwarf_Die die);
 Dwarf_Die die_unit(Dwarf_Die die);
 /// The end of its chain of abstract origins, or with `to_declaration` of those and specifications.
 Dwarf_Die die_source(Dwarf_Die die, bool to_declaration = false);

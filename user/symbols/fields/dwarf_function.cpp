@@ -91,9 +91,12 @@ UnitTraits read_unit_traits(Dwarf_Die unit) {
     traits.marks_altered_calls = std::strtol(&producer[at + clang_version.size()], nullptr, 10) >= 15;
   }
   const std::size_t level = producer.rfind(" -O");
+  const bool optimizes = level != producer.npos && producer[level + 3] != '0';
   int parameters_left = parameters_to_judge_by;
-  traits.is_optimized = (level != producer.npos && producer[level + 3] != '0') ||
-                        shows_optimization(unit, traits.is_by_gcc, parameters_left);
+  traits.is_optimized = optimizes || shows_optimization(unit, traits.is_by_gcc, parameters_left);
+  if (traits.is_by_gcc && producer.find(" -") != producer.npos) {
+    traits.tracks_variables = optimizes && (producer + " ").find(" -fno-var-tracking ") == producer.npos;
+  }
   return traits;
 }
 

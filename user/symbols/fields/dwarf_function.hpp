@@ -15,6 +15,7 @@ struct UnitTraits {
   Language language = Language::c;
   bool is_by_gcc = false;
   bool is_optimized = false;
+  bool tracks_variables = true;     // GCC otherwise gives each one place, which it need not have at the entry
   bool has_types = false;           // -g1 and assemblers describe none
   bool has_go_registers = false;    // for arguments
   bool marks_altered_calls = true;  // with DW_CC_nocall, as LLVM does from 15 on

@@ -17,7 +17,7 @@ constexpr std::uint64_t gnu_string_bytes = 32;
 /// Without its qualifiers and aliases.
 std::optional<Dwarf_Die> peeled_type_of(Dwarf_Die die) {
   std::optional<Dwarf_Die> type = die_link(die, DW_AT_type);
-  return type && dwarf_peel_type(&*type, &*type) == 0 ? type : std::nullopt;
+  return type && dwarf_peel_type(&*type, &*type) == 0 ? std::optional(die_signed_for(*type)) : std::nullopt;
 }
 
 void load_base_type(Dwarf_Die die, DataType& data) {
@@ -89,8 +89,7 @@ DataType::Passing passing_of_class(Dwarf_Die record, const std::vector<Dwarf_Die
 }  // namespace
 
 TypeRef DwarfTypes::refer_to(Dwarf_Die type, std::size_t dimension) {
-  // A type unit holds the rest.
-  if (dwarf_hasattr(&type, DW_AT_signature) != 0) type = die_link(type, DW_AT_signature).value_or(type);
+  type = die_signed_for(type);
   const auto [known, is_new] = refs_.try_emplace({type.addr, dimension}, static_cast<TypeRef>(entries_.size() + 1));
   if (is_new) entries_.emplace_back(type, dimension);
   return known->second;

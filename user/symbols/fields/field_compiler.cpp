@@ -38,6 +38,19 @@ OneFieldSteps compile_one_field(TypeView& types, const FieldQuery& field, const 
   return compiled;
 }
 
+/// It would drop every call without a word.
+void note_hopeless_condition(const FieldQuery& field, std::size_t index, const OneFieldSteps& one,
+                             std::vector<FieldProblem>& problems) {
+  const field_step* failure =
+      find_failing_step(one.entry) != nullptr ? find_failing_step(one.entry) : find_failing_step(one.exit);
+  if (field.allowed == 0 || failure == nullptr) return;
+  const FieldReading reading = read_field({}, static_cast<field_status>(failure->size), 0, {});
+  problems.push_back(
+      {static_cast<std::uint32_t>(index),
+       fmt::format("no call can pass the test of {}, which is always {}", field.label, reading_text(reading)),
+       "test another value, or a build with -O0"});
+}
+
 void append_field_steps(FieldSteps& all, const FieldSteps& steps, std::size_t field) {
   for (field_step step : steps) {
     step.field = static_cast<std::uint8_t>(field);
@@ -66,6 +79,7 @@ CompiledFields compile_fields(TypeView& types, const std::vector<FieldQuery>& fi
                                   MAX_FIELD_STEPS - 1),
                       "read fewer fields, or ones that are behind fewer pointers");
         }
+        note_hopeless_condition(field, index, one, all.problems);
       } catch (const Error& error) {
         all.problems.push_back({static_cast<std::uint32_t>(index), error.what(), error.hint()});
         one = {.entry = {failing_step(FIELD_NOT_HERE), make_step(conditions ? STEP_REQUIRE : STEP_KEEP)}};

@@ -18,7 +18,7 @@ struct CompiledFields {
   /// The same at every exit, wherever that is: they use only what the entry saved, and the registers of a result.
   std::vector<field_step> exit;
   std::vector<FieldType> types;        // for each field
-  std::vector<FieldProblem> problems;  // those fields fail with FIELD_NOT_HERE
+  std::vector<FieldProblem> problems;  // those fields fail
 };
 
 /// The value that a field's first name stands for.

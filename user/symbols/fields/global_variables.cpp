@@ -34,6 +34,13 @@ std::optional<std::int64_t> fixed_place_of(const DwarfLocation& location) {
   return std::nullopt;
 }
 
+bool is_in_unit_of(Dwarf_Die variable, Dwarf_Die function) {
+  // With LTO only the origins are in the units of the sources. dwz moves what several of those share.
+  Dwarf_Die unit = die_unit(die_source(variable));
+  return unit.cu == function.cu || unit.cu == die_source(function).cu ||
+         (dwarf_tag(&unit) == DW_TAG_partial_unit && (variable.cu == unit.cu || variable.cu == function.cu));
+}
+
 /// `place` and `shop::place` both end with `place`, and so do Go's `main.place` and `example.com/shop.place`.
 std::optional<std::string_view> scope_before(std::string_view whole, std::string_view ending) {
   if (!whole.ends_with(ending)) return std::nullopt;
@@ -78,8 +85,7 @@ std::optional<Dwarf_Die> GlobalVariables::choose(const std::string& typed, std::
         scope_before(whole, std::string_view(typed).substr(is_absolute ? 2 : 0));
     if (!scope || (is_absolute && !scope->empty())) continue;
     const bool is_in_scope = caller.starts_with(*scope);
-    const bool is_in_unit =
-        function && (variable.cu == function->cu || die_source(variable).cu == die_source(*function).cu);
+    const bool is_in_unit = function && is_in_unit_of(variable, *function);
     // A pattern's functions that lack an argument must not get some stranger of its name instead.
     const bool is_visible = is_in_scope && (is_in_unit || is_go || die_constant(variable, DW_AT_external));
     if (is_bare && function && !is_visible) continue;

@@ -23,6 +23,8 @@ void LinkedFacts::read_symbols(Elf* elf, Elf_Scn* table) {
     const char* text = elf_strptr(elf, header.sh_link, symbol.st_name);
     if (text == nullptr || symbol.st_shndx == SHN_UNDEF) continue;
     const std::string_view name = text;
+    if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
+      global_functions_.insert(symbol.st_value);
     if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT) {
       const auto [known, is_new] = variables_.try_emplace(name, symbol.st_value);
       if (known->second != symbol.st_value) known->second.reset();
@@ -67,6 +69,11 @@ void LinkedFacts::read() {
 std::optional<bool> LinkedFacts::has_own_convention(std::uint64_t address) {
   read();
   return has_symbols_ ? std::optional(own_conventions_.contains(address)) : std::nullopt;
+}
+
+bool LinkedFacts::is_local(std::uint64_t address) {
+  read();
+  return has_symbols_ && !global_functions_.contains(address);
 }
 
 std::optional<std::uint64_t> LinkedFacts::variable_address(std::string_view name) {

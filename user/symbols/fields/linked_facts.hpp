@@ -19,6 +19,8 @@ class LinkedFacts {
   /// Whether the function that starts there has a convention of its own, as GCC's clones and Go's ABI0 functions do.
   /// Null without a symbol table.
   std::optional<bool> has_own_convention(std::uint64_t address);
+  /// Whether no other file can call it. Link-time optimization makes functions so that are declared otherwise.
+  bool is_local(std::uint64_t address);
   /// Null if several have that name.
   std::optional<std::uint64_t> variable_address(std::string_view name);
   /// A program that uses a library's variable gets a copy of it, and the library then finds that through this slot.
@@ -34,6 +36,7 @@ class LinkedFacts {
   bool is_read_ = false;
   bool has_symbols_ = false;
   std::unordered_set<std::uint64_t> own_conventions_;
+  std::unordered_set<std::uint64_t> global_functions_;
   std::unordered_map<std::string_view, std::optional<std::uint64_t>> variables_;
   std::unordered_map<std::uint64_t, std::uint64_t> slots_;
 };
