@@ -12,7 +12,8 @@ add_custom_target(callee DEPENDS bench_callee)
 set(shared footprint.cpp process.cpp)
 add_library(bench_support STATIC ${shared} ../support/child.cpp ../support/paths.cpp ../support/served.cpp)
 target_include_directories(bench_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+# These programs lie a folder deeper than the tests do.
+file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR}/tests ${PROJECT_SOURCE_DIR})
 target_compile_definitions(bench_support PRIVATE SOURCE_FROM_BUILD="${source_from_build}")
 target_link_libraries(bench_support PUBLIC waitscope_base)
 

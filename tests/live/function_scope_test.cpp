@@ -40,7 +40,7 @@ TEST(Functions, UsdtProbesCountAloneAndInPairsAndTheirSemaphoresAreRestored) {
   const std::string output = program.finish();
 
   EXPECT_THAT(calls_counted(summary), ContainerEq(calls_told(output)));
-  EXPECT_EQ(summary.function("usdt:tasks:tick").sum_ns, 0);
+  EXPECT_EQ(summary.function("usdt:tasks:tick").instants, 5);
   EXPECT_GE(summary.function("usdt:tasks:begin..end").sum_ns, 5 * 20 * ms);
   EXPECT_THAT(output, testing::EndsWith("semaphores=0\n"));
 }
@@ -99,12 +99,12 @@ TEST(HeavyFunctionScope, TwoTracersShareAFunctionAndOneMayBeKilled) {
 TEST(HeavyFunctionFiles, ALibraryIsProbedOnceItIsLoaded) {
   Probed program({probed_path("tasks"), "plugin", probed_path("plugin.so")});
   // It matches a function of the program too, since a target that matches nothing is refused.
-  Tracer tracer(functions_of({"*work"}, {"phase"}) + Args{"-p", program.pid_text()});
+  Tracer tracer(functions_of({"*work"}, {"arg0"}) + Args{"-p", program.pid_text()});
   program.write_line();
   tracer.await_interval([](const Report& report) { return report.total().count > 0; });
   program.finish();
 
-  EXPECT_EQ(calls_counted(await_end(tracer).summary)["plugin_work phase=1"], 40);
+  EXPECT_EQ(calls_counted(await_end(tracer).summary)["plugin_work arg0=1"], 40);
 }
 
 TEST(HeavyFunctionFiles, ALibraryNamedByItsPathIsProbedFromItsFirstCall) {
@@ -171,10 +171,11 @@ TEST(HeavyFunctionTime, ARecordingGivesTheLiveTables) {
   const ScratchDir folder;
   const std::string file = folder / "shop.wscope";
   const Args fields = {"--field", "order->user->tier", "--field", "order->state@exit"};
-  const Args table = {"functions", "--by", "function,field", "shop::place", "shop::price"};
-  // The recorder and its command are both in the scope of the live tables.
+  const Args table = {"functions", "--by", "function,field", probed_path("shop") + ":shop::place",
+                      probed_path("shop") + ":shop::price"};
+  // The live tables follow the recorder into its command.
   const CommandTrace live = trace_command(
-      table + fields + Args{"--force", "--comm", "shop"},
+      table + fields + Args{"--force"},
       waitscope_command({"record", "--force", "-e", "sched,function:shop::place,function:shop::price", "-o", file}) +
           fields + Args{"--", probed_path("shop"), "200"});
   const Outcome read = run_program(waitscope_command(table + fields + Args{"-r", file, "-f", "json"}));

@@ -21,6 +21,7 @@ void add_row(ReportRow& total, const ReportRow& row) {
   total.restarts += row.restarts;
   total.never_returned += row.never_returned;
   total.untimed += row.untimed;
+  total.instants += row.instants;
   add_amounts(total.reasons_ns, row.reasons_ns);
   add_amounts(total.time_ns, row.time_ns);
   add_amounts(total.causes_ns, row.causes_ns);
@@ -33,7 +34,7 @@ void add_row(ReportRow& total, const ReportRow& row) {
 void expect_whole_histogram(const ReportRow& row) {
   std::int64_t count = 0;
   for (const ReportBucket& bucket : row.buckets) count += bucket.count;
-  EXPECT_EQ(count, row.count);
+  EXPECT_EQ(count, row.instants == 0 ? row.count : 0);
   EXPECT_LE(row.max_ns, row.sum_ns);
   if (row.buckets.empty()) return;
   EXPECT_LE(row.max_ns, row.buckets.back().bound_ns.value_or(INT64_MAX));

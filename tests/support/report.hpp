@@ -57,6 +57,7 @@ struct ReportRow {
   std::int64_t restarts = 0;
   std::int64_t never_returned = 0;
   std::int64_t untimed = 0;
+  std::int64_t instants = 0;
   std::vector<ReportBucket> buckets;
   Amounts time_ns;
   Amounts causes_ns;

@@ -61,6 +61,7 @@ ReportRow read_row(const json& object) {
                 .restarts = number_in(object, "restarts"),
                 .never_returned = number_in(object, "never_returned"),
                 .untimed = number_in(object, "untimed"),
+                .instants = number_in(object, "instants"),
                 .time_ns = amounts_in(object, "time_ns"),
                 .causes_ns = amounts_in(object, "causes_ns"),
                 .reasons_ns = amounts_in(object, "reasons_ns"),

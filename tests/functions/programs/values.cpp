@@ -69,7 +69,10 @@ PROBED short on_stack(long a, long b, long c, long d, long e, long f, signed cha
 }
 
 PROBED long by_value(Pair pair, Bulk bulk, const Pair& other) {
-  use(pair.left), use(pair.right), use(pair.far), use(bulk.first), use(bulk.third), use(&other);
+  // If it takes the register apart, Clang says nothing of it at the entry.
+  long both = 0;
+  memcpy(&both, &pair, sizeof both);
+  use(both), use(pair.far), use(bulk.first), use(bulk.third), use(&other);
   return pair.far + bulk.second;
 }
 
