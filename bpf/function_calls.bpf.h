@@ -112,8 +112,10 @@ RULE void leave_call(struct thread* thread) {
 RULE void begin_function_call(struct thread* thread, struct call_draft* draft, const struct site* site, __u32 epoch) {
   struct open_call* call = &draft->call;
   struct open_call* before = bpf_map_lookup_elem(&open_calls, &draft->key);
-  if (UNLIKELY(before)) {
-    if ((site->flags & SITE_HEADS_LOOP) && before->return_address == call->return_address) return;
+  // A frame holds one call of a function, so of a circle's rounds only the first is timed.
+  const bool is_round = before && (site->flags & SITE_HEADS_LOOP) && before->return_address == call->return_address;
+  if (is_round && !(site->flags & SITE_HEADS_CIRCLE)) return;
+  if (UNLIKELY(before) && !is_round) {
     settle_call(thread, &before->record, before->may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED, epoch);
     bpf_map_delete_elem(&open_calls, &draft->key);
     leave_call(thread);
@@ -129,7 +131,7 @@ RULE void begin_function_call(struct thread* thread, struct call_draft* draft, c
   record->away.state_ns[STATE_UNKNOWN] += unseen_ns(thread, record->start_ns);
   if (site->role == SITE_MARK) {
     settle_call(thread, record, OUTCOME_INSTANT, epoch);
-  } else if (UNLIKELY(bpf_map_update_elem(&open_calls, &draft->key, call, BPF_ANY))) {
+  } else if (UNLIKELY(is_round || bpf_map_update_elem(&open_calls, &draft->key, call, BPF_ANY))) {
     settle_call(thread, record, OUTCOME_UNTIMED, epoch);
   } else {
     thread->functions.open++;

@@ -25,6 +25,7 @@ enum site_flag {
                            // where it returns to. On x86-64 that address is just below the frame; on arm64, in x30
   SITE_ON_RET = 16,        // the instruction is x86-64's one-byte `ret`
   SITE_IS_STEPPED = 32,    // the kernel cannot emulate the instruction, and so takes a second trap
+  SITE_HEADS_CIRCLE = 64,  // with SITE_HEADS_LOOP: only other functions' tail calls lead back, so each round is a call
 };
 
 /// Steps work on one value. A field's steps start by setting it, and end with STEP_KEEP, STEP_SAVE or STEP_REQUIRE.

@@ -86,7 +86,7 @@ TEST(HeavyFunctionShapes, EachExitGivesItsOwnCallsResult) {
 
 TEST(HeavyFunctionShapes, InlinedCopiesCountWithTheFunction) { expect_shapes("copies", {"copies::inlined"}); }
 
-TEST(HeavyFunctionShapes, TailCallsInACircleAllReturn) { expect_shapes("mutual", {"mutual::*"}); }
+TEST(HeavyFunctionShapes, TailCallsInACircleAreAllCounted) { expect_shapes("mutual", {"mutual::*"}); }
 
 TEST(HeavyFunctionShapes, ExceptionsLongjmpAndExitNeverReturn) { expect_shapes("leaving", {"leaving::*er"}); }
 

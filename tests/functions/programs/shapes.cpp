@@ -190,7 +190,12 @@ void play_tails() {
 
 void play_mutual() {
   for (int i = 0; i < 3; ++i) use(mutual::is_even(opaque(9)));
+#ifdef __OPTIMIZE__
+  // The five calls of each share a frame.
+  puts("3 mutual::is_even\n12 mutual::is_even untimed\n3 mutual::is_odd\n12 mutual::is_odd untimed");
+#else
   puts("15 mutual::is_even\n15 mutual::is_odd");
+#endif
 }
 
 void play_leaving() {

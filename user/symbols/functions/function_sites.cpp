@@ -204,11 +204,14 @@ std::string SitePlanner::add_body(const FunctionBody& body) {
               SymbolName(body.symbol.name).is_reshaped);
   SiteDraft site{entry.step, SITE_ENTRY, entry.frame, fields.entry, 0, language};
   if (closure.leaves_unseen) site.flags |= SITE_NEEDS_LANDING;
+  bool has_own_loop = false;
   for (const CodeTransfer& jump : closure.jumps) {
     const bool is_prologue = jump.source >= start && jump.source < entry.step->address;
-    if (!is_prologue && jump.target >= entry.first_address && jump.target <= entry.step->address)
-      site.flags |= SITE_HEADS_LOOP;
+    if (is_prologue || jump.target < entry.first_address || jump.target > entry.step->address) continue;
+    site.flags |= SITE_HEADS_LOOP;
+    has_own_loop |= std::ranges::any_of(own, [&](const CodePiece* it) { return it->extent.holds(jump.source); });
   }
+  if ((site.flags & SITE_HEADS_LOOP) != 0 && !has_own_loop) site.flags |= SITE_HEADS_CIRCLE;
   const auto may_advance = [&](const Instruction& step) {
     const auto leads_there = [&](const CodeTransfer& jump) { return jump.target == step.end(); };
     // No jump leads into a prologue, not even one whose targets are unknown.
