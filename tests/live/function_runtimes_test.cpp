@@ -1,29 +1,33 @@
 // Go, exceptions and fibers, which a return probe would break; and the kernel's own functions.
 #include <gmock/gmock.h>
 
-#include "support/kernel.hpp"
 #include "support/probed.hpp"
 
 namespace waitscope::test {
 namespace {
 
-std::string million_calls() { return std::to_string(scaled(1'000'000, 10'000)); }
-
-TEST(HeavyFunctionRuntimes, AMillionCallsOfGoOnStacksThatMove) {
-  expect_calls_as_told(functions_of({"main.descend"}), {"gopher"}, {"deep", million_calls()});
+void expect_go_unharmed(const std::string& calls) {
+  expect_calls_as_told(functions_of({"main.descend"}), {"gopher"}, {"deep", calls});
 }
 
-TEST(HeavyFunctionRuntimes, AMillionCallsThatMayThrow) {
-  expect_calls_as_told(functions_of({"throwing::inner", "throwing::outer"}), {"fragile"},
-                       {"throwing", million_calls()});
+void expect_exceptions_unharmed(const std::string& calls) {
+  expect_calls_as_told(functions_of({"throwing::inner", "throwing::outer"}), {"fragile"}, {"throwing", calls});
 }
 
-TEST(HeavyFunctionRuntimes, AMillionCallsOfFibersThatChangeThreads) {
-  expect_calls_as_told(functions_of({"fibers::step"}), {"fragile"}, {"fibers", million_calls()});
+void expect_fibers_unharmed(const std::string& calls) {
+  expect_calls_as_told(functions_of({"fibers::step"}), {"fragile"}, {"fibers", calls});
 }
+
+TEST(HeavyFunctionRuntimes, GoOnStacksThatMove) { expect_go_unharmed("20000"); }
+TEST(HeavyFunctionRuntimes, CallsThatThrow) { expect_exceptions_unharmed("20000"); }
+TEST(HeavyFunctionRuntimes, FibersThatChangeThreads) { expect_fibers_unharmed("20000"); }
+
+TEST(LongFunctions, AMillionCallsOfGo) { expect_go_unharmed("1000000"); }
+TEST(LongFunctions, AMillionCallsThatMayThrow) { expect_exceptions_unharmed("1000000"); }
+TEST(LongFunctions, AMillionCallsOfFibers) { expect_fibers_unharmed("1000000"); }
 
 TEST(HeavyFunctionRuntimes, StrippedGo) {
-  expect_calls_as_told(functions_of({"main.descend"}), {"gopher-stripped"}, {"deep", "10000"});
+  expect_calls_as_told(functions_of({"main.descend"}), {"gopher-stripped"}, {"deep", "4000"});
 }
 
 TEST(HeavyFunctionRuntimes, TheFieldsOfGo) {

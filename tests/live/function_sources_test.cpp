@@ -29,7 +29,7 @@ Args slow_values(const Trace& trace, const std::string& label) {
   return values;
 }
 
-TEST(FromSource, RedisGivesItsSlowCommandsByName) {
+TEST(LongFunctions, RedisGivesItsSlowCommandsByName) {
   const ScratchDir folder;
   const std::string socket = folder / "socket";
   Child server({debug_server("redis-server"), "--port", "0", "--unixsocket", socket, "--save", "", "--dir",
@@ -54,7 +54,7 @@ TEST(FromSource, RedisGivesItsSlowCommandsByName) {
   EXPECT_EQ(counts, (CallCounts{{"\"set\"", 100}, {"\"debug\"", 1}, {"\"config|get\"", 30}, {"\"keys\"", 1}}));
 }
 
-TEST(FromSource, PostgresGivesItsSlowQueriesByTheirText) {
+TEST(LongFunctions, PostgresGivesItsSlowQueriesByTheirText) {
   const std::string programs = "/usr/lib/postgresql/15/bin/";
   const Args as_nobody = {"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=QUIT"};
   const ScratchDir folder;
@@ -93,7 +93,7 @@ TEST(FromSource, PostgresGivesItsSlowQueriesByTheirText) {
   EXPECT_EQ(server.wait().status, 0);
 }
 
-TEST(FromSource, RustGivesItsFieldsAndItsPanics) {
+TEST(LongFunctions, RustGivesItsFieldsAndItsPanics) {
   const ScratchDir folder;
   Args builds;
   for (const std::string level : {"0", "2"}) {
