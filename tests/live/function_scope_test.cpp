@@ -173,7 +173,7 @@ TEST(HeavyFunctionTime, ARecordingGivesTheLiveTables) {
   const Args fields = {"--field", "order->user->tier", "--field", "order->state@exit"};
   const Args table = {"functions", "--by", "function,field", probed_path("shop") + ":shop::place",
                       probed_path("shop") + ":shop::price"};
-  // The live tables follow the recorder into its command.
+  // The live tables follow the recorder into its command, and their probes are in the file as the recorder reads it.
   const CommandTrace live = trace_command(
       table + fields + Args{"--force"},
       waitscope_command({"record", "--force", "-e", "sched,function:shop::place,function:shop::price", "-o", file}) +

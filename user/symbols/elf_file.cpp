@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <gelf.h>
 #include <lzma.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -133,6 +134,17 @@ ElfFile::~ElfFile() {
   tables_.reset();
   elf_end(embedded_);
   elf_end(elf_);
+  if (!image_.empty()) munmap(image_.data(), image_.size());
+}
+
+// The kernel puts a uprobe into every private mapping of its file, such as libelf's, but into no shared one.
+std::span<const std::uint8_t> ElfFile::image() {
+  std::size_t size = 0;
+  if (image_.empty() && elf_rawfile(elf_, &size) != nullptr) {
+    void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file_.get(), 0);
+    if (start != MAP_FAILED) image_ = {static_cast<std::uint8_t*>(start), size};
+  }
+  return image_;
 }
 
 std::optional<ElfSummary> ElfFile::summary() const {

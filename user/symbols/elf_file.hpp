@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,6 +41,8 @@ class ElfFile {
 
   /// Null if the file could not be mapped.
   Elf* elf() const { return elf_; }
+  /// The file's bytes, without the breakpoints of other tracers, which `elf` may show. Empty if it cannot be mapped.
+  std::span<const std::uint8_t> image();
   /// Null unless it holds Go.
   const GoTable* go_table();
   /// Those of .symtab, .dynsym and .gnu_debugdata, in no order.
@@ -71,6 +74,7 @@ class ElfFile {
   Fd file_;
   Appetite appetite_;
   Elf* elf_ = nullptr;
+  std::span<std::uint8_t> image_;
   std::optional<std::string> embedded_bytes_;
   Elf* embedded_ = nullptr;
   std::optional<std::unique_ptr<GoTable>> go_table_;

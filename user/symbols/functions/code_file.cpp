@@ -57,9 +57,8 @@ CodeFile::CodeFile(const CodeFiles& files) : files_(files), header_(elf64_getehd
   if (header_->e_machine == EM_X86_64) instructions_ = make_x86_instructions();
   if (header_->e_machine == EM_AARCH64) instructions_ = make_arm64_instructions();
 
-  std::size_t size = 0;
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(elf_rawfile(elf(), &size));
-  image_ = {bytes, size};
+  image_ = files_.code.image();
+  const std::size_t size = image_.size();
   GElf_Phdr segment;
   for (int i = 0; gelf_getphdr(elf(), i, &segment) != nullptr; ++i) {
     if (segment.p_type == PT_GNU_EH_FRAME) unwind_index_ = segment.p_vaddr;
