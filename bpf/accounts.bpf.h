@@ -398,6 +398,7 @@ RULE bool is_worth_telling(struct thread* thread, const struct arrival* arrival,
   const bool is_in_call = slept_ns && is_in_told_call(thread);
   // A quick call may have no long sleep to describe its short ones.
   if (is_in_call && notes->has_look && can_afford_within(now_ns, SPARE_EFFORTS_AT_ONCE)) return true;
+  if (arrival->last.ns >= TOLD_STALL_NS && is_in_told_call(thread) && can_afford(now_ns)) return true;
   if (LIKELY(untold_ns < TOLD_STALL_NS && !is_puzzle(notes) && notes->is_seen && !notes->tells_next &&
              !notes->is_newborn))
     return false;

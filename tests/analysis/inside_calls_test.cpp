@@ -320,7 +320,18 @@ TEST(InsideCalls, ACallThatHasHungSinceBeforeTheRunIsKnownByItsStack) {
               Contains("Not judged: 900 ms asleep in calls of place from before the run, which --where cannot test."));
 }
 
-TEST(InsideCalls, SoIsOneThatNeverSleeps) {
+TEST(InsideCalls, OneThatHasReturnedSinceEndsWithItsLastStack) {
+  CallStory story;
+  story.span(worker_tid, 0, 20, Reason::lock, {}, "main;place")
+      .span(worker_tid, 20, 25, Reason::timer, {.form = ReasonSpan::Form::brief});
+  const Explanation explanation = story.quick_calls(25, 5).end();
+  EXPECT_EQ(judged_for(explanation, Reason::lock), from_ms(20));
+  EXPECT_EQ(judged_for(explanation, Reason::timer), 0);
+  EXPECT_THAT(explanation.findings.summary,
+              Contains("1 call of place began before the run, and only the rest was judged."));
+}
+
+TEST(InsideCalls, OneThatNeverSleepsIsKnownByItsSamples) {
   CallStory story;
   for (int at = 10; at <= 500; at += 10) story.sample(at, "main;place;loop");
   story.span(worker_tid, 0, 500, Reason::running, {.form = ReasonSpan::Form::under_way});
@@ -366,7 +377,7 @@ TEST(InsideCalls, WhatWasNotSeenIsNeverHealthy) {
   EXPECT_THAT(summary_after([](CallStory& story) { story.call(30, 30, {}, {.outcome = instant}); }),
               HasSubstr("a lone probe has no length"));
   EXPECT_EQ(summary_after([](CallStory& story) { story.waits.lost[LossReason::ring_full] = 1; }),
-            "Not judged: the calls among 1 lost event.");
+            "Not judged: any calls among 1 lost event.");
   EXPECT_EQ(summary_after([](CallStory& story) { story.call(30, 39, {{Reason::unexplained, 8}}); }),
             "Not judged: 8 ms that is unexplained.");
   EXPECT_EQ(summary_after([](CallStory& story) { story.span(worker_tid, 30, 90, Reason::timer, {}, "main;place"); }),
@@ -391,6 +402,14 @@ TEST(SlowCalls, EachComesWithItsChainOnceThoseBehindItHaveBeenHeard) {
   const SlowSpan& slow = story.slow_calls[0];
   EXPECT_EQ(std::tuple(slow.ns, slow.reason, slow.on.name), std::tuple(from_ms(32), Reason::peer, "10.0.0.1:80"));
   EXPECT_EQ(chain_text(slow.chain, slow.owners), "flusher, disk");
+}
+
+TEST(SlowCalls, AWakersRunDoesNotCoverItsOwnSleep) {
+  CallStory story;
+  story.span(flusher_tid, 1, 20.9, Reason::timer);
+  story.span(worker_tid, 1, 21, Reason::lock, {.behind = {.pid = 1, .tid = flusher_tid, .ran_ns = from_ms(20)}});
+  story.call(0, 22, {{Reason::lock, 20}}).end();
+  EXPECT_EQ(chain_text(story.slow_calls.at(0).chain, {}), "flusher, timer");
 }
 
 TEST(SlowCalls, OneThatRanHasTheCodeOfItsOwnSamples) {

@@ -274,9 +274,8 @@ std::vector<FunctionAccount> CallBooks::close(const FunctionQuery& query, std::u
   std::map<std::string, std::uint64_t> unseen_ns;
   for (const auto& [id, thread] : ledger_.threads()) {
     if (!thread.task().in_scope) continue;
-    std::optional<FunctionCall> call = unseen.inherited_by(thread, from_ns, std::min(end_ns, thread.first_call_ns));
+    const std::optional<FunctionCall> call = unseen.inherited_by(thread, from_ns, end_ns);
     if (!call) continue;
-    if (thread.first_call_ns < end_ns) call->outcome = CallOutcome::returned;
     if (!has_conditions) {
       waiting_.push_back({.lane = lane_of(thread.task(), call->function), .call = *call, .is_inherited = true});
     } else if (thread.entries.front().is_told_sleep()) {

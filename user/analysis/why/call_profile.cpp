@@ -21,7 +21,7 @@ using Readings = std::vector<const FieldReading*>;
 /// The waits for a CPU are one difference, whoever had it.
 Reason kin_of(Reason reason) { return is_wait_for_cpu(reason) && reason != Reason::throttled ? Reason::other : reason; }
 
-/// Names a difference by the obstacle, and whoever was behind it, that the slowest calls spent most on.
+/// Names a difference by the obstacle, and the chain behind it, that the slowest calls spent most on.
 void describe_difference(const std::vector<const ExplainedCall*>& slow, CallPart& difference) {
   std::map<std::pair<Obstacle, std::string>, std::pair<std::uint64_t, const CallPart*>> alike;
   CodeTally code;
@@ -30,8 +30,7 @@ void describe_difference(const std::vector<const ExplainedCall*>& slow, CallPart
       if (kin_of(part.reason) != difference.reason) continue;
       code.add(part.stack, part.ns);
       if (part.on == Obstacle() && part.chain.empty()) continue;
-      const std::string behind = part.chain.empty() ? "" : part.chain.front().comm;
-      alike.try_emplace({part.on, behind}, 0, &part).first->second.first += part.ns;
+      alike.try_emplace({part.on, chain_text(part.chain, {})}, 0, &part).first->second.first += part.ns;
     }
   }
   difference.stack = difference.reason == Reason::running ? code.common() : code.heaviest();

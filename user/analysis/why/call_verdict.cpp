@@ -207,12 +207,9 @@ Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>
 
   std::vector<std::string> clauses;
   add_unjudged_calls(accounts, query, clauses);
-  // The kernel skips hooks on its own functions as it does the scheduler's, but never a uprobe.
-  const bool is_in_kernel = std::ranges::count(query.targets, FunctionTarget::Kind::kernel, &FunctionTarget::kind) > 0;
   const std::uint64_t lost = waits.lost[LossReason::ring_full] + waits.lost[LossReason::no_task_storage] +
-                             waits.lost[LossReason::bad_record] +
-                             (is_in_kernel ? waits.lost[LossReason::probe_skipped] : 0);
-  if (lost > 0) clauses.push_back("the calls among " + counted(lost, "lost event"));
+                             waits.lost[LossReason::bad_record] + waits.lost[LossReason::probe_skipped];
+  if (lost > 0) clauses.push_back("any calls among " + counted(lost, "lost event"));
   for (const std::string& clause : blind_spots_of_books(books, waits, unexplained_ns, threshold::least_delay_ns)) {
     clauses.push_back(clause);
   }

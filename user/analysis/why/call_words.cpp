@@ -104,7 +104,7 @@ std::vector<std::string> slowest_calls_sentences(const JudgedCalls& calls, const
   for (const TellingField& test : calls.fields) sentences.push_back(telling_sentence(test, calls));
   const std::string values = call_fields_text(calls.longest.front().call.fields);
   if (calls.fields.empty() && !values.empty()) {
-    sentences.push_back(fmt::format("{} had {}.", is_one ? "It" : "No field sets them apart. The longest", values));
+    sentences.push_back(fmt::format("{} had {}.", is_one ? "It" : "The longest", values));
   }
   return sentences;
 }

@@ -24,6 +24,15 @@ bool is_same_lock(const Piece& one, const Piece& other) {
          one.particulars().object == other.particulars().object && one.particulars().on == other.particulars().on;
 }
 
+/// If the switch that gave a waker its CPU was missed, its run seems to reach back over its last sleep.
+std::uint64_t wakers_run_start(const ThreadHistory& waker, const LedgerEntry& sleep) {
+  std::uint64_t start_ns = sleep.end_ns - sleep.behind_ran_ns;
+  for (const LedgerEntry& own : ending_within(waker.entries, start_ns, sleep.end_ns)) {
+    if (own.is_told_sleep()) start_ns = own.end_ns;
+  }
+  return start_ns;
+}
+
 }  // namespace
 
 Obstacle obstacle_of(const Piece& piece) {
@@ -92,7 +101,7 @@ struct ChainTree::Walk {
     if (std::ranges::find(path, thread) != path.end()) return close_cycle(parent, piece, *thread, ns);
 
     const double weight = ns / static_cast<double>(std::max<std::uint64_t>(to_ns - from_ns, 1));
-    const std::uint64_t ran_from_ns = std::clamp(entry->end_ns - entry->behind_ran_ns, from_ns, to_ns);
+    const std::uint64_t ran_from_ns = std::clamp(wakers_run_start(*thread, *entry), from_ns, to_ns);
     std::uint64_t untold_ns = to_ns - from_ns;
     const auto visit = [&](const Piece& part) {
       untold_ns -= std::min(untold_ns, part.ns);

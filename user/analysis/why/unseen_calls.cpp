@@ -60,6 +60,8 @@ const std::string& UnseenCalls::function_in(const Stack& stack) {
 std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& thread, std::uint64_t from_ns,
                                                       std::uint64_t to_ns) {
   if (thread.entries.empty() || thread.entries.front().start_ns > from_ns) return std::nullopt;
+  const bool may_go_on = thread.first_call_ns >= to_ns && thread.entries.back().is_under_way();
+  to_ns = std::min(to_ns, thread.first_call_ns);
   std::multimap<std::uint64_t, const LedgerEntry*> sightings;
   for (const auto* entries : {&thread.entries, &thread.samples}) {
     for (const LedgerEntry& entry : *entries) {
@@ -86,7 +88,7 @@ std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& threa
   // A sample may also meet the probe at the entry of a call.
   if (!has_slept && samples < threshold::telling_samples) return std::nullopt;
   const std::uint64_t last_ns = std::min(thread.entries.back().end_ns, to_ns);
-  if (call.end_ns + first_stack_reach_ns < last_ns) call.outcome = FunctionCall::Outcome::returned;
+  if (!may_go_on || call.end_ns + first_stack_reach_ns < last_ns) call.outcome = FunctionCall::Outcome::returned;
   if (call.outcome == FunctionCall::Outcome::under_way) call.end_ns = std::max(call.end_ns, last_ns);
   split_by_ledger(ledger_, &thread, call);
   return call;

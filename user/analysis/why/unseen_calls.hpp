@@ -28,7 +28,7 @@ class UnseenCalls {
   UnseenCalls(const Ledger& ledger, const std::vector<FunctionTarget>& targets) : ledger_(ledger), targets_(targets) {}
 
   /// The call that a thread was in as the run began, from then on and for as long as its stacks show it, up to
-  /// `to_ns`. It counts as under way if none shows that it returned.
+  /// `to_ns` or its first call that was seen. It counts as under way if none shows that it returned.
   std::optional<FunctionCall> inherited_by(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns);
   /// Adds a thread's sleeps inside any, by function.
   void add_sleeps(const ThreadHistory& thread, std::uint64_t from_ns, std::map<std::string, std::uint64_t>& ns);
