@@ -45,7 +45,7 @@ RULE struct table function_row_table(__u32 epoch) {
 
 CHECKED_ONCE int claim_function_row(__u64 fingerprint, __u32 epoch, const struct thread* thread,
                                     const struct function_record* call) {
-  if (!thread || !call) return 0;
+  if (!function_settings.counts || !thread || !call) return 0;
   const int found = find_or_claim(function_row_table(epoch), fingerprint, epoch);
   if (found == NO_SLOT) return (int)((epoch & 1) * function_settings.max_rows);
   const int slot = found & ~FRESH_SLOT;
@@ -59,7 +59,8 @@ CHECKED_ONCE int claim_function_row(__u64 fingerprint, __u32 epoch, const struct
 }
 
 CHECKED_ONCE int count_function_call(const struct thread* thread, const struct function_record* call, __u32 epoch) {
-  if (!thread || !call) return 0;
+  // Linux 6.1 verifies a global function that nothing calls too, and the table may not exist.
+  if (!function_settings.counts || !thread || !call) return 0;
   __u64 hash = mix(thread->call_hash, call->function);
   for (__u64 field = 0; field < MAX_FIELDS && field < function_settings.key_fields; field++) {
     hash = mix(mix(hash, call->fields.values[field]), call->fields.statuses[field]);
