@@ -134,7 +134,7 @@ TEST_P(WhyStall, IsTheFirstFinding) {
 class WhyInside : public testing::TestWithParam<KnownStall> {};
 
 TEST_P(WhyInside, IsTheFirstFinding) {
-  const SceneRun run = run_scene({GetParam().scene}, {"-d", std::to_string(scaled(1, 3))});
+  const SceneRun run = run_scene({GetParam().scene}, {"-d", std::to_string(scaled(700, 3000)) + "ms"});
   SCOPED_TRACE(run.answer.digest);
   expect_all_time_explained(run.answer);
   expect_first_finding(GetParam(), run);
@@ -143,7 +143,7 @@ TEST_P(WhyInside, IsTheFirstFinding) {
 /// Whatever else the machine does to its calls, no sleep between them may count.
 TEST(HeavyWhyInside, TimeBetweenCallsIsNotJudged) {
   for (const char* scene : {"between_calls", "in_healthy"}) {
-    const WhyAnswer answer = run_scene({scene}, {"-d", "1"}).answer;
+    const WhyAnswer answer = run_scene({scene}, {"-d", std::to_string(scaled(500, 3000)) + "ms"}).answer;
     SCOPED_TRACE(answer.digest);
     EXPECT_GT(answer.ns_in({"running"}), 0);
     EXPECT_EQ(answer.ns_in({"lock", "timer", "no_work"}), 0);
