@@ -1,10 +1,12 @@
 # Programs whose stacks take more than symbols and .eh_frame.
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
-set(go ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER})
+set(go ${CMAKE_COMMAND} -E env)
+set(compiler ${CMAKE_C_COMPILER})
 if(CMAKE_CROSSCOMPILING)
-  set(target "--target=${CMAKE_C_COMPILER_TARGET} --sysroot=${CMAKE_SYSROOT}")
-  list(APPEND go GOARCH=arm64 "CGO_CFLAGS=-O2 ${target}" "CGO_LDFLAGS=${target} -fuse-ld=lld")
+  list(APPEND go GOARCH=arm64)
+  string(APPEND compiler " --target=${CMAKE_C_COMPILER_TARGET} --sysroot=${CMAKE_SYSROOT} -fuse-ld=lld -Qunused-arguments")
 endif()
+list(APPEND go CC=${compiler})
 add_custom_command(OUTPUT go_stripped DEPENDS reader.go VERBATIM
                    COMMAND ${go} CGO_ENABLED=0 go build -o go_stripped "-ldflags=-s -w" ${here}/reader.go)
 add_custom_command(OUTPUT go_with_c DEPENDS cgo_reader.go VERBATIM
