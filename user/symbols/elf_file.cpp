@@ -210,6 +210,7 @@ void ElfFile::read_symbols(std::optional<std::uint64_t> near) {
     const bool sized = symbol.size != 0;
     // Among the exported symbols alone, the next one says nothing about where this one ends.
     if (!sized && symbol.is_dynamic) return;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a zero follows the name
     symbols.push_back({symbol.start, sized ? symbol.start + symbol.size : symbol.section_end, symbol.name.data(), sized,
                        symbol.binding == STB_LOCAL});
   });

@@ -3,8 +3,8 @@
 #include <linux/capability.h>
 
 #include "base/error.hpp"
+#include "host/checks.hpp"
 #include "host/debug_packages.hpp"
-#include "host/machine.hpp"
 #include "symbols/processes.hpp"
 #include "symbols/unwinder.hpp"
 
