@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "model/stack.hpp"
 #include "symbols/demangle.hpp"
@@ -73,9 +74,12 @@ class DebugSearch {
       if (source == nullptr || continues_a_call(scope, *source)) continue;
       const Scope* host = &scope;
       bool is_shared = false;
-      for (; host->parent != none; host = &scopes_[host->parent])
+      bool is_nested = false;
+      for (; host->parent != none; host = &scopes_[host->parent]) {
         is_shared |= inherited_number(host->die, DW_AT_call_line) == 0;
-      source->copies.push_back({scope.die, host->die, is_shared});
+        is_nested |= host != &scope && inlined_source(host->die) == source;
+      }
+      source->copies.push_back({scope.die, host->die, is_shared, is_nested});
     }
     return std::move(found_);
   }
@@ -255,6 +259,40 @@ bool have_one_source(Dwarf_Die copy, std::uint64_t first, std::uint64_t second) 
     return place;
   };
   return innermost_copy_at(copy, first) == innermost_copy_at(copy, second) && place_of(first) == place_of(second);
+}
+
+std::vector<std::uint64_t> entry_marks_near(Dwarf_Die copy) {
+  constexpr std::uint64_t margin_bytes = 32;
+  std::vector<std::uint64_t> marks;
+  Dwarf_Die unit;
+  Dwarf_Lines* rows = nullptr;
+  std::size_t count = 0;
+  if (dwarf_getsrclines(dwarf_diecu(&copy, &unit, nullptr, nullptr), &rows, &count) != 0) return marks;
+  const auto address_of = [&](std::size_t row) {
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, row), &address);
+    return address;
+  };
+  const std::pair declared(inherited_number(copy, DW_AT_decl_line), inherited_number(copy, DW_AT_decl_column));
+  for (const CodeExtent& extent : extents_of_die(copy)) {
+    std::size_t row = 0;
+    for (std::size_t high = count; high - row > 1;) {
+      const std::size_t middle = (row + high) / 2;
+      (address_of(middle) + margin_bytes < extent.start ? row : high) = middle;
+    }
+    for (; row < count && address_of(row) < extent.end; ++row) {
+      Dwarf_Line* line = dwarf_onesrcline(rows, row);
+      int number = 0;
+      int column = 0;
+      bool is_statement = false;
+      dwarf_lineno(line, &number);
+      dwarf_linecol(line, &column);
+      dwarf_linebeginstatement(line, &is_statement);
+      if (is_statement && std::cmp_equal(number, declared.first) && std::cmp_equal(column, declared.second))
+        marks.push_back(address_of(row));
+    }
+  }
+  return marks;
 }
 
 bool SourceFunction::is_virtual_destructor() const {

@@ -21,6 +21,7 @@ struct InlinedCopy {
   Dwarf_Die host;
   /// Clang has merged this code of several copies into one, and gives it no line that it is called from.
   bool is_shared = false;
+  bool is_nested = false;  // in another copy of the same function
 };
 
 /// A function of the source, however many units describe it.
@@ -50,6 +51,9 @@ std::vector<CodeExtent> extents_of_die(Dwarf_Die die);
 
 /// Whether two instructions in an inlined copy have one line and column, and are in the same of its inner copies.
 bool have_one_source(Dwarf_Die copy, std::uint64_t first, std::uint64_t second);
+
+/// Where the table of lines has a statement at the declaration of a copy's function, in or just before its code.
+std::vector<std::uint64_t> entry_marks_near(Dwarf_Die copy);
 
 /// See FunctionPlan::turn_offset.
 std::uint32_t go_turn_offset(Dwarf* dwarf);

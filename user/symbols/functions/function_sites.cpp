@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace waitscope {
 namespace {
@@ -108,19 +109,7 @@ FunctionPlan SitePlanner::plan(const FoundFunction& function) {
   if (function.body) plan_.refusal = add_body(*function.body);
   if (!plan_.refusal.empty()) return std::move(plan_);
 
-  if (function.has_copies) {
-    std::map<const void*, std::vector<CodeExtent>> shared;  // by host
-    for (const InlinedCopy& copy : function.source->copies) {
-      if (copy.is_shared) std::ranges::copy(extents_of_die(copy.die), std::back_inserter(shared[copy.host.addr]));
-    }
-    for (const InlinedCopy& copy : function.source->copies) {
-      if (function.source->is_virtual_destructor() && calls_own_body(copy, *function.source)) continue;
-      // Its last steps may be among those that are shared.
-      const std::vector<CodeExtent>& tails = shared[copy.host.addr];
-      const bool is_exact = !copy.is_shared && (add_copy(copy, tails) || (!tails.empty() && add_copy(copy, {})));
-      ++(is_exact ? plan_.inlined_copies : plan_.missed_copies);
-    }
-  }
+  if (function.has_copies) add_copies(*function.source);
   for (const FunctionBody& part : function.parts) add_part(part, function);
   if (drafts_.empty()) plan_.refusal = "it was inlined everywhere, and no copy has a start and an end of its own";
 
@@ -257,15 +246,40 @@ bool SitePlanner::calls_own_body(const InlinedCopy& copy, const SourceFunction& 
   });
 }
 
-bool SitePlanner::add_copy(const InlinedCopy& copy, const std::vector<CodeExtent>& shared) {
-  const std::vector<CodeExtent> extents = extents_of_die(copy.die);
+void SitePlanner::add_copies(const SourceFunction& source) {
+  std::map<const void*, CopyCode> by_host;
+  for (const InlinedCopy& copy : source.copies) {
+    CopyCode& all = by_host[copy.host.addr];
+    const std::vector<CodeExtent> extents = extents_of_die(copy.die);
+    std::ranges::copy(extents, std::back_inserter(copy.is_shared ? all.shared : all.siblings));
+    if (!copy.is_shared)
+      std::ranges::copy(possible_entries(file_, copy.die, extents), std::back_inserter(all.sibling_entries));
+  }
+  for (const InlinedCopy& copy : source.copies) {
+    if (source.is_virtual_destructor() && calls_own_body(copy, source)) continue;
+    CopyCode code = by_host[copy.host.addr];
+    code.extents = extents_of_die(copy.die);
+    // A recursion's copies lie in each other.
+    if (copy.is_nested) code.siblings.clear();
+    code.has_stated_entry = stated_entry(copy.die).has_value();
+    code.entry_marks = [&] { return entry_marks_near(copy.die); };
+    code.have_one_source = [&](std::uint64_t one, std::uint64_t other) {
+      return have_one_source(copy.die, one, other);
+    };
+    bool is_exact = !copy.is_shared && add_copy(copy, code);
+    // The shared code may be other copies' alone.
+    if (!is_exact && !copy.is_shared && !std::exchange(code.shared, {}).empty()) is_exact = add_copy(copy, code);
+    ++(is_exact ? plan_.inlined_copies : plan_.missed_copies);
+  }
+}
+
+bool SitePlanner::add_copy(const InlinedCopy& copy, const CopyCode& code) {
+  const std::vector<CodeExtent>& extents = code.extents;
   const std::vector<CodeExtent> host_extents = extents_of_die(copy.host);
   const std::uint64_t host_start = host_extents[0].start;
   if (file_.go_function_at(host_start) && !refusal_of_body(graph_, {{.extent = host_extents[0]}}).empty()) return false;
   const HostFlow& host = hosts_.try_emplace(host_start, graph_, host_extents).first->second;
   const std::uint8_t language = language_flag(host_start);
-  const CopyCode code{extents, shared, stated_entry(copy.die).has_value(),
-                      [&](std::uint64_t one, std::uint64_t other) { return have_one_source(copy.die, one, other); }};
 
   for (const std::uint64_t address : possible_entries(file_, copy.die, extents)) {
     auto bounds = host.bound(code, address, false);

@@ -50,7 +50,8 @@ class SitePlanner {
   std::string find_entry(const FunctionBody& body, const CodePiece& piece, bool needs_landing, Entry& entry);
   void add_landings(std::uint64_t start, const std::vector<field_step>& steps);
   bool calls_own_body(const InlinedCopy& copy, const SourceFunction& source);
-  bool add_copy(const InlinedCopy& copy, const std::vector<CodeExtent>& shared);
+  void add_copies(const SourceFunction& source);
+  bool add_copy(const InlinedCopy& copy, const CopyCode& code);
   void add_part(const FunctionBody& part, const FoundFunction& function);
   void add_returns(const CodeClosure& closure, const std::vector<field_step>& steps, std::uint32_t copy,
                    std::uint8_t flags);

@@ -109,6 +109,13 @@ HostFlow::Marks HostFlow::reach(std::vector<std::uint32_t> roots, std::uint32_t 
   return marks;
 }
 
+// Compilers merge the blocks that report the same error.
+bool HostFlow::is_dead_end(std::uint32_t node) const {
+  while (nodes_[node].step->flow == Instruction::Flow::next && !nodes_[node].next.empty()) ++node;
+  const Instruction::Flow flow = nodes_[node].step->flow;
+  return nodes_[node].next.empty() && (flow == Instruction::Flow::call || flow == Instruction::Flow::halt);
+}
+
 // The region is what lies between the entry and the copy's effects.
 std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32_t entry) const {
   const Marks without_entry = reach({start_}, entry, &Node::next);
@@ -131,7 +138,7 @@ std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32
     is_in_block &= is_near || own[at] == shared_mark;
     has_code = true;
     if (!nodes_[at].has_effect || (is_near && at < entry)) continue;
-    if (without_entry[at] != 0 && own[at] == own_mark) return {};  // there is a second way in
+    if (without_entry[at] != 0 && own[at] == own_mark && !is_dead_end(at)) return {};  // there is a second way in
     if (at == entry || after_entry[at] != 0) effects.push_back(at);
   }
   // Without an effect, nothing shows that scattered code runs once for each call.
@@ -158,7 +165,22 @@ std::optional<HostFlow::Marks> HostFlow::region_of(const Marks& own, std::uint32
   return region;
 }
 
-// A guessed entry may head a loop of the copy. It is then the copy's decisions alone that repeat it, or do not.
+// Where a compiler has merged the ends of two copies, one of them jumps into the other for the rest of its work.
+bool HostFlow::joins_sibling(const CopyCode& copy, const Marks& own, std::uint32_t exit, bool has_effects) const {
+  if (own[exit] != 0 && nodes_[exit].step->flow == Instruction::Flow::jump && !nodes_[exit].leaves)
+    exit = nodes_[exit].next[0];
+  const std::uint64_t address = nodes_[exit].step->address;
+  if (!nodes_[exit].is_target || own[exit] != 0 || nodes_[exit].step->flow == Instruction::Flow::ret) return false;
+  if (std::ranges::count(copy.sibling_entries, address) != 0) return !has_effects;
+  while (!nodes_[exit].has_effect && nodes_[exit].next.size() == 1 &&
+         nodes_[exit].step->flow == Instruction::Flow::next) {
+    if (std::ranges::count(copy.sibling_entries, nodes_[++exit].step->address) != 0) return false;
+  }
+  const auto holds = [&](const CodeExtent& extent) { return extent.holds(nodes_[exit].step->address); };
+  return nodes_[exit].has_effect && std::ranges::any_of(copy.siblings, holds);
+}
+
+// The entry may head a loop of the copy. It is then the copy's decisions alone that repeat it, or do not.
 bool HostFlow::enters_own_loop(const Marks& own, const Marks& region, std::uint32_t entry) const {
   bool repeats = false;
   bool goes_on = false;
@@ -177,6 +199,7 @@ bool HostFlow::enters_own_loop(const Marks& own, const Marks& region, std::uint3
     }
     for (const std::uint32_t next : node.next) {
       repeats |= next == entry;
+      if (next == entry && !is_hosts && node.step->flow == Instruction::Flow::jump) return true;
       if (std::exchange(seen[next], 1) == 0) pending.push_back(next);
     }
   }
@@ -184,7 +207,7 @@ bool HostFlow::enters_own_loop(const Marks& own, const Marks& region, std::uint3
 }
 
 // Where its host's loop is unrolled, one copy stands for several calls. Its first effect then comes again, and not in a
-// loop of its own.
+// loop of its own. A macro may look the same, but then GCC does not mark a second entry.
 bool HostFlow::is_unrolled(const CopyCode& copy, const Marks& own, const Marks& region, std::uint32_t entry) const {
   std::optional<std::uint32_t> first;
   for (std::uint32_t at = entry, count = 0; region[at] != 0 && count < nodes_.size();
@@ -204,7 +227,10 @@ bool HostFlow::is_unrolled(const CopyCode& copy, const Marks& own, const Marks& 
                               : step.flow != Instruction::Flow::call || step.target == original.target;
     if (is_alike && copy.have_one_source(original.address, step.address) &&
         reach(nodes_[at].next, entry, &Node::next)[at] == 0) {
-      return true;
+      return !copy.has_stated_entry || std::ranges::any_of(copy.entry_marks(), [&](std::uint64_t mark) {
+        const auto marked = node_at(mark);
+        return marked && *marked != entry && (region[*marked] != 0 || own[*marked] != 0);
+      });
     }
   }
   return false;
@@ -224,11 +250,14 @@ std::optional<CopyBounds> HostFlow::bound(const CopyCode& copy, std::uint64_t en
   }
   const auto region = region_of(own, *entry);
   if (!region || is_unrolled(copy, own, *region, *entry)) return {};
-  if (!copy.has_stated_entry && enters_own_loop(own, *region, *entry)) return {};
+  if (enters_own_loop(own, *region, *entry)) return {};
 
   bool may_throw = false;
-  for (std::uint32_t at = 0; at < nodes_.size(); ++at)
+  bool has_effects = false;
+  for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
     may_throw |= (*region)[at] != 0 && nodes_[at].step->flow == Instruction::Flow::call;
+    has_effects |= (*region)[at] != 0 && nodes_[at].has_effect;
+  }
   const Marks after_catch = reach(may_throw ? handlers_ : std::vector<std::uint32_t>(), *entry, &Node::next);
   CopyBounds bounds{nodes_[*entry].step};
   for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
@@ -238,6 +267,7 @@ std::optional<CopyBounds> HostFlow::bound(const CopyCode& copy, std::uint64_t en
     if (node.leaves) bounds.tail_calls.push_back(node.step->target);
     for (const std::uint32_t next : node.next) {
       if ((*region)[next] != 0) continue;
+      if (joins_sibling(copy, own, next, has_effects)) return {};
       // Where a handler joins the way out, a call that threw would seem to return. The exit then comes a step earlier.
       const bool is_early = after_catch[next] != 0;
       const bool is_last = node.step->flow == Instruction::Flow::jump ||

@@ -18,9 +18,13 @@ struct CopyBounds {
 
 struct CopyCode {
   std::vector<CodeExtent> extents;
-  std::vector<CodeExtent> shared;  // with other copies
+  std::vector<CodeExtent> shared;    // with other copies
+  std::vector<CodeExtent> siblings;  // the function's other copies in this host
+  std::vector<std::uint64_t> sibling_entries;
   bool has_stated_entry = false;
-  /// Whether two of its instructions were made of one place in the source.
+  std::function<std::vector<std::uint64_t>()>
+      entry_marks;  // see `entry_marks_near`
+                    /// Whether two of its instructions were made of one place in the source.
   std::function<bool(std::uint64_t, std::uint64_t)> have_one_source;
 };
 
@@ -57,6 +61,8 @@ class HostFlow {
   /// Marks the roots and what they lead to, but never `barrier`.
   Marks reach(std::vector<std::uint32_t> roots, std::uint32_t barrier, std::vector<std::uint32_t> Node::* edges) const;
   std::optional<Marks> region_of(const Marks& own, std::uint32_t entry) const;
+  bool is_dead_end(std::uint32_t node) const;
+  bool joins_sibling(const CopyCode& copy, const Marks& own, std::uint32_t exit, bool has_effects) const;
   bool enters_own_loop(const Marks& own, const Marks& region, std::uint32_t entry) const;
   bool is_unrolled(const CopyCode& copy, const Marks& own, const Marks& region, std::uint32_t entry) const;
 
