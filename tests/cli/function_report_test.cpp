@@ -30,12 +30,12 @@ FunctionTrace orders_trace(int orders, int baskets) {
       return FunctionCall{
           .function = std::move(name),
           .object = 0x1000 + 0x10 * static_cast<std::uint64_t>(id % baskets),
-          .fields = {number_field("order->id", id), enum_field("order->state", 0, "NEW"), state, result}};
+          .fields = {signed_field("order->id", id), enum_field("order->state", 0, "NEW"), state, result}};
     };
     trace.call(7, start + 100us, start + 300us,
                call("price", enum_field("order->state@exit", 1, "PRICED"), real_field("retval", id / 4.0)));
     const FunctionCall place =
-        call("place<b>", enum_field("order->state@exit", 2, "PLACED"), number_field("retval", -id));
+        call("place<b>", enum_field("order->state@exit", 2, "PLACED"), signed_field("retval", -id));
     trace.call(7, start, start + (id == 7 ? 9ms : 1ms), locked_for(place, id == 7 ? 8'000'000 : 0));
   }
   const TraceBuilder::Time end = (orders + 1) * 10ms;

@@ -59,11 +59,11 @@ class RecordedCalls : public testing::Test {
     trace.call(7, 10ms, 20ms,
                locked_for({.function = "shop::place",
                            .object = 0x7f0000001000,
-                           .fields = {number_field("order->id", 700'000), enum_field("order->tier@exit", 2, "GOLD"),
+                           .fields = {signed_field("order->id", 700'000), enum_field("order->tier@exit", 2, "GOLD"),
                                       text_field("name", "al\nice")}},
                           8'000'000));
     trace.call(7, 22ms, 22ms, {.function = "kernel:panic", .outcome = never_returned}, 5s);
-    trace.call(8, 25ms, 6s, {.function = "serve", .strand = 0xc000001000, .fields = {number_field("retval", -1)}});
+    trace.call(8, 25ms, 6s, {.function = "serve", .strand = 0xc000001000, .fields = {signed_field("retval", -1)}});
     trace.call(7, 5ms, 7s, {.function = "main", .outcome = under_way});
     trace.play(whole.timeline);
   }
@@ -121,8 +121,8 @@ TEST_F(RecordedCalls, BelongToTheSliceInWhichTheyBegan) {
 TEST_F(RecordedCalls, KeepOnlyTheirShapeAndNumbersWhenRedacted) {
   trace.call(7, 8s, 9s,
              {.function = "usdt:shop:sale",
-              .fields = {number_field("arg0", 0x6563696c61),
-                         number_field("arg1", 3),
+              .fields = {signed_field("arg0", 0x6563696c61),
+                         signed_field("arg1", 3),
                          {"str(order->items[2].name)", {.text = "null pointer"}},
                          {"order", {FieldReading::Kind::pointer, 0x7f0000001000}}}});
   CallLog redacted;

@@ -42,7 +42,7 @@ TEST_P(FunctionsInPerfetto, NestWithSyscallsAndHaveTheirFieldsAsArgumentsAndCoun
   using enum FunctionCall::Outcome;
   trace.header().facts.reasons = true;
   trace.thread(7, "shop").run(7, 1us).enter(7, 20us, "write");
-  trace.call(7, 21us, 22us, {.function = "kernel:tcp_sendmsg", .fields = {number_field("size", 512)}});
+  trace.call(7, 21us, 22us, {.function = "kernel:tcp_sendmsg", .fields = {signed_field("size", 512)}});
   trace.leave(7, 25us);
   trace.call(7, 10us, 30us, {.function = "inlined"});
   trace.call(7, 10us, 40us,
@@ -102,7 +102,7 @@ TEST_P(FunctionsInPerfetto, KeepTheirOwnTimesWhereFibersAndGoroutinesOverlap) {
                  {.function = "f",
                   .object = 0x1000 + static_cast<std::uint64_t>(count++),
                   .strand = strand < 5 ? 0 : strand,
-                  .fields = {number_field("o->took", (now - open.start).count()), number_field("level", open.number)}});
+                  .fields = {signed_field("o->took", (now - open.start).count()), signed_field("level", open.number)}});
     }
   }
   auto found =

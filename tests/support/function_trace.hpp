@@ -9,7 +9,7 @@
 
 namespace waitscope::test {
 
-inline CallField number_field(std::string label, std::int64_t number) {
+inline CallField signed_field(std::string label, std::int64_t number) {
   return {std::move(label), {FieldReading::Kind::signed_number, static_cast<std::uint64_t>(number)}};
 }
 inline CallField real_field(std::string label, double number) {
