@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "analysis/slow_call_explainer.hpp"
@@ -21,7 +22,7 @@ using testing::StartsWith;
 constexpr std::int32_t worker_tid = 1;
 constexpr std::int32_t flusher_tid = 2;
 
-constexpr std::uint64_t from_ms(double ms) { return static_cast<std::uint64_t>(ms * 1e6 + 0.5); }
+std::uint64_t from_ms(double ms) { return static_cast<std::uint64_t>(std::llround(ms * 1e6)); }
 
 FunctionQuery query_of_calls(const std::vector<std::string>& targets, const std::vector<std::string>& conditions = {}) {
   FunctionQuery query{.fields = parse_field_queries({}, conditions)};

@@ -32,6 +32,8 @@ void draw_pieces(std::vector<Piece>& pieces, ReasonTimes& left_ns) {
   for (std::size_t index = 0; index < pieces.size(); ++index) {
     using Reasons = std::span<const Reason>;
     for (const Reason reason : pieces[index].state == STATE_WAITING ? Reasons(mistaken_waits) : mistaken_sleeps) {
+      // A sum may hold spans of the calls inside, whose time is rightly gone.
+      if (pieces[index].entry->is_brief()) break;
       owed_ns[index] -= draw_time(left_ns[index_of(reason)], owed_ns[index]);
     }
     pieces[index].ns -= owed_ns[index];
