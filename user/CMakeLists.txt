@@ -21,7 +21,7 @@ waitscope_library(abi USES waitscope_base waitscope_rules)
 waitscope_library(model USES waitscope_abi)
 waitscope_library(host USES waitscope_model)
 waitscope_library(symbols USES waitscope_host
-                  PRIVATE PkgConfig::capstone PkgConfig::libdw ${LIBIBERTY_STATIC} PkgConfig::libelf PkgConfig::liblzma
+                  PRIVATE x86_decoder PkgConfig::libdw ${LIBIBERTY_STATIC} PkgConfig::libelf PkgConfig::liblzma
                   PkgConfig::zlib)
 waitscope_library(timeline USES waitscope_model)
 waitscope_library(views USES waitscope_model PRIVATE PkgConfig::ncursesw)
