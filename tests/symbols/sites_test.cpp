@@ -197,6 +197,10 @@ TEST_F(Sites, Arm64ByHand) {
   EXPECT_THAT(places("jumps_away"), ElementsAre("entry jumps_away+0 landing"));
   EXPECT_THAT(places("starts_exclusive"), ElementsAre("the kernel cannot probe its first instruction"));
   EXPECT_THAT(places("switches_stack"), ElementsAre("it switches stacks"));
+
+  const std::uint64_t retries = only("retries").sites.at(0).offset;
+  EXPECT_FALSE(module_->is_landing(retries + 12));
+  EXPECT_TRUE(module_->is_landing(retries + 24));
 }
 
 #if defined(__x86_64__)

@@ -40,6 +40,16 @@ FUNCTION(starts_exclusive)
   ret
 END(starts_exclusive)
 
+FUNCTION(retries)
+  nop
+1: ldxr x1, [x0]
+  bl .Lreturns
+  add x1, x1, #1
+  stxr w2, x1, [x0]
+  bl .Lreturns
+  ret
+END(retries)
+
 FUNCTION(switches_stack)
   mov sp, x0
   ret

@@ -69,7 +69,7 @@ void describe_arm64_access(Arm64Word word, Instruction& out) {
     out.access = Instruction::Access::load;
     out.reference = out.address + word.distance(5, 19);
     out.access_bytes = static_cast<std::uint8_t>(word.is(0x04000000, 0) && width == 2 ? 4 : 4 << width);
-    out.is_probeable = out.is_emulated = word.is(0x04000000, 0) && width != 3;
+    out.is_probeable = false;  // only for a kprobe is it simulated
     return;
   }
   const bool is_atomic = word.is(0x3f000000, 0x08000000) || word.is(0x3b200c00, 0x38200000);
@@ -78,6 +78,7 @@ void describe_arm64_access(Arm64Word word, Instruction& out) {
   out.access = loads ? Instruction::Access::load : Instruction::Access::store;
   out.base = word.register_at(5);
   if (word.is(0xffc00000, 0xf9400000)) out.displacement = static_cast<std::int32_t>((word.bits >> 10 & 0xfff) * 8);
+  out.opens_exclusive = word.is(0x3fc00000, 0x08400000);
   out.is_probeable = !word.is(0x3f800000, 0x08000000) && !word.is(0x3b200c00, 0x19000400);  // exclusives, memcpy
 }
 

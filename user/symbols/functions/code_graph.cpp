@@ -63,6 +63,16 @@ void mark_literals(CodePiece& piece) {
   }
 }
 
+/// A trap after an exclusive load makes the store fail, and so the loop around them would never end.
+void spare_exclusive_runs(CodePiece& piece) {
+  bool is_open = false;
+  for (Instruction& step : piece.code) {
+    const bool closes = !step.is_probeable && step.access == Instruction::Access::store;
+    step.is_probeable &= !is_open;
+    is_open = step.opens_exclusive || (is_open && !closes && step.falls_through());
+  }
+}
+
 /// Decoding from the start proves nothing if there is data on the way. Its traces are jumps into what seem to be
 /// instructions, and the use of an address that no instruction leads to.
 std::string fault_in(CodePiece& piece, bool has_literals) {
@@ -159,6 +169,7 @@ const CodePiece& CodeGraph::piece(CodeExtent extent) {
   }
   const bool has_literals = file_.header()->e_machine == EM_AARCH64;
   if (piece.fault.empty() && has_literals) mark_literals(piece);
+  spare_exclusive_runs(piece);
   if (piece.fault.empty()) piece.fault = fault_in(piece, has_literals);
   if (!piece.fault.empty()) piece.code.clear();
   piece.code.shrink_to_fit();

@@ -64,7 +64,8 @@ class DebugSearch {
     Dwarf_Die top;
     std::uint8_t type = 0;
     while (dwarf_get_units(file_.dwarf(), unit, &unit, nullptr, &type, &top, nullptr) == 0) {
-      if (type != DW_UT_compile) continue;
+      // An assembler describes its functions as if they had no parameters.
+      if (type != DW_UT_compile || dwarf_srclang(&top) == DW_LANG_Mips_Assembler) continue;
       skips_types_ = has_no_scopes(top);
       visit_children(top, none, 0);
     }

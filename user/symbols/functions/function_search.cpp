@@ -134,6 +134,16 @@ FoundFunctions search_functions(CodeGraph& graph, NameMatcher& matcher) {
     if (!source.match || source.copies.empty() || by_source.contains(&source)) continue;
     found.functions.push_back({.match = *source.match, .source = &source, .has_copies = true});
   }
+  // The C library keeps an old `memcpy` beside the IFUNC, and its few calls would pass for all of them.
+  const auto is_resolver = [](const FoundFunction& it) { return it.body && it.body->symbol.is_resolver; };
+  std::set<std::string> resolved;
+  for (FoundFunction& function : found.functions) {
+    if (!is_resolver(function)) continue;
+    resolved.insert(function.match.name);
+    function.source = nullptr;
+  }
+  std::erase_if(found.functions,
+                [&](const FoundFunction& it) { return !is_resolver(it) && resolved.contains(it.match.name); });
   std::ranges::sort(found.functions, {}, [](const FoundFunction& it) {
     return std::tuple(it.match.target, std::string_view(it.match.name), it.body ? it.body->symbol.extent.start : 0);
   });

@@ -34,9 +34,10 @@ struct Instruction {
   bool is_probeable : 1 = true;
   bool is_emulated : 1 = false;  // by the kernel, which otherwise steps over a copy of it
   bool is_padding : 1 = false;
-  bool is_locked : 1 = false;    // by a prefix, which a branch may skip
-  bool is_page : 1 = false;      // its reference is only the start of a page
-  bool loads_stack : 1 = false;  // it sets the stack pointer, and not from itself or the frame pointer
+  bool is_locked : 1 = false;        // by a prefix, which a branch may skip
+  bool opens_exclusive : 1 = false;  // a load that a store must follow without a trap between
+  bool is_page : 1 = false;          // its reference is only the start of a page
+  bool loads_stack : 1 = false;      // it sets the stack pointer, and not from itself or the frame pointer
 
   std::uint64_t end() const { return address + size; }
   bool falls_through() const { return flow == Flow::next || flow == Flow::call || flow == Flow::branch; }
