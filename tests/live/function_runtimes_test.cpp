@@ -1,4 +1,4 @@
-// Go, exceptions and fibers, which a return probe would break; and the kernel's own functions.
+// Go, exceptions and fibers, which a return probe would break.
 #include <gmock/gmock.h>
 
 #include "support/probed.hpp"
@@ -33,11 +33,6 @@ TEST(HeavyFunctionRuntimes, StrippedGo) {
 TEST(HeavyFunctionRuntimes, TheFieldsOfGo) {
   const Args fields = {"order->ID@both", "order->User->Name", "order->User->Age", "count", "note", "retval"};
   expect_calls_as_told(functions_of({"main.place"}, fields), {"gopher"}, {"orders"});
-}
-
-TEST(GuestFunctions, TheKernelsHaveTheirFieldsByName) {
-  expect_calls_as_told(functions_of({"kernel:tcp_sendmsg"}, {"size", "sk->sk_wmem_queued", "retval"}), {"sender"},
-                       {"send"});
 }
 
 }  // namespace

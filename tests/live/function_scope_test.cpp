@@ -1,5 +1,4 @@
-// Whose calls are counted, in which files, and where their time went. The suite `Functions` runs on every kernel, since
-// each attaches and detaches probes in its own way.
+// Whose calls are counted, in which files, and where their time went.
 #include <gmock/gmock.h>
 #include <sys/mount.h>
 
@@ -18,7 +17,29 @@ const Args work_by_caller = functions_of({"tasks::work"}, {"who"});
 const Args bits_of_orders =
     functions_of({"values::inspect"}, {"order->is_gift", "order->change", "order->wide", "order->mood"});
 
-TEST(Functions, OnlyTheScopesAreCountedAndItsProgramOutlivesTheProbes) {
+// Each kernel attaches and detaches probes in its own way. One run tries every kind, since a guest is slow to load
+// them.
+TEST(GuestFunctions, OfAProgramOfUsdtAndOfTheKernelAreCountedAndThenLeftAsTheyWere) {
+  Probed worker({probed_path("tasks"), "twice"});
+  Probed outsider({probed_path("tasks"), "twice"});
+  Probed marker({probed_path("tasks"), "usdt"});
+  Probed sender({probed_path("sender"), "send"});
+  Tracer tracer(functions_of({"tasks::work", "usdt:tasks:begin..end", "usdt:tasks:tick", "kernel:tcp_sendmsg"},
+                             {"who", "size", "sk->sk_wmem_queued", "retval"}) +
+                Args{"-p", worker.pid_text() + "," + marker.pid_text() + "," + sender.pid_text()});
+  for (Probed* program : {&worker, &outsider, &marker}) program->play_until("halfway");
+  const std::string sent = sender.finish();
+  const Report summary = tracer.stop().summary;
+  outsider.finish();
+  const std::string worked = worker.finish();
+  const std::string marked = marker.finish();
+
+  EXPECT_THAT(calls_counted(summary), ContainerEq(calls_told(sent + "5 usdt:tasks:tick\n5 usdt:tasks:begin..end\n" +
+                                                             worked.substr(0, worked.find("halfway")))));
+  EXPECT_THAT(marked, testing::EndsWith("semaphores=0\n"));
+}
+
+TEST(HeavyFunctionScope, OnlyTheScopesAreCountedAndItsProgramOutlivesTheProbes) {
   Probed inside({probed_path("tasks"), "twice"});
   Probed outside({probed_path("tasks"), "twice"});
   Tracer tracer(work_by_caller + Args{"-p", inside.pid_text()});
@@ -31,7 +52,7 @@ TEST(Functions, OnlyTheScopesAreCountedAndItsProgramOutlivesTheProbes) {
   EXPECT_THAT(calls_counted(trace.summary), ContainerEq(calls_told(output.substr(0, output.find("halfway")))));
 }
 
-TEST(Functions, UsdtProbesCountAloneAndInPairsAndTheirSemaphoresAreRestored) {
+TEST(HeavyFunctionScope, UsdtProbesCountAloneAndInPairsAndTheirSemaphoresAreRestored) {
   Probed program({probed_path("tasks"), "usdt"});
   Tracer tracer(functions_of({"usdt:tasks:tick", "usdt:tasks:begin..end"}, {"arg0", "arg1"}) +
                 Args{"-p", program.pid_text()});

@@ -38,7 +38,7 @@ TEST(LongFunctions, RedisGivesItsSlowCommandsByName) {
   await("Redis", [&] { return run_program({"redis-cli", "-s", socket, "ping"}).out == "PONG\n"; });
   ask({"debug", "populate", "500000"});
 
-  // processCommand looks the command up, so at its entry `c->cmd` is still the client's last one.
+  // processCommand looks the command up, so at its entry `c->cmd` is still null.
   const std::string name = "c->cmd->fullname@exit";
   Tracer tracer({"functions", "-p", std::to_string(server.pid()), "processCommand", "--slower", "10ms", "--field", name,
                  "--by", "field"});

@@ -36,7 +36,7 @@ namespace tasks {
 constexpr long wait_ns = 20'000'000;
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-PROBED long work(long who) { return opaque(who) * 3; }
+PROBED void work(long who, long* result) { *result = opaque(who) * 3; }
 
 PROBED pid_t split() { return opaque(fork()); }
 
@@ -60,8 +60,14 @@ PROBED void spins() {
 
 }  // namespace tasks
 
+void work_once(long who) {
+  long result = -1;
+  tasks::work(who, &result);
+  require(result == who * 3, "work gives its result");
+}
+
 void work_as(long who, long calls) {
-  for (long i = 0; i < calls; ++i) require(tasks::work(who) == who * 3, "work gives its result");
+  for (long i = 0; i < calls; ++i) work_once(who);
   printf("%ld tasks::work who=%ld\n", calls, who);
 }
 
@@ -139,7 +145,7 @@ void play_waits() {
 
 void play_hot() {
   while (!has_input()) {
-    for (long i = 0; i < 10'000; ++i) require(tasks::work(i) == i * 3, "work gives its result");
+    for (long i = 0; i < 10'000; ++i) work_once(i);
   }
 }
 
