@@ -10,7 +10,7 @@
 namespace waitscope {
 namespace {
 
-constexpr std::string_view usdt_note_owner{"stapsdt", 8};
+constexpr char usdt_note_owner[] = "stapsdt";
 constexpr unsigned usdt_note_type = 3;
 
 std::string_view take_usdt_text(std::string_view& texts) {
@@ -54,7 +54,9 @@ std::vector<UsdtNote> read_usdt_notes(CodeFile& file) {
     GElf_Nhdr head;
     for (std::size_t at = 0, owner = 0, body = 0; (at = gelf_getnote(data, at, &head, &owner, &body)) != 0;) {
       const auto* bytes = static_cast<const char*>(data->d_buf);
-      if (head.n_type != usdt_note_type || std::string_view(bytes + owner, head.n_namesz) != usdt_note_owner) continue;
+      if (head.n_type != usdt_note_type || head.n_namesz != sizeof usdt_note_owner ||
+          std::memcmp(bytes + owner, usdt_note_owner, sizeof usdt_note_owner) != 0)
+        continue;
       auto note = usdt_note_from(file, {bytes + body, head.n_descsz}, base);
       const auto is_repeat = [&](const UsdtNote& it) {
         return it.nop.address == note->nop.address && it.name == note->name;
