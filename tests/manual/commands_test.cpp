@@ -11,6 +11,7 @@
 #include <iostream>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <thread>
 
@@ -26,10 +27,12 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uid_t nobody = 65534;
+constexpr std::string_view shop_pid_word = "$SHOP";
 constexpr int commands_at_once = 2;
 constexpr const char* newest_recording = "waitscope-20260101-120000.wscope";
 
-/// The machine that the examples assume: a Redis in its service's cgroup, a pod, a shop, recordings of them, and programs to trace.
+/// The machine that the examples assume: a Redis in its service's cgroup, a pod, a shop, recordings of them, and
+/// programs to trace.
 class ExampleMachine {
  public:
   ExampleMachine() {
@@ -45,8 +48,10 @@ class ExampleMachine {
   /// Changes only what cannot work as it is shown, or would take long.
   std::string adapt(const std::string& line) const {
     const bool needs_end = line.starts_with("sudo ") && line.find(" -d ") == std::string::npos &&
-                           line.find(" -- ") == std::string::npos && line.find(" -r ") == std::string::npos && line.find(" --list") == std::string::npos;
-    const std::set<std::string_view> tracers{"why", "sched", "syscalls", "functions", "top", "stacks", "record", "serve"};
+                           line.find(" -- ") == std::string::npos && line.find(" -r ") == std::string::npos &&
+                           line.find(" --list") == std::string::npos;
+    const std::set<std::string_view> tracers{"why", "sched",  "syscalls", "functions",
+                                             "top", "stacks", "record",   "serve"};
     const auto has = [&](std::string_view text) { return line.find(text) != std::string::npos; };
     const bool is_about_shop = has("shop::") || has("waitscope functions") || has("function:") || has(" --in ");
     std::string adapted;
@@ -54,7 +59,7 @@ class ExampleMachine {
     for (const std::string_view word : split(line, " ")) {
       if (!adapted.empty()) adapted += ' ';
       if (previous == "-p") {
-        adapted += is_about_shop ? std::to_string(shop_.pid()) : redis_.pid_text();
+        adapted += is_about_shop ? std::string(shop_pid_word) : redis_.pid_text();
       } else if (previous == "-d") {
         adapted += "200ms";
       } else if (word == "/etc/waitscope.conf") {
@@ -81,7 +86,10 @@ class ExampleMachine {
 
     const Args shell = has("top") ? Args{"script", "-qec", command.line, "/dev/null"}
                                   : Args{"bash", "-o", "pipefail", "-c", command.line};
-    Child child(environment() + shell, [&] {
+    // It wakes a thousand times a second, which would swamp an emulated CPU under the commands that trace everything.
+    std::optional<Child> shop;
+    if (has(shop_pid_word)) shop.emplace(Args{shop_program_, "100000000"});
+    Child child(environment() + Args{"SHOP=" + (shop ? std::to_string(shop->pid()) : "")} + shell, [&] {
       checked(chdir(folder.c_str()), "chdir");
       if (has("sudo")) return;
       checked(setgroups(0, nullptr), "setgroups");
@@ -193,7 +201,6 @@ class ExampleMachine {
   Workload redis_{"nap 1000000 20000", {.name = "redis-server"}};
   Workload api_{"nap 1000000 20000", {.name = "api"}};
   fs::path shop_program_ = build_dir() / "tests/functions/shop";
-  Child shop_{{shop_program_, "100000000"}};
   std::atomic<int> folders_ = 0;
   std::mutex default_port_;
 };

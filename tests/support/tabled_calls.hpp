@@ -14,8 +14,8 @@
 namespace waitscope::test {
 
 /// It runs, and then sleeps for `delay`.
-inline FunctionCall tabled_call(std::string function, std::chrono::nanoseconds running, std::chrono::nanoseconds delay = {},
-                                Reason reason = Reason::lock) {
+inline FunctionCall tabled_call(std::string function, std::chrono::nanoseconds running,
+                                std::chrono::nanoseconds delay = {}, Reason reason = Reason::lock) {
   const auto running_ns = static_cast<std::uint64_t>(running.count());
   const auto delay_ns = static_cast<std::uint64_t>(delay.count());
   FunctionCall call{.function = std::move(function), .end_ns = running_ns + delay_ns};

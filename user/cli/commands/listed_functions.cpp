@@ -23,7 +23,8 @@ void run_function_list(const Arguments& arguments, const TableOptions& tables) {
   };
   std::vector<ListOutput> outputs;
   outputs.reserve(tables.destinations.size());
-  for (const auto& [path, format] : tables.destinations) outputs.push_back({format, std::make_unique<OutputFile>(path)});
+  for (const auto& [path, format] : tables.destinations)
+    outputs.push_back({format, std::make_unique<OutputFile>(path)});
 
   std::vector<ListedFile> files;
   for (auto& [path, plan] : list_functions(scope, tables.functions.query)) files.push_back({path, std::move(plan)});

@@ -121,7 +121,7 @@ Command functions_command() {
            {"sudo waitscope functions -p 800 shop::place --slower 10ms --field 'order->id'",
             "Each slow call, and who held it up"},
            {"sudo waitscope functions -p 800 --list 'shop::*'", "What is there to probe?"},
-{"sudo waitscope functions kernel:tcp_sendmsg --field size", "A function of the kernel, by its argument"},
+           {"sudo waitscope functions kernel:tcp_sendmsg --field size", "A function of the kernel, by its argument"},
            {"waitscope functions -r shop.wscope --where 'order->id == 100'", "One order's calls in a recording"}},
       .run = [](const Arguments& arguments, Supervisor& supervisor) {
         run_tables(&function_table, arguments, supervisor);
