@@ -9,8 +9,10 @@ using testing::AnyOf;
 using testing::HasSubstr;
 
 #ifdef __aarch64__
+constexpr bool fields_are_of_arm64 = true;
 const std::vector<std::string> field_compilers{"clang"};
 #else
+constexpr bool fields_are_of_arm64 = false;
 const std::vector<std::string> field_compilers{"clang", "gcc"};
 #endif
 
@@ -25,6 +27,10 @@ std::vector<std::string> field_builds() {
 class FieldsOfABuild : public testing::TestWithParam<std::string> {
  protected:
   static bool is_optimized() { return GetParam().find("O2") != std::string::npos; }
+  /// For arm64, Clang gives some narrow arguments no place at all.
+  static std::string if_kept(const std::string& value) {
+    return fields_are_of_arm64 && is_optimized() ? "null (optimized out)" : value;
+  }
   std::string inspect(const FieldProgram::Texts& fields) { return program_.read("inspect", fields); }
   /// The conditions that hold.
   FieldProgram::Texts holding(FieldProgram::Texts conditions) {
@@ -47,11 +53,12 @@ INSTANTIATE_TEST_SUITE_P(, FieldsOfABuild, testing::ValuesIn(field_builds()), []
 
 TEST_P(FieldsOfABuild, NarrowValuesLoseWhatIsAboveThem) {
   EXPECT_EQ(program_.read("narrow", {"a", "b", "c", "arg3", "e", "f", "retval"}),
-            "-3 | 250 | -300 | 4000000000 | true | HIGH | -301");
+            "-3 | 250 | -300 | 4000000000 | " + if_kept("true") + " | HIGH | -301");
 }
 
 TEST_P(FieldsOfABuild, ArgumentsOnTheStack) {
-  EXPECT_EQ(program_.read("many", {"a", "f", "g", "h", "i", "j"}), "1 | 6 | 7 | 8 | -9 | 1125899906842624");
+  EXPECT_EQ(program_.read("many", {"a", "f", "g", "h", "i", "j"}),
+            "1 | 6 | 7 | 8 | " + if_kept("-9") + " | 1125899906842624");
 }
 
 TEST_P(FieldsOfABuild, ArgumentsThatTheFunctionHasYetToStore) {
@@ -105,7 +112,8 @@ TEST_P(FieldsOfABuild, TypesThatAnotherUnitDefines) {
 TEST_P(FieldsOfABuild, Variables) {
   EXPECT_EQ(
       inspect({"total", "depot::total", "Crate::made", "latest->id", "twin", "::stranger", "limit", "per_thread"}),
-      "100 | 100 | 12 | 7 | 1 | 77 | 64 | null (location too complex)");
+      std::string("100 | 100 | 12 | 7 | 1 | 77 | 64 | ") +
+          (fields_are_of_arm64 ? "null (optimized out)" : "null (location too complex)"));
 }
 
 TEST_P(FieldsOfABuild, TheExitFollowsWhatTheEntrySaw) {
@@ -193,7 +201,8 @@ TEST(FieldProblems, SayWhatToTypeInstead) {
 
   const auto refusal = [&](const std::string& condition) { return program.read("inspect", {}, {condition}); };
   EXPECT_EQ(refusal("crate->drift == BAKC"), "crate->drift is an enum without the value BAKC | did you mean BACK?");
-  EXPECT_THAT(refusal("per_thread == 3"), HasSubstr("which is always null (location too complex)"));
+  EXPECT_THAT(program.read("elsewhere", {}, {"diamond->shared == 8"}),
+              HasSubstr("which is always null (location too complex)"));
   EXPECT_THAT(refusal("crate->city < a"), HasSubstr("texts have no order"));
   EXPECT_THAT(refusal("crate->id == seven"), HasSubstr("is a whole number"));
   EXPECT_THAT(refusal("crate->tight.low > -1"), HasSubstr("is unsigned"));

@@ -67,9 +67,9 @@ ValuePieces CallRoots::by_convention(std::size_t index) const {
   return is_certain ? layout_.arguments[index] : missing_value(FIELD_TOO_COMPLEX);
 }
 
-/// LLVM describes an argument only as it is after any assignments that took no instruction, one on the stack only once
-/// it is loaded, and members that share a register once they are split. But its callers need not pass what it never
-/// reads, so the convention counts only where the list bears it out.
+/// LLVM describes an argument only after any assignments that took no instruction, and may leave out a struct until it
+/// is split or stored, or what is on the stack until it is loaded. But its callers need not pass what it never reads,
+/// so the convention counts only where the list bears it out.
 ValuePieces CallRoots::llvm_argument(std::size_t index, const DwarfLocation& location) const {
   ValuePieces pieces = location.pieces;
   const ValuePieces passed = by_convention(index);
@@ -83,8 +83,8 @@ ValuePieces CallRoots::llvm_argument(std::size_t index, const DwarfLocation& loc
   }
   for (const ValuePiece& share : passed) {
     const auto bears_out = [&](const ValuePiece& later) {
-      return share.in_memory ||
-             (is_in_same_register(later, share) && later.bytes < 8 && later.offset / 8 == share.offset / 8);
+      return share.in_memory || later.in_memory ||
+             (is_in_same_register(later, share) && later.bytes <= 8 && later.offset / 8 == share.offset / 8);
     };
     if (std::ranges::any_of(location.elsewhere, bears_out)) pieces.insert(pieces.begin(), share);
   }
