@@ -115,9 +115,12 @@ SEC("uprobe")
 int read_site_at_once(struct pt_regs* regs) { return read_site(regs, false); }
 
 /// Returns whether the call will be seen as it returns. If not, the loader has been asked to see to that.
-CHECKED_ONCE int has_landing(const struct thread* thread, const struct site* site, __u64 address) {
+CHECKED_ONCE int has_landing(const struct thread* thread, const struct site* site, __u64 address, __u64 entry) {
   if (!thread || !site) return 0;
-  const __u64 key = open_call_key(site, thread->identity.process.tgid, address);
+  const __s64 distance = (__s64)(address - entry);
+  __u64 key = planned_landing_key(site->function, (__s32)distance);
+  if (distance == (__s32)distance && bpf_map_lookup_elem(&landings, &key)) return 1;
+  key = open_call_key(site, thread->identity.process.tgid, address);
   const __u8* is_probed = bpf_map_lookup_elem(&landings, &key);
   if (LIKELY(is_probed)) return *is_probed;
   struct landing_record request = {.key = key, .address = address, .pid = thread->identity.pid};
@@ -132,7 +135,7 @@ CHECKED_ONCE int has_landing(const struct thread* thread, const struct site* sit
 }
 
 RULE void enter_site(struct thread* thread, const struct site* site, struct call_draft* draft, __u64 frame_address,
-                     __u32 epoch) {
+                     __u64 pc, __u32 epoch) {
   struct open_call* call = &draft->call;
 #ifdef __TARGET_ARCH_arm64
   (void)frame_address;
@@ -141,9 +144,17 @@ RULE void enter_site(struct thread* thread, const struct site* site, struct call
   const __u64 return_address = call->frame ? user_word(frame_address - sizeof(__u64)) : 0;
   call->return_address = return_address;
 #endif
-  call->may_end_unseen = (site->flags & SITE_NEEDS_LANDING) && !has_landing(thread, site, return_address);
+  call->may_end_unseen = (site->flags & SITE_NEEDS_LANDING) && !has_landing(thread, site, return_address, pc);
   call->switches = task_switches(bpf_get_current_task_btf());
   begin_function_call(thread, draft, site, epoch);
+}
+
+/// A handler calls the runtime, which puts another return address where this call had its own. Another tracer's return
+/// probe leaves the start of a page there.
+RULE bool has_just_returned(const struct open_call* call, __u64 frame_address) {
+  if (!call->return_address || call->record.strand) return true;
+  const __u64 popped = user_word(frame_address - sizeof(__u64));
+  return popped == call->return_address || popped % SITE_PAGE_BYTES == 0 || call->return_address % SITE_PAGE_BYTES == 0;
 }
 
 RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32 number) {
@@ -160,12 +171,13 @@ RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32
   draft->read_for = 0;
   if (site->role != SITE_EXIT) {
     if (!site->first_step) clear_fields(&draft->call.record.fields);
-    if (!site->first_step || LIKELY(was_read)) return enter_site(thread, site, draft, frame_address, epoch);
+    if (!site->first_step || LIKELY(was_read))
+      return enter_site(thread, site, draft, frame_address, user_pc(regs), epoch);
     if (!READ_ONCE(function_control.is_attaching)) count_loss(LOSS_PROBE_SKIPPED);
     return;
   }
   struct open_call* call = bpf_map_lookup_elem(&open_calls, &draft->key);
-  if (!call) return;
+  if (!call || ((site->flags & SITE_MAY_JOIN) && !has_just_returned(call, frame_address))) return;
   struct call_fields* fields = &call->record.fields;
   if (was_read) bpf_probe_read_kernel(fields, sizeof(*fields), &draft->call.record.fields);
   const bool kept_thread = !call->record.strand || (site->turn_offset && call->turn == draft->call.turn);

@@ -21,12 +21,16 @@ enum site_flag {
   SITE_IN_GO = 1,          // frames count from the top of the goroutine's stack, which moves
   SITE_BY_THREAD = 2,      // the thread stands for the frame, as between two USDT probes
   SITE_HEADS_LOOP = 4,     // an entry that the call's own code can jump back to
-  SITE_NEEDS_LANDING = 8,  // an entry of a call that may leave by a jump to unknown code, and is seen again only there
-                           // where it returns to. On x86-64 that address is just below the frame; on arm64, in x30
+  SITE_NEEDS_LANDING = 8,  // an entry of a call that may be seen again only there where it returns to. On x86-64 that
+                           // address is just below the frame; on arm64, in x30
   SITE_ON_RET = 16,        // the instruction is x86-64's one-byte `ret`
   SITE_IS_STEPPED = 32,    // the kernel cannot emulate the instruction, and so takes a second trap
   SITE_HEADS_CIRCLE = 64,  // with SITE_HEADS_LOOP: only other functions' tail calls lead back, so each round is a call
+  SITE_MAY_JOIN = 128,     // an exit where calls return to, and that a handler of what one threw may come to as well
 };
+
+/// Among the landings, of one that was planned with its function, at that distance from the entry.
+RULE __u64 planned_landing_key(__u32 function, __s32 distance) { return (__u64)function << 32 | (__u32)distance; }
 
 /// Steps work on one value. A field's steps start by setting it, and end with STEP_KEEP, STEP_SAVE or STEP_REQUIRE.
 /// After a step that fails, the rest of that field's are passed over.

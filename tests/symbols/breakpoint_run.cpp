@@ -106,6 +106,7 @@ class BreakpointTracer {
     if (is_new) entry->second.original = get<TrapCode>(entry->first);
     put(entry->first, trap_code);
     entry->second.sites.emplace_back(&function, site);
+    if (site.landing != 0) landings_.emplace(&function, site.landing);
   }
 
   void pass(const FunctionPlan& function, const ProbeSite& site, const user_regs_struct& registers) {

@@ -226,6 +226,15 @@ TEST_F(Sites, JumpsOfHandWrittenCode) {
   EXPECT_THAT(places("runs_on"), ElementsAre("entry runs_on+0 landing"));
 }
 
+TEST_F(Sites, ExitsGoAfterTheCallsOnlyIfAllAreKnownAndCheap) {
+  open_specimen("by_hand_x86_64.so");
+  EXPECT_THAT(places("only_called"), ElementsAre("entry only_called+0 landing", "exit calls_all+7"));
+  for (const std::string name :
+       {"called_before_a_join", "called_before_a_store", "also_jumped_to", "also_pointed_to", "also_in_a_table"}) {
+    EXPECT_THAT(places(name), ElementsAre("entry " + name + "+0", "exit " + name + "+2"));
+  }
+}
+
 TEST_F(Sites, AnEntrySlidesOnlyWhileItReadsTheSame) {
   open_specimen("by_hand_x86_64.so");
   EXPECT_THAT(places("slides"), ElementsAre("entry slides+13", "exit slides+22"));
@@ -258,7 +267,9 @@ TEST_F(Sites, WithoutDebugInformationAPartShowsThatHeadsWereInlined) {
   // Twelve calls are of the whole function. Of the 36 with an inlined head, a third go on to the part.
   EXPECT_EQ(calls["counted::split"], 24);
   EXPECT_EQ(planned.functions.at(0).missed_copies, 3U);
-  EXPECT_EQ(only("counted::cloned", {"arg1"}).sites.at(0).steps.at(0).op, STEP_FAIL);
+  std::vector<ProbeSite> entries = only("counted::cloned", {"arg1"}).sites;
+  std::erase_if(entries, [](const ProbeSite& site) { return site.role != SITE_ENTRY; });
+  EXPECT_EQ(entries.at(0).steps.at(0).op, STEP_FAIL);
 }
 #endif
 

@@ -24,6 +24,8 @@ FieldReading read_field(const FieldType& type, field_status status, std::uint64_
 struct ProbeSite {
   std::uint64_t offset = 0;     // in the file
   std::uint64_t semaphore = 0;  // of a USDT probe, in the file; 0 for none
+  std::uint64_t landing = 0;    // in the file: where the calls that this exit sees return to; 0 if that may be anywhere
+  std::int64_t order = 0;       // in which the sites of all functions at one place run, so that their calls nest
   site_role role = SITE_ENTRY;
   std::uint8_t flags = 0;           // site_flag
   std::uint8_t frame_register = 0;  // by DWARF's number
@@ -41,7 +43,7 @@ struct FunctionPlan {
   std::uint32_t inlined_copies = 0;  // that have sites
   std::uint32_t missed_copies = 0;   // that have none
   std::uint32_t turn_offset = 0;     // in Go's `g`, of the byte that changes when the goroutine stops running; or 0
-  std::vector<ProbeSite> sites;      // where two are at one place, in the order in which they are to run
+  std::vector<ProbeSite> sites;      // by place and order
   /// With SITE_NEEDS_LANDING: what an exit reads at an address that the call returns to.
   std::vector<field_step> landing_steps;
   std::vector<FieldType> field_types;  // for each of the query's fields

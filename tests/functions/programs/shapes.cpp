@@ -126,6 +126,17 @@ PROBED int lander(int n) {
   return opaque(jumper(n));
 }
 
+PROBED int forwarder(int (*next)(int), int n) { return next(n); }
+
+/// Its handler goes on at the place that the call returns to.
+PROBED void shrugger(int n) {
+  try {
+    forwarder(opaque(&thrower), n);
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+  }
+  use(n);
+}
+
 PROBED void quitter(bool quits) {
   if (quits) exit(0);
   use(quits);
@@ -204,9 +215,11 @@ void play_leaving() {
   for (int n = opaque(1); n <= 30; ++n) {
     caught += leaving::catcher(n) < 0;
     landed += leaving::lander(n) < 0;
+    leaving::shrugger(n);
   }
-  printf("30 leaving::catcher\n%d leaving::passer\n%d leaving::thrower\n", 30 - caught, 30 - caught);
-  printf("%d leaving::passer never_returned\n%d leaving::thrower never_returned\n", caught, caught);
+  printf("30 leaving::catcher\n%d leaving::passer\n%d leaving::thrower\n", 30 - caught, 2 * (30 - caught));
+  printf("%d leaving::passer never_returned\n%d leaving::thrower never_returned\n", caught, 2 * caught);
+  printf("30 leaving::shrugger\n%d leaving::forwarder\n%d leaving::forwarder never_returned\n", 30 - caught, caught);
   printf("30 leaving::lander\n%d leaving::jumper\n%d leaving::jumper never_returned\n", 30 - landed, landed);
   puts("1 leaving::quitter\n1 leaving::quitter never_returned");
   leaving::quitter(opaque(false));

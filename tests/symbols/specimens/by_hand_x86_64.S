@@ -110,6 +110,32 @@ FUNCTION(uses_retpoline)
   ret
 END(uses_retpoline)
 
+#define CALLEE(name) .type name, @function; name: push %rbx; pop %rbx; ret; END(name)
+CALLEE(only_called)
+CALLEE(called_before_a_join)
+CALLEE(called_before_a_store)
+CALLEE(also_jumped_to)
+CALLEE(also_pointed_to)
+CALLEE(also_in_a_table)
+
+FUNCTION(calls_all)
+  call only_called
+  mov %eax, %ebx
+  call also_jumped_to
+  call also_pointed_to
+  call also_in_a_table
+  jz 1f
+  call called_before_a_join
+1: call called_before_a_store
+  mov %eax, (%rbx)
+  lea also_pointed_to(%rip), %rax
+  jmp also_jumped_to
+END(calls_all)
+
+.pushsection .data
+  .quad also_in_a_table
+.popsection
+
 FUNCTION(has_no_size)
   ret
 

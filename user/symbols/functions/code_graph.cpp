@@ -196,17 +196,28 @@ std::vector<CodeExtent> CodeGraph::cold_parts_of(std::uint64_t start) {
   return parts;
 }
 
-std::vector<const Instruction*> CodeGraph::transfers_to(std::uint64_t address) {
-  InstructionSet& instructions = file_.instructions();
+std::span<const CodeTransfer> CodeGraph::far_transfers_to(std::uint64_t address) {
   if (!transfers_) {
     transfers_.emplace();
     for (const Elf64_Phdr& segment : file_.segments()) {
       if ((segment.p_flags & PF_X) != 0)
-        instructions.find_transfers(file_.bytes_at(segment.p_vaddr), segment.p_vaddr, *transfers_);
+        file_.instructions().find_transfers(file_.bytes_at(segment.p_vaddr), segment.p_vaddr, *transfers_);
     }
     std::ranges::sort(*transfers_, {}, &CodeTransfer::target);
   }
-  const auto far = std::ranges::equal_range(*transfers_, address, {}, &CodeTransfer::target);
+  return std::ranges::equal_range(*transfers_, address, {}, &CodeTransfer::target);
+}
+
+bool CodeGraph::has_undecoded_transfers_to(std::uint64_t address) {
+  return std::ranges::any_of(far_transfers_to(address), [&](const CodeTransfer& transfer) {
+    const CodePiece* holder = piece_at(transfer.source);
+    return holder == nullptr || !holder->fault.empty();
+  });
+}
+
+std::vector<const Instruction*> CodeGraph::transfers_to(std::uint64_t address) {
+  InstructionSet& instructions = file_.instructions();
+  const std::span<const CodeTransfer> far = far_transfers_to(address);
   std::vector<CodeTransfer> candidates(far.begin(), far.end());
   const std::uint64_t reach = instructions.conventions.near_bytes;
   const CodeBytes bytes = file_.bytes_at(address);

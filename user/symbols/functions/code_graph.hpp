@@ -49,6 +49,8 @@ class CodeGraph {
   CodeClosure closure_from(std::uint64_t start, const CodePieces& own);
   /// The direct calls and jumps to an address, from all code that can be decoded.
   std::vector<const Instruction*> transfers_to(std::uint64_t address);
+  /// Whether other code may have one too.
+  bool has_undecoded_transfers_to(std::uint64_t address);
   /// Empty unless an indirect jump is known to go through a table.
   std::vector<std::uint64_t> table_targets(const CodePiece& piece, const Instruction& jump, const CodePieces& own);
   /// Whether an indirect jump whose targets are unknown cannot be a tail call.
@@ -59,6 +61,7 @@ class CodeGraph {
 
  private:
   class Walk;
+  std::span<const CodeTransfer> far_transfers_to(std::uint64_t address);
 
   CodeFile& file_;
   std::map<CodeExtent, CodePiece> pieces_;

@@ -9,7 +9,6 @@
 namespace waitscope {
 namespace {
 
-constexpr std::size_t max_landing_sites = 64;
 constexpr std::size_t max_stack_check_instructions = 8;
 constexpr std::size_t max_tried_copy_entries = 8;
 
@@ -33,6 +32,10 @@ const Instruction* after_stack_check(CodeFile& file, const CodePiece& piece) {
   return entry;
 }
 
+bool is_in_pieces(const CodePieces& pieces, std::uint64_t address) {
+  return std::ranges::any_of(pieces, [&](const CodePiece* piece) { return piece->extent.holds(address); });
+}
+
 std::optional<std::uint64_t> stated_entry(Dwarf_Die copy) {
   Dwarf_Addr entry = 0;
   return dwarf_hasattr(&copy, DW_AT_entry_pc) != 0 && dwarf_entrypc(&copy, &entry) == 0 ? std::optional(entry)
@@ -53,13 +56,6 @@ std::vector<std::uint64_t> possible_entries(CodeFile& file, Dwarf_Die copy, cons
     if (step && entries.size() < max_tried_copy_entries) entries.push_back(step->address);
   }
   return entries;
-}
-
-/// What ends at an address comes before what starts there, unless the address is that of a return.
-auto site_order(const SiteDraft& site) {
-  const bool returns = site.step->flow == Instruction::Flow::ret;
-  const int turn = site.role == SITE_ENTRY ? 1 : returns && site.copy == 0 ? 2 : 0;
-  return std::tuple(site.step->address, turn, site.role == SITE_ENTRY ? site.copy : ~site.copy, site.frame.offset);
 }
 
 }  // namespace
@@ -113,7 +109,6 @@ FunctionPlan SitePlanner::plan(const FoundFunction& function) {
   for (const FunctionBody& part : function.parts) add_part(part, function);
   if (drafts_.empty()) plan_.refusal = "it was inlined everywhere, and no copy has a start and an end of its own";
 
-  std::ranges::sort(drafts_, {}, site_order);
   for (SiteDraft& draft : drafts_) {
     if ((draft.flags & SITE_IN_GO) != 0) {
       if (!turn_offset_) turn_offset_ = go_turn_offset(file_.dwarf());
@@ -121,6 +116,8 @@ FunctionPlan SitePlanner::plan(const FoundFunction& function) {
     }
     plan_.sites.push_back(finish_site(file_, std::move(draft)));
   }
+  std::ranges::sort(plan_.sites, {},
+                    [](const ProbeSite& site) { return std::tuple(site.offset, site.order, site.copy); });
   return std::move(plan_);
 }
 
@@ -142,10 +139,15 @@ CompiledFields SitePlanner::compile(const FieldPlace& place, bool is_reshaped) {
   return compiled;
 }
 
-void SitePlanner::add_returns(const CodeClosure& closure, const std::vector<field_step>& steps, std::uint32_t copy,
-                              std::uint8_t flags) {
-  for (const Instruction* step : closure.returns)
-    drafts_.push_back({step, SITE_EXIT, file_.bare_frame(), steps, copy, flags});
+void SitePlanner::add_returns(const std::vector<const Instruction*>& returns, SiteDraft exit, const CodePieces& own) {
+  exit.role = SITE_EXIT;
+  exit.frame = file_.bare_frame();
+  exit.ends_frame = true;
+  for (const Instruction* step : returns) {
+    SiteDraft& site = drafts_.emplace_back(exit);
+    site.step = step;
+    if (is_in_pieces(own, step->address)) site.depth = innermost_site_depth;
+  }
 }
 
 std::string SitePlanner::find_entry(const FunctionBody& body, const CodePiece& piece, bool needs_landing,
@@ -192,13 +194,12 @@ std::string SitePlanner::add_body(const FunctionBody& body) {
       compile({body.die, std::nullopt, entry.step->address, entry.frame.base, entry.frame.offset, language != 0},
               SymbolName(body.symbol.name).is_reshaped);
   SiteDraft site{entry.step, SITE_ENTRY, entry.frame, fields.entry, 0, language};
-  if (closure.leaves_unseen) site.flags |= SITE_NEEDS_LANDING;
   bool has_own_loop = false;
   for (const CodeTransfer& jump : closure.jumps) {
     const bool is_prologue = jump.source >= start && jump.source < entry.step->address;
     if (is_prologue || jump.target < entry.first_address || jump.target > entry.step->address) continue;
     site.flags |= SITE_HEADS_LOOP;
-    has_own_loop |= std::ranges::any_of(own, [&](const CodePiece* it) { return it->extent.holds(jump.source); });
+    has_own_loop |= is_in_pieces(own, jump.source);
   }
   if ((site.flags & SITE_HEADS_LOOP) != 0 && !has_own_loop) site.flags |= SITE_HEADS_CIRCLE;
   const auto may_advance = [&](const Instruction& step) {
@@ -210,30 +211,27 @@ std::string SitePlanner::add_body(const FunctionBody& body) {
   };
   if (!slide_site(file_, *own[0], site, may_advance)) return "the kernel cannot probe its first instruction";
 
+  add_exits(own, closure, fields.exit, site);
   drafts_.push_back(std::move(site));
-  add_returns(closure, fields.exit, 0, language);
-  if (closure.leaves_unseen) {
-    plan_.landing_steps = fields.exit;
-    add_landings(start, fields.exit);
-  }
   return {};
 }
 
-void SitePlanner::add_landings(std::uint64_t start, const std::vector<field_step>& steps) {
-  std::vector<std::uint64_t> callees{start};
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < callees.size() && i < max_landing_sites; ++i) {
-    for (const Instruction* transfer : graph_.transfers_to(callees[i])) {
-      const CodePiece& caller = *graph_.piece_at(transfer->address);
-      const Instruction* landing = caller.at(transfer->end());
-      if (transfer->flow != Instruction::Flow::call) {
-        if (std::ranges::count(callees, caller.extent.start) == 0) callees.push_back(caller.extent.start);
-      } else if (landing != nullptr && landing->is_probeable) {
-        if (count++ == max_landing_sites) return;
-        drafts_.push_back({landing, SITE_EXIT, {file_.bare_frame().base, 0}, steps, 0, language_flag(start)});
-      }
-    }
+void SitePlanner::add_exits(const CodePieces& own, const CodeClosure& closure, const std::vector<field_step>& steps,
+                            SiteDraft& entry) {
+  const std::uint64_t start = own[0]->extent.start;
+  const SiteDraft exit{
+      .role = SITE_EXIT, .frame = {file_.bare_frame().base, 0}, .steps = steps, .flags = language_flag(start)};
+  const auto is_dear = [&](const Instruction* step) { return !step->is_emulated && step != entry.step; };
+  const bool may_land = exit.flags == 0 && !closure.returns.empty() && std::ranges::all_of(closure.returns, is_dear);
+  std::vector<SiteDraft> landings = may_land ? landings_.instead_of_returns(start, exit) : std::vector<SiteDraft>();
+  if (landings.empty()) {
+    add_returns(closure.returns, exit, own);
+    if (!closure.leaves_unseen) return;
+    landings = landings_.after_calls(start, exit);
   }
+  entry.flags |= SITE_NEEDS_LANDING;
+  plan_.landing_steps = steps;
+  std::ranges::move(landings, std::back_inserter(drafts_));
 }
 
 bool SitePlanner::calls_own_body(const InlinedCopy& copy, const SourceFunction& source) {
@@ -291,11 +289,14 @@ bool SitePlanner::add_copy(const InlinedCopy& copy, const CopyCode& code) {
     if (!bounds) return false;
 
     const std::uint32_t number = last_copy_ + 1;
-    std::vector<SiteDraft> sites{{bounds->entry, SITE_ENTRY, *frame, fields.entry, number, language}};
+    // In a unit, an entry comes after those that hold it.
+    Dwarf_Die die = copy.die;
+    const auto depth = static_cast<std::uint32_t>(dwarf_cuoffset(&die));
+    std::vector<SiteDraft> sites{{bounds->entry, SITE_ENTRY, *frame, fields.entry, number, language, depth}};
     for (const Instruction* exit : bounds->exits) {
       const auto exit_frame = file_.frame_at(exit->address);
       if (!exit_frame) return false;
-      sites.push_back({exit, SITE_EXIT, *exit_frame, fields.exit, number, language});
+      sites.push_back({exit, SITE_EXIT, *exit_frame, fields.exit, number, language, depth});
     }
     for (SiteDraft& site : sites) {
       const auto may_advance = [&](const Instruction& step) {
@@ -311,7 +312,8 @@ bool SitePlanner::add_copy(const InlinedCopy& copy, const CopyCode& code) {
       if (closure.leaves_unseen) return false;
       returns.insert(closure.returns.begin(), closure.returns.end());
     }
-    add_returns({.returns = {returns.begin(), returns.end()}}, fields.exit, number, language);
+    add_returns({returns.begin(), returns.end()},
+                {.steps = fields.exit, .copy = number, .flags = language, .depth = depth});
     drafts_.insert(drafts_.end(), sites.begin(), sites.end());
     counted_code_.insert(counted_code_.end(), extents.begin(), extents.end());
     last_copy_ = number;
@@ -349,9 +351,10 @@ void SitePlanner::add_part(const FunctionBody& part, const FoundFunction& functi
     CompiledFields fields = compile({part.die, std::nullopt, start, bare.base, bare.offset}, true);
     move_steps(fields.entry, static_cast<std::int64_t>(transfer->address - start), bare.base,
                bare.offset - frame.offset);
-    drafts_.push_back({transfer, SITE_ENTRY, frame, fields.entry, ++last_copy_});
-    if (landing != nullptr) drafts_.push_back({landing, SITE_EXIT, frame, fields.exit, last_copy_});
-    add_returns(closure, fields.exit, last_copy_, 0);
+    drafts_.push_back({transfer, SITE_ENTRY, frame, fields.entry, ++last_copy_, 0, innermost_site_depth});
+    const SiteDraft exit{landing, SITE_EXIT, frame, fields.exit, last_copy_, 0, innermost_site_depth};
+    if (landing != nullptr) drafts_.push_back(exit);
+    add_returns(closure.returns, exit);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "symbols/fields/function_fields.hpp"
 #include "symbols/functions/function_search.hpp"
 #include "symbols/functions/host_flow.hpp"
+#include "symbols/functions/landings.hpp"
 #include "symbols/functions/site_slide.hpp"
 
 namespace waitscope {
@@ -48,13 +49,14 @@ class SitePlanner {
 
   std::string add_body(const FunctionBody& body);
   std::string find_entry(const FunctionBody& body, const CodePiece& piece, bool needs_landing, Entry& entry);
-  void add_landings(std::uint64_t start, const std::vector<field_step>& steps);
+  void add_exits(const CodePieces& own, const CodeClosure& closure, const std::vector<field_step>& steps,
+                 SiteDraft& entry);
   bool calls_own_body(const InlinedCopy& copy, const SourceFunction& source);
   void add_copies(const SourceFunction& source);
   bool add_copy(const InlinedCopy& copy, const CopyCode& code);
   void add_part(const FunctionBody& part, const FoundFunction& function);
-  void add_returns(const CodeClosure& closure, const std::vector<field_step>& steps, std::uint32_t copy,
-                   std::uint8_t flags);
+  /// Each is like `exit`, but for its place.
+  void add_returns(const std::vector<const Instruction*>& returns, SiteDraft exit, const CodePieces& own = {});
   CompiledFields compile(const FieldPlace& place, bool is_reshaped);
   std::uint8_t language_flag(std::uint64_t address);
 
@@ -63,6 +65,7 @@ class SitePlanner {
   PlannedFields& fields_;
   const DebugMatches& debug_;
   std::set<std::uint64_t> copy_starts_;  // no site slides past one, so that calls nest as in the source
+  LandingPlanner landings_{graph_, copy_starts_};
   std::map<std::uint64_t, HostFlow> hosts_;
   std::optional<std::uint32_t> turn_offset_;
 

@@ -78,7 +78,8 @@ class PlanWire {
 
   void pass_one(ProbeSite& site) {
     auto role = static_cast<std::uint8_t>(site.role);
-    pass(site.offset, site.semaphore, role, site.flags, site.frame_register, site.frame_offset, site.copy, site.steps);
+    pass(site.offset, site.semaphore, site.landing, site.order, role, site.flags, site.frame_register,
+         site.frame_offset, site.copy, site.steps);
     if (role > SITE_MARK) throw protozero::exception();
     site.role = static_cast<site_role>(role);
   }

@@ -13,7 +13,8 @@ namespace waitscope {
 namespace {
 
 ProbeSite usdt_site(CodeFile& file, const UsdtNote& note, site_role role, std::vector<field_step> steps) {
-  ProbeSite site = finish_site(file, {&note.nop, role, file.bare_frame(), std::move(steps), 0, SITE_BY_THREAD});
+  ProbeSite site = finish_site(
+      file, {&note.nop, role, file.bare_frame(), std::move(steps), 0, SITE_BY_THREAD, innermost_site_depth});
   site.semaphore = note.semaphore;
   return site;
 }

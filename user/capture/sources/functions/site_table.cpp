@@ -20,7 +20,17 @@ std::uint32_t SiteTable::add_function(const FunctionPlan& plan, bool in_kernel) 
   const bool is_go = std::ranges::any_of(plan.sites, [](const ProbeSite& each) { return each.flags & SITE_IN_GO; });
   functions_.push_back({plan.name, plan.field_types, plan.landing_steps, plan.turn_offset, is_go, in_kernel});
   functions_.back().field_types.resize(options_.query.fields.size());
-  return static_cast<std::uint32_t>(functions_.size() - 1);
+  const auto number = static_cast<std::uint32_t>(functions_.size() - 1);
+  const auto entry =
+      std::ranges::find_if(plan.sites, [](const ProbeSite& each) { return each.flags & SITE_NEEDS_LANDING; });
+  for (const ProbeSite& exit : plan.sites) {
+    if (exit.landing == 0 || entry == plan.sites.end()) continue;
+    const __u64 key = planned_landing_key(number, static_cast<__s32>(exit.landing - entry->offset));
+    const __u8 is_probed = 1;
+    check_bpf(bpf_map_update_elem(bpf_map__fd(probes_.object().maps.landings), &key, &is_probed, BPF_ANY),
+              "cannot set up a function's probe");
+  }
+  return number;
 }
 
 std::uint32_t SiteTable::add_site(std::uint32_t function, const ProbeSite& planned, bool runs_last) {

@@ -66,19 +66,17 @@ UserFunctions::Group* UserFunctions::group_of(const SeenFile& seen) {
   admit_(plan, seen.file->path);
   group = {.file = duplicate_descriptor(seen.module->file()), .searched = seen.file};
 
-  // At one address, one function's call ends before another's begins.
   std::map<std::uint64_t, std::vector<std::pair<std::uint32_t, const ProbeSite*>>> by_offset;
   for (const FunctionPlan& function : plan.functions) {
     if (function.sites.empty()) continue;
     const std::uint32_t number = sites_.add_function(function, false);
     for (const ProbeSite& site : function.sites) {
-      auto& here = by_offset[site.offset];
-      const bool goes_first = site.role == SITE_EXIT && (here.empty() || here.back().first != number);
-      here.insert(goes_first ? here.begin() : here.end(), {number, &site});
-      if (site.role == SITE_EXIT) landings_.try_emplace({seen.file, site.offset, number});
+      by_offset[site.offset].emplace_back(number, &site);
+      if (site.landing != 0) landings_.try_emplace({seen.file, site.landing, number});
     }
   }
-  for (const auto& [offset, here] : by_offset) {
+  for (auto& [offset, here] : by_offset) {
+    std::ranges::sort(here, {}, [](const auto& each) { return std::pair(each.second->order, each.first); });
     auto round = static_cast<std::uint32_t>(here.size());
     for (const auto& [function, site] : here) {
       --round;
@@ -201,11 +199,12 @@ void UserFunctions::add_landing(const landing_record& request) {
         uprobes_.is_one_by_one() && links_[request.pid].size() + links_[0].size() > 2 * max_single_probes;
     if (is_full || !seen->module->is_landing(offset)) return;
     const SiteTable::Function& function = sites_.functions()[request.function];
-    const ProbeSite site{.offset = offset,
-                         .role = SITE_EXIT,
-                         .flags = static_cast<std::uint8_t>(SITE_IS_STEPPED | (function.is_go ? SITE_IN_GO : 0)),
-                         .frame_register = dwarf_stack_pointer,
-                         .steps = function.landing_steps};
+    const ProbeSite site{
+        .offset = offset,
+        .role = SITE_EXIT,
+        .flags = static_cast<std::uint8_t>(SITE_IS_STEPPED | SITE_MAY_JOIN | (function.is_go ? SITE_IN_GO : 0)),
+        .frame_register = dwarf_stack_pointer,
+        .steps = function.landing_steps};
     const std::uint32_t cookie = sites_.add_site(request.function, site, true);
     landings_[key] = {.file = duplicate_descriptor(seen->module->file()),
                       .searched = seen->file,
