@@ -1,7 +1,7 @@
 // For each line of input, calls the function that it names many times, and prints the CPU nanoseconds of one call.
 #include <cstdio>
-#include <cstring>
 #include <ctime>
+#include <string_view>
 
 // bpftrace_order_fields knows these offsets.
 struct User {
@@ -25,6 +25,11 @@ extern "C" {
   order->user->since = unprobed(order) & 1;
   return order->items;
 }
+
+[[gnu::noinline]] long pointed_to(Order* order) {
+  order->user->since = unprobed(order) & 2;
+  return order->items;
+}
 }
 
 namespace {
@@ -35,21 +40,31 @@ double cpu_ns() {
   return static_cast<double>(time.tv_sec) * 1e9 + static_cast<double>(time.tv_nsec);
 }
 
-}  // namespace
-
-int main() {
+template <typename Call>
+[[gnu::noinline]] double ns_per_call(Call call) {
   constexpr int calls = 2000;
   User user{0, 2};
   Order order{0, 3, &user};
+  const double start_ns = cpu_ns();
+  for (int done = 0; done < calls; ++done) {
+    order.id = done % 8;
+    asm volatile("" : : "r"(call(&order)), "r"(&order) : "memory");
+  }
+  return (cpu_ns() - start_ns) / calls;
+}
+
+double ns_per_call_of(std::string_view line) {
+  if (line == "plain\n") return ns_per_call([](Order* order) { return plain(order); });
+  if (line == "pushing\n") return ns_per_call([](Order* order) { return pushing(order); });
+  long (*volatile pointer)(Order*) = pointed_to;
+  return ns_per_call(pointer);
+}
+
+}  // namespace
+
+int main() {
   for (char line[32]; std::fgets(line, sizeof line, stdin) != nullptr;) {
-    const bool is_plain = std::strcmp(line, "plain\n") == 0;
-    const double start_ns = cpu_ns();
-    for (int call = 0; call < calls; ++call) {
-      order.id = call % 8;
-      const long result = is_plain ? plain(&order) : pushing(&order);
-      asm volatile("" : : "r"(result), "r"(&order) : "memory");
-    }
-    std::printf("%f\n", (cpu_ns() - start_ns) / calls);
+    std::printf("%f\n", ns_per_call_of(line));
     if (std::fflush(stdout) != 0) return 1;
   }
 }

@@ -71,11 +71,13 @@ void measure_attaching(const Options& options) {
 }  // namespace
 
 void measure_functions(const Options& options) {
-  // The kernel emulates a push, and steps most other instructions, which takes a second trap.
-  measure_callee(options, "of a function that starts with a push", "pushing", false);
-  measure_callee(options, "of one that does not", "plain", false);
-  measure_callee(options, "with three fields, of a function that starts with a push", "pushing", true);
-  measure_callee(options, "with three fields, of one that does not", "plain", true);
+  // The kernel emulates a push, and steps most other instructions and every return, which takes a second trap.
+  for (const bool has_fields : {false, true}) {
+    const std::string title = has_fields ? "with three fields, of a function that " : "of a function that ";
+    measure_callee(options, title + "starts with a push, and is only called directly", "pushing", has_fields);
+    measure_callee(options, title + "starts with a load, and is only called directly", "plain", has_fields);
+    measure_callee(options, title + "starts with a push, and is called through a pointer", "pointed_to", has_fields);
+  }
   measure_attaching(options);
 }
 
