@@ -11,7 +11,7 @@ void expect_go_unharmed(const std::string& calls) {
 }
 
 void expect_exceptions_unharmed(const std::string& calls) {
-  expect_calls_as_told(functions_of({"throwing::inner", "throwing::outer"}), {"fragile"}, {"throwing", calls});
+  expect_calls_as_told(functions_of({"throwing::*"}), {"fragile"}, {"throwing", calls});
 }
 
 void expect_fibers_unharmed(const std::string& calls) {

@@ -134,7 +134,7 @@ void add_function_summary(const Snapshot& snapshot, Findings& findings) {
                     some_calls_phrase(totals, total, [](const Row& row) { return row.never_returned; })));
   }
   if (total.untimed > 0) {
-    sentences.push_back(fmt::format("Not timed: {} left by a jump, and returned to a place that had no probe yet.",
+    sentences.push_back(fmt::format("Not timed: {} whose end no probe could see, as after a jump to unknown code.",
                                     some_calls_phrase(totals, total, [](const Row& row) { return row.untimed; })));
   }
   if (open > 0) {

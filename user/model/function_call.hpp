@@ -40,7 +40,7 @@ struct FunctionCall {
     returned,
     instant,         // a lone USDT probe
     never_returned,  // an exception, a longjmp or an exit took it. When is not known, so it ends where it starts
-    untimed,         // it left by a jump, and returned to a place that had no probe yet. Likewise
+    untimed,         // no probe could see its end. Likewise
     under_way,       // at the end of the run
   };
 

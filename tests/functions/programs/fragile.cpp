@@ -43,6 +43,7 @@ void play_throwing() {
   }
   require(throwing::unwound == rounds && thrown == (rounds + 3) / 4, "every destructor and handler runs");
   printf("%ld throwing::inner\n%ld throwing::inner never_returned\n", rounds - thrown, thrown);
+  printf("%ld throwing::Guard::~Guard\n", rounds);
   printf("%ld throwing::outer\n%ld throwing::outer never_returned\n", rounds - thrown, thrown);
 }
 

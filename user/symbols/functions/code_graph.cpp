@@ -292,13 +292,18 @@ bool CodeGraph::switches_stacks(const CodePiece& piece) {
   });
 }
 
+bool CodeGraph::calls_one_named(const Instruction& call, bool (*is_meant)(std::string_view symbol)) {
+  return is_meant(file_.import_called_by(call)) ||
+         (call.target != 0 && std::ranges::any_of(file_.symbols_at(call.target), is_meant, &CodeSymbol::name));
+}
+
+bool CodeGraph::resumes_unwinding(const Instruction& call) {
+  return calls_one_named(call, [](std::string_view symbol) { return symbol == "_Unwind_Resume"; });
+}
+
 bool CodeGraph::never_returns(const Instruction& call, bool looks_inside) {
-  if (is_known_not_to_return(file_.import_called_by(call))) return true;
-  if (call.target == 0) return false;
-  for (const CodeSymbol& symbol : file_.symbols_at(call.target)) {
-    if (is_known_not_to_return(symbol.name)) return true;
-  }
-  if (!looks_inside) return false;
+  if (calls_one_named(call, is_known_not_to_return)) return true;
+  if (call.target == 0 || !looks_inside) return false;
   const auto [entry, is_new] = never_returns_.try_emplace(call.target);
   if (is_new) {
     const CodeClosure callee = closure_from(call.target, {});

@@ -57,10 +57,13 @@ class CodeGraph {
   bool stays_inside(const CodePiece& piece, const Instruction& jump);
   /// Only with `looks_inside` is the callee decoded; otherwise its name must tell.
   bool never_returns(const Instruction& call, bool looks_inside);
+  /// Whether it ends a handler that only cleans up.
+  bool resumes_unwinding(const Instruction& call);
   bool switches_stacks(const CodePiece& piece);
 
  private:
   class Walk;
+  bool calls_one_named(const Instruction& call, bool (*is_meant)(std::string_view symbol));
   std::span<const CodeTransfer> far_transfers_to(std::uint64_t address);
 
   CodeFile& file_;

@@ -19,7 +19,9 @@ HostFlow::HostFlow(CodeGraph& graph, const std::vector<CodeExtent>& extents) {
       const bool has_effect = step.flow == Instruction::Flow::next
                                   ? step.access == Instruction::Access::store && !is_spill
                                   : step.flow != Instruction::Flow::jump && step.flow != Instruction::Flow::ret;
-      nodes_.push_back({.step = &step, .has_effect = has_effect});
+      nodes_.push_back({.step = &step,
+                        .has_effect = has_effect,
+                        .resumes_unwinding = step.flow == Instruction::Flow::call && graph.resumes_unwinding(step)});
     }
   }
   start_ = node_at(extents[0].start).value_or(0);
@@ -247,6 +249,10 @@ std::optional<CopyBounds> HostFlow::bound(const CopyCode& copy, std::uint64_t en
       if (!first) return {};
       for (std::uint32_t at = *first; at < nodes_.size() && nodes_[at].step->address < extent.end; ++at) own[at] = mark;
     }
+  }
+  // Clang gives the end of a handler to the last destructor in it.
+  for (std::uint32_t at = 0; at < nodes_.size(); ++at) {
+    if (nodes_[at].resumes_unwinding) own[at] = 0;
   }
   const auto region = region_of(own, *entry);
   if (!region || is_unrolled(copy, own, *region, *entry)) return {};

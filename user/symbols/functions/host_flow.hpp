@@ -22,9 +22,9 @@ struct CopyCode {
   std::vector<CodeExtent> siblings;  // the function's other copies in this host
   std::vector<std::uint64_t> sibling_entries;
   bool has_stated_entry = false;
-  std::function<std::vector<std::uint64_t>()>
-      entry_marks;  // see `entry_marks_near`
-                    /// Whether two of its instructions were made of one place in the source.
+  /// See `entry_marks_near`.
+  std::function<std::vector<std::uint64_t>()> entry_marks;
+  /// Whether two of its instructions were made of one place in the source.
   std::function<bool(std::uint64_t, std::uint64_t)> have_one_source;
 };
 
@@ -52,6 +52,7 @@ class HostFlow {
     bool leaves = false;  // the function, or for somewhere unknown
     /// A call, a decision or a store. A compiler moves all else freely, and it takes next to no time.
     bool has_effect = false;
+    bool resumes_unwinding = false;
   };
 
   std::optional<std::uint32_t> node_at(std::uint64_t address) const;
