@@ -171,8 +171,8 @@ TEST(ExplainedPages, WorkInABrowser) {
        "eval document.querySelector('.finding p:nth-child(3)').textContent", last_link,
        "click #stalls tbody tr:nth-child(2)", last_link, "eval document.querySelectorAll('b').length",
        "open " + (folder / "report.html").string(), section_ids, "open " + (folder / "in.html").string(), section_ids,
-       "eval [...document.querySelectorAll('#calls tbody tr')].map(row => [...row.cells].map(cell => "
-       "cell.textContent).join('|'))"});
+       "eval [...document.querySelectorAll('#calls tbody tr')].map(r => [...r.cells].map(c => "
+       "c.textContent).join('|'))"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.out, R"("path,findings,stalls,reasons"
 "redis-server was running, in keysCommand."

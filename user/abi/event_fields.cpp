@@ -17,7 +17,7 @@ std::uint64_t read_number(std::string_view bytes, bool big_endian, bool is_signe
   return is_signed ? (value ^ sign) - sign : value;
 }
 
-std::optional<FieldValue> read_field(const TracepointField& field, std::string_view record, bool big_endian) {
+std::optional<FieldValue> read_event_field(const TracepointField& field, std::string_view record, bool big_endian) {
   if (field.offset + field.size > record.size()) return std::nullopt;
   FieldValue value{.name = field.name, .offset = field.offset, .size = field.size};
   const std::string_view own_bytes = record.substr(field.offset, field.size);
@@ -44,7 +44,7 @@ void read_record_fields(const TracepointLayout& layout, const TypedEvent& event,
   const std::string_view record(reinterpret_cast<const char*>(event.record.data()), event.record.size());
   values.clear();
   for (const TracepointField& field : layout.fields) {
-    if (const auto value = read_field(field, record, event.type->big_endian)) values.push_back(*value);
+    if (const auto value = read_event_field(field, record, event.type->big_endian)) values.push_back(*value);
   }
 }
 

@@ -92,7 +92,7 @@ std::string returned_calls_sentence(const FunctionTotals& totals, const Row& tot
 /// "3 calls of parse", or "5 calls, 3 of them of parse,".
 std::string some_calls_phrase(const FunctionTotals& totals, const Row& total, std::uint64_t measure(const Row&)) {
   const auto& [name, row] = function_with_most(totals, measure);
-  const std::string calls = counted(measure(total), "call");
+  std::string calls = counted(measure(total), "call");
   if (name.empty()) return calls;
   if (measure(row) == measure(total)) return calls + " of " + brief_function_name(name);
   return fmt::format("{}, {} of them of {},", calls, format_count(measure(row)), brief_function_name(name));

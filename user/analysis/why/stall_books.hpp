@@ -53,7 +53,8 @@ class StallBooks {
   ProgramTimes& program_times(const Task& task, const std::string& function = {});
   bool is_listed(std::uint64_t stall_ns) const { return stall_ns > slower_ns_ || slower_ns_ == 0; }
   /// Where a stall of this length belongs.
-  StallSum& sum_for(const Task& task, const std::string& function, Reason of, const Obstacle& obstacle, std::uint64_t ns);
+  StallSum& sum_for(const Task& task, const std::string& function, Reason of, const Obstacle& obstacle,
+                    std::uint64_t ns);
 
   std::map<Place, StallSum> stalls;
   std::map<ProgramKey, ProgramTimes> programs;

@@ -22,7 +22,7 @@ std::uint64_t unlisted_matches(const FilePlan& plan) {
 
 std::string listed_copies_text(const FunctionPlan& function) {
   const std::uint32_t all = function.inlined_copies + function.missed_copies;
-  const std::string text = "inlined in " + counted(all, "place");
+  std::string text = "inlined in " + counted(all, "place");
   if (function.missed_copies == 0) return text;
   return fmt::format("{}, of which {} cannot be probed", text, format_count(function.missed_copies));
 }
