@@ -24,7 +24,7 @@ struct field_machine {
   __u8 tries;
   bool has_text;
   bool in_kernel;
-  __u32 padding;
+  __u32 faults;  // that reading has taken
   __u64 text[TEXT_WORDS + 1];
 };
 
@@ -37,6 +37,7 @@ RULE long read_memory(const struct field_machine* machine, void* to, __u32 bytes
 
 /// Asks for the first page, then for the last, and then gives up.
 RULE int miss(struct field_machine* machine, __u64 address, __u64 bytes) {
+  machine->faults++;
   if (machine->tries < 2) {
     machine->wanted = machine->tries++ ? address + bytes - 1 : address;
     return STEPS_WANT_PAGE;
@@ -205,12 +206,17 @@ RULE void read_fields(struct field_machine* machine, struct call_fields* fields,
   machine->length = NO_LENGTH;
   machine->has_text = false;
   machine->tries = 0;
+  machine->faults = 0;
 #pragma clang loop unroll(disable)
   for (int turn = 0; turn < MAX_FIELD_STEPS + MAX_PAGE_REQUESTS; turn++) {
     const int result = take_step(machine, fields);
     if (result == STEPS_DONE) return;
+    if (result != STEPS_WANT_PAGE) continue;
+    machine->faults += may_sleep;
     // The text is read anew after this.
-    if (may_sleep && result == STEPS_WANT_PAGE) bpf_copy_from_user(machine->text, 1, (const void*)machine->wanted);
+    if (!may_sleep || bpf_copy_from_user(machine->text, 1, (const void*)machine->wanted)) {
+      machine->status = FIELD_UNREADABLE;
+    }
   }
 }
 

@@ -10,6 +10,8 @@
 #include "bpf/rows.bpf.h"
 #include "bpf/time_away.bpf.h"
 
+#define SITE_PROGRAM_NS 250  // roughly what one of these programs takes
+
 struct function_control function_control;
 __u32 function_rows_used[2];
 
@@ -30,12 +32,12 @@ RULE __u64 open_call_key(const struct site* site, __u64 owner, __u64 frame) {
   return mix(mix(mix(settings.seed, (__u64)site->function << 32 | site->copy), owner), frame);
 }
 
-RULE void count_hit(const struct site* site, bool is_stepped) {
+RULE void count_hits(const struct site* site, __u64 count, __u64 cost_ns) {
   const __u32 function = site->function;
   struct site_hits* hits = function_settings.counts_hits ? bpf_map_lookup_elem(&site_hits, &function) : 0;
   if (!hits) return;
-  hits->trapped++;
-  hits->stepped += is_stepped;
+  hits->count += count;
+  hits->cost_ns += cost_ns;
 }
 
 RULE struct table function_row_table(__u32 epoch) {
@@ -105,8 +107,12 @@ RULE void settle_call(struct thread* thread, struct function_record* call, __u8 
   if (function_settings.tells) tell_function_call(thread, call);
 }
 
-RULE void leave_call(struct thread* thread) {
-  if (thread->functions.open) thread->functions.open--;
+RULE void close_call(struct thread* thread, struct open_call* call, const __u64* key, __u8 outcome, __u32 epoch) {
+  const bool spans_gap = call->record.start_ns < READ_ONCE(function_control.gap_ns);
+  if (UNLIKELY(spans_gap)) call->record.ns = call->record.was_away = 0;
+  settle_call(thread, &call->record, spans_gap ? OUTCOME_UNTIMED : outcome, epoch);
+  if (call->identity.id == thread->identity.id && thread->functions.open) thread->functions.open--;
+  bpf_map_delete_elem(&open_calls, key);
 }
 
 /// The draft has the call's key and fields, and what tells of its frame.
@@ -117,9 +123,7 @@ RULE void begin_function_call(struct thread* thread, struct call_draft* draft, c
   const bool is_round = before && (site->flags & SITE_HEADS_LOOP) && before->return_address == call->return_address;
   if (is_round && !(site->flags & SITE_HEADS_CIRCLE)) return;
   if (UNLIKELY(before) && !is_round) {
-    settle_call(thread, &before->record, before->may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED, epoch);
-    bpf_map_delete_elem(&open_calls, &draft->key);
-    leave_call(thread);
+    close_call(thread, before, &draft->key, before->may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED, epoch);
   }
   struct function_record* record = &call->record;
   // The rounds of a dropped call's loop are no calls either.
@@ -179,9 +183,7 @@ RULE void end_function_call(struct thread* thread, struct open_call* call, const
   } else if (UNLIKELY(switches != call->switches)) {
     split_function_call(thread, record);
   }
-  settle_call(thread, record, OUTCOME_RETURNED, epoch);
-  bpf_map_delete_elem(&open_calls, key);
-  if (is_same_thread) leave_call(thread);
+  close_call(thread, call, key, OUTCOME_RETURNED, epoch);
 }
 
 SEC("iter/task")

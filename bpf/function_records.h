@@ -29,9 +29,12 @@ struct function_settings {
 
 /// What the loader writes while the probes run.
 struct function_control {
+  __u64 gap_ns;           // some probes were off at this time, so an earlier call may have ended unseen
+  __u32 trap_ns;          // what the kernel takes for a uprobe's hit
+  __u32 step_ns;          // more, where it steps over the instruction
   bool is_attaching;      // so a function may have only some of its probes
   bool finishes_returns;  // the kernel lets a probe stand in for an instruction
-  __u8 padding[62];
+  __u8 padding[46];
 } __attribute__((aligned(64)));
 
 /// A ProbeSite, under the cookie of its probe.
@@ -50,8 +53,8 @@ struct site {
 
 /// For each function and CPU.
 struct site_hits {
-  __u64 trapped;
-  __u64 stepped;  // of those
+  __u64 count;
+  __u64 cost_ns;
 };
 
 /// Running has no entry, nor has what is unexplained: each is a remainder.
@@ -104,11 +107,13 @@ struct open_call {
   __u64 frame;           // in Go, from the top of the stack
   __u64 return_address;  // 0 if the frame does not hold it
   __u64 stack[2];        // a goroutine's bounds
+  __u64 thread_pointer;  // which is at the top of its own stack in any thread but the main one
+  __u32 link;            // on arm64, the half of the return address that is never signed; 0 if it is not known
   __u32 switches;
   __u8 turn;
   bool may_end_unseen;
   bool outlasted_run;  // it returned once nothing was counted any more
-  __u8 padding;
+  __u8 padding[5];
   struct function_record record;
 };
 

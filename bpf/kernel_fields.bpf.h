@@ -79,9 +79,11 @@ RULE bool makes_calls(struct task_struct* task) {
 
 #ifdef __TARGET_ARCH_arm64
 RULE __u64 user_pc(const struct pt_regs* regs) { return regs->pc; }
+RULE __u64 thread_pointer(const struct task_struct* task) { return BPF_CORE_READ(task, thread.uw.tp_value); }
 RULE __u64 first_call_arg(const struct pt_regs* regs) { return regs->orig_x0; }
 #else
 RULE __u64 user_pc(const struct pt_regs* regs) { return regs->ip; }
+RULE __u64 thread_pointer(const struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
 /// Of a 64-bit call.
 RULE __u64 first_call_arg(const struct pt_regs* regs) { return regs->di; }
 #endif

@@ -77,7 +77,7 @@ RULE int on_kernel_site(__u64* context, bool is_exit) {
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
   struct thread* thread = site ? kernel_caller(bpf_get_current_task_btf()) : 0;
   if (!site || !thread) return 0;
-  count_hit(site, false);
+  count_hits(site, 1, SITE_PROGRAM_NS);
   if (!thread->identity.calls_in_scope && !(is_exit && thread->functions.open)) return 0;
   const __u32 index = (__u32)take_kernel_draft();
   struct kernel_draft* own = bpf_map_lookup_elem(&kernel_drafts, &index);

@@ -104,6 +104,7 @@ RULE int read_site(const struct pt_regs* regs, bool may_sleep) {
   }
   read_fields(machine, fields, site->first_step, may_sleep);
   draft->read_for = draft->key + number;
+  count_hits(site, 0, SITE_PROGRAM_NS + machine->faults * (__u64)function_control.trap_ns);
   return 0;
 }
 
@@ -140,21 +141,31 @@ RULE void enter_site(struct thread* thread, const struct site* site, struct call
 #ifdef __TARGET_ARCH_arm64
   (void)frame_address;
   const __u64 return_address = draft->machine.registers[LINK_REGISTER];
+  call->link = site->copy ? 0 : (__u32)return_address;
 #else
   const __u64 return_address = call->frame ? user_word(frame_address - sizeof(__u64)) : 0;
   call->return_address = return_address;
 #endif
   call->may_end_unseen = (site->flags & SITE_NEEDS_LANDING) && !has_landing(thread, site, return_address, pc);
-  call->switches = task_switches(bpf_get_current_task_btf());
+  struct task_struct* task = bpf_get_current_task_btf();
+  call->switches = task_switches(task);
+  call->thread_pointer = thread_pointer(task);
   begin_function_call(thread, draft, site, epoch);
 }
 
-/// A handler calls the runtime, which puts another return address where this call had its own. Another tracer's return
-/// probe leaves the start of a page there.
-RULE bool has_just_returned(const struct open_call* call, __u64 frame_address) {
-  if (!call->return_address || call->record.strand) return true;
-  const __u64 popped = user_word(frame_address - sizeof(__u64));
-  return popped == call->return_address || popped % SITE_PAGE_BYTES == 0 || call->return_address % SITE_PAGE_BYTES == 0;
+/// After an exception, the frame has had another call, if only the handler's to the runtime. Another tracer's return
+/// probe puts the start of a page for the return address.
+RULE bool has_own_return_address(const struct open_call* call, const struct call_draft* draft, __u64 frame_address) {
+#ifdef __TARGET_ARCH_arm64
+  (void)frame_address;
+  const __u64 own = call->link;
+  const __u64 found = (__u32)draft->machine.registers[LINK_REGISTER];
+#else
+  (void)draft;
+  const __u64 own = call->return_address;
+  const __u64 found = user_word(frame_address - sizeof(__u64));
+#endif
+  return call->record.strand || found == own || found % SITE_PAGE_BYTES == 0 || own % SITE_PAGE_BYTES == 0;
 }
 
 RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32 number) {
@@ -177,7 +188,7 @@ RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32
     return;
   }
   struct open_call* call = bpf_map_lookup_elem(&open_calls, &draft->key);
-  if (!call || ((site->flags & SITE_MAY_JOIN) && !has_just_returned(call, frame_address))) return;
+  if (!call || ((site->flags & SITE_MAY_JOIN) && !has_own_return_address(call, draft, frame_address))) return;
   struct call_fields* fields = &call->record.fields;
   if (was_read) bpf_probe_read_kernel(fields, sizeof(*fields), &draft->call.record.fields);
   const bool kept_thread = !call->record.strand || (site->turn_offset && call->turn == draft->call.turn);
@@ -215,6 +226,7 @@ int on_site(struct pt_regs* regs) {
   if (!site) return 0;
   follow_site(regs, site, number);
   const bool is_finished = finish_return(regs, site);
-  if (site->runs_last) count_hit(site, !is_finished && (site->flags & SITE_IS_STEPPED));
+  const __u64 step_ns = !is_finished && (site->flags & SITE_IS_STEPPED) ? function_control.step_ns : 0;
+  count_hits(site, site->runs_last, SITE_PROGRAM_NS + (site->runs_last ? function_control.trap_ns + step_ns : 0));
   return 0;
 }

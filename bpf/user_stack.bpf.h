@@ -16,12 +16,10 @@ ARRAY_MAP(frame_rules, struct rule_bucket, BPF_F_MMAPABLE, ON_DEMAND);
 RULE bool is_32_bit(const __u64* registers) { return registers[USER_MODE] & ARM64_PSR_MODE32; }
 RULE __u64 link_register(const __u64* registers) { return registers[USER_LINK]; }
 RULE __u64 without_signature(__u64 address) { return address & ((1ULL << 48) - 1); }
-RULE __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.uw.tp_value); }
 #else
 RULE bool is_32_bit(const __u64* registers) { return (__u16)registers[USER_MODE] == X86_USER32_CS; }
 RULE __u64 link_register(const __u64* registers __attribute__((unused))) { return 0; }
 RULE __u64 without_signature(__u64 address) { return address; }
-RULE __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
 #endif
 
 RULE void skip_user_stack(struct stack_draft* draft) {

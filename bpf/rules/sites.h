@@ -26,7 +26,7 @@ enum site_flag {
   SITE_ON_RET = 16,        // the instruction is x86-64's one-byte `ret`
   SITE_IS_STEPPED = 32,    // the kernel cannot emulate the instruction, and so takes a second trap
   SITE_HEADS_CIRCLE = 64,  // with SITE_HEADS_LOOP: only other functions' tail calls lead back, so each round is a call
-  SITE_MAY_JOIN = 128,     // an exit where calls return to, and that a handler of what one threw may come to as well
+  SITE_MAY_JOIN = 128,  // an exit outside the function's own code, which a handler or another call may come to as well
 };
 
 /// Among the landings, of one that was planned with its function, at that distance from the entry.

@@ -138,7 +138,7 @@ TEST(FunctionFindings, TheSummaryTellsOfCallsThatAreInNoFigure) {
   EXPECT_THAT(
       diagnose(run.snapshot).summary,
       ElementsAre("No call was seen to return in 10 s.", HasSubstr("4 calls, 3 of them of parse, never returned"),
-                  HasSubstr("1 call of free left by a jump"), HasSubstr("1 call was still under way")));
+                  HasSubstr("1 call of free whose end no probe could see"), HasSubstr("1 call was still under way")));
 }
 
 TEST(FunctionFindings, TheTimesOfNestedFunctionsAreNotAddedUp) {

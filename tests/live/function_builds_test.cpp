@@ -90,6 +90,10 @@ TEST(HeavyFunctionShapes, TailCallsInACircleAreAllCounted) { expect_shapes("mutu
 
 TEST(HeavyFunctionShapes, ExceptionsLongjmpAndExitNeverReturn) { expect_shapes("leaving", {"leaving::*er"}); }
 
+TEST(HeavyFunctionShapes, AThrownCallIsNotEndedByOtherCodeInItsFrame) {
+  expect_shapes("sharing", {"leaving::relayer", "leaving::failer"});
+}
+
 TEST(HeavyFunctionShapes, ATailCallLastsUntilItsCalleeReturns) {
   const ProbedTrace trace = trace_scene(functions_of({"tails::*"}), builds_of("shapes"), {"tails"});
 

@@ -22,6 +22,18 @@ TEST(HeavyFunctionRuntimes, GoOnStacksThatMove) { expect_go_unharmed("20000"); }
 TEST(HeavyFunctionRuntimes, CallsThatThrow) { expect_exceptions_unharmed("20000"); }
 TEST(HeavyFunctionRuntimes, FibersThatChangeThreads) { expect_fibers_unharmed("20000"); }
 
+TEST(HeavyFunctionRuntimes, ParkedFibersAreStillUnderWay) {
+  Probed program({probed_path("fragile"), "parked"});
+  Tracer tracer(functions_of({"fibers::step", "throwing::outer"}) + Args{"-p", program.pid_text()});
+  program.play_until("parked");
+  const Report summary = tracer.stop().summary;
+  program.finish();
+
+  EXPECT_EQ(calls_counted(summary), (CallCounts{{"throwing::outer never_returned", 1}}));
+  EXPECT_THAT(summary.unreturned,
+              testing::AllOf(testing::SizeIs(3), testing::Each(testing::Field(&ReportKey::function, "fibers::step"))));
+}
+
 TEST(LongFunctions, AMillionCallsOfGo) { expect_go_unharmed("1000000"); }
 TEST(LongFunctions, AMillionCallsThatMayThrow) { expect_exceptions_unharmed("1000000"); }
 TEST(LongFunctions, AMillionCallsOfFibers) { expect_fibers_unharmed("1000000"); }

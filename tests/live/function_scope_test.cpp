@@ -81,6 +81,16 @@ TEST(HeavyFunctionScope, AProcesssChildrenAreCountedOnlyIfAsked) {
   EXPECT_EQ(calls_counted(parent.summary), (CallCounts{{"tasks::work who=1", 15}}));
 }
 
+TEST(HeavyFunctionScope, AProcessWhoseMainThreadHasExitedIsProbed) {
+  Probed program({probed_path("tasks"), "headless"});
+  program.play_until("alone");
+  await("the main thread to exit", [&] { return !std::filesystem::exists("/proc/" + program.pid_text() + "/exe"); });
+  Tracer tracer(work_by_caller + Args{"-p", program.pid_text()});
+  const std::string output = program.finish();
+
+  EXPECT_THAT(calls_counted(await_end(tracer).summary), ContainerEq(calls_told(output)));
+}
+
 TEST(HeavyFunctionScope, EachThreadHasItsOwnCalls) {
   const ProbedTrace trace =
       trace_scene({"functions", "--force", "--by", "thread", "tasks::work"}, {"tasks"}, {"threads"});

@@ -50,4 +50,15 @@ ProcessCode read_process_code(pid_t pid, std::size_t max_bytes) {
   return code;
 }
 
+std::vector<WritableRegion> read_writable_regions(pid_t pid) {
+  std::vector<WritableRegion> regions;
+  for_each_line("/proc/" + std::to_string(read_process_code(pid, 1).tid) + "/maps", [&](std::string_view text) {
+    WritableRegion region{.is_main_stack = text.ends_with("[stack]")};
+    char right = 0;
+    const int read = std::sscanf(std::string(text).c_str(), "%lx-%lx %*c%c", &region.start, &region.end, &right);
+    if (read == 3 && right == 'w') regions.push_back(region);
+  });
+  return regions;
+}
+
 }  // namespace waitscope

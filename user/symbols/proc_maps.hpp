@@ -20,4 +20,13 @@ struct ProcessCode {
 /// Those that `max_bytes` has no room for are left out.
 ProcessCode read_process_code(pid_t pid, std::size_t max_bytes);
 
+struct WritableRegion {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  bool is_main_stack = false;
+};
+
+/// By address.
+std::vector<WritableRegion> read_writable_regions(pid_t pid);
+
 }  // namespace waitscope

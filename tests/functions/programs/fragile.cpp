@@ -112,6 +112,40 @@ void play_fibers() {
   printf("%ld fibers::step\n", calls);
 }
 
+void park_fiber(int index) {
+  if (index == 3) pause_at("parked");
+  use(fibers::step(&all_fibers[index], 0));
+}
+
+void start_parked(int index) {
+  ucontext_t own;
+  Fiber& fiber = all_fibers[index];
+  fiber.scheduler = &own;
+  getcontext(&fiber.context);
+  fiber.context.uc_stack.ss_sp = fiber.stack;
+  fiber.context.uc_stack.ss_size = sizeof fiber.stack;
+  makecontext(&fiber.context, reinterpret_cast<void (*)()>(park_fiber), 1, index);
+  swapcontext(&own, &fiber.context);
+}
+
+/// Leaves three calls under way, one by a thread that is gone, and pauses on a stack just above theirs. That thread has
+/// also thrown out of a call on its own stack.
+void play_parked() {
+  const auto run = [](void*) -> void* {
+    try {
+      use(call_at_depth(100, 0));
+    } catch (long caught) {
+      use(caught);
+    }
+    start_parked(0);
+    return nullptr;
+  };
+  pthread_t other{};
+  pthread_create(&other, nullptr, run, nullptr);
+  pthread_join(other, nullptr);
+  for (int index = 1; index <= 3; ++index) start_parked(index);
+}
+
 int main(int argc, char** argv) {
-  return play_scene(argc, argv, {{"throwing", play_throwing}, {"fibers", play_fibers}});
+  return play_scene(argc, argv, {{"throwing", play_throwing}, {"fibers", play_fibers}, {"parked", play_parked}});
 }

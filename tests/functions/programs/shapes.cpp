@@ -137,6 +137,25 @@ PROBED void shrugger(int n) {
   use(n);
 }
 
+}  // namespace leaving
+
+PROBED int relay(int n) { return opaque(n) + 2; }
+PROBED int inquire(int n) { return opaque(leaving::thrower(n)); }
+
+namespace leaving {
+
+/// After it has thrown, the function that it ends with is called in the same frame.
+PROBED int relayer(int n) { return relay(inquire(n)); }
+
+/// It could return, but its caller knows better, and has the handler right after the call.
+PROBED void failer(int n) { use(inquire(n)); }
+
+PROBED void doomer(int n) {
+  const Guard guard;
+  failer(n);
+  __builtin_unreachable();
+}
+
 PROBED void quitter(bool quits) {
   if (quits) exit(0);
   use(quits);
@@ -226,6 +245,22 @@ void play_leaving() {
   leaving::quitter(opaque(true));
 }
 
+void play_sharing() {
+  for (int n = opaque(1); n <= 30; ++n) {
+    try {
+      use(opaque(&leaving::relayer)(n));
+    } catch (int) {
+      use(relay(n));
+    }
+    try {
+      leaving::doomer(n * 3);
+    } catch (int) {
+      use(n);
+    }
+  }
+  puts("20 leaving::relayer\n10 leaving::relayer never_returned\n30 leaving::failer never_returned");
+}
+
 int main(int argc, char** argv) {
   return play_scene(argc, argv,
                     {{"shapes", play_shapes},
@@ -233,5 +268,6 @@ int main(int argc, char** argv) {
                      {"copies", play_copies},
                      {"tails", play_tails},
                      {"mutual", play_mutual},
-                     {"leaving", play_leaving}});
+                     {"leaving", play_leaving},
+                     {"sharing", play_sharing}});
 }

@@ -1,7 +1,9 @@
 // Calls in threads, in children and in a library that comes late, calls that wait, and USDT probes.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #define _SDT_HAS_SEMAPHORES 1
@@ -149,6 +151,42 @@ void play_hot() {
   }
 }
 
+/// Whether the code of `tasks::work` differs from that in the file.
+bool is_probed() {
+  static const int file = open("/proc/thread-self/exe", O_RDONLY);
+  static const auto size = static_cast<size_t>(lseek(file, 0, SEEK_END));
+  static const void* image = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  return memmem(image, size, reinterpret_cast<const void*>(&tasks::work), 32) == nullptr;
+}
+
+void play_hot_while_probed() {
+  require(is_probed(), "it has probes at first");
+  while (is_probed()) {
+    for (long i = 0; i < 1000; ++i) work_once(i);
+  }
+  pause_at("free");
+}
+
+void play_without_probes() {
+  require(!is_probed(), "it has no probes");
+  pause_at("free");
+  work_as(1, 10);
+}
+
+/// Its main thread exits.
+void play_headless() {
+  static const pthread_t first = pthread_self();
+  const auto run = [](void*) -> void* {
+    pthread_join(first, nullptr);
+    pause_at("alone");
+    work_as(1, 10);
+    exit(0);
+  };
+  pthread_t other{};
+  pthread_create(&other, nullptr, run, nullptr);
+  pthread_exit(nullptr);
+}
+
 void play_usdt() {
   for (int i = opaque(-2); i < 3; ++i) {
     if (tasks_tick_semaphore != 0) STAP_PROBE2(tasks, tick, i, i * (1L << 40));
@@ -170,5 +208,8 @@ int main(int argc, char** argv) {
                      {"linger", tasks::linger},
                      {"waits", play_waits},
                      {"hot", play_hot},
+                     {"hot_while_probed", play_hot_while_probed},
+                     {"without_probes", play_without_probes},
+                     {"headless", play_headless},
                      {"usdt", play_usdt}});
 }

@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "capture/capture.hpp"
-#include "capture/sources/functions/cost_guard.hpp"
 #include "capture/sources/functions/function_rows.hpp"
 #include "capture/sources/functions/kernel_hooks.hpp"
 #include "capture/sources/functions/open_calls.hpp"
@@ -30,7 +29,8 @@ class FunctionSource : public DataSource {
       admit(search_.kernel_plan(), "");
       kernel_.emplace(session_, search_.kernel_plan());
     }
-    if (search_.wants_files()) user_.emplace(session_, search_, sites_, std::bind_front(&FunctionSource::admit, this));
+    if (search_.wants_files())
+      user_.emplace(session_, search_, sites_, keeper_, std::bind_front(&FunctionSource::admit, this));
     if (wanted_.by) rows_.emplace(session_, sites_);
   }
 
@@ -60,9 +60,10 @@ class FunctionSource : public DataSource {
     if (const auto error = search_.senseless_field()) throw Error(*error);
     require_one_accepted();
     if (rows_) rows_->attach(object);
-    if (kernel_) kernel_->attach(sites_);
+    keeper_.start();
+    if (kernel_) kernel_->attach(sites_, keeper_);
     if (user_) {
-      guard_.user_costs = user_->uprobes().try_out(sites_);
+      user_->uprobes().try_out(sites_);
       user_->attach();
     }
     if (const auto error = search_.unmatched_target(false)) {
@@ -77,9 +78,11 @@ class FunctionSource : public DataSource {
   }
 
   void service(std::uint64_t drained_ns) override {
+    const ProbeKeeper::News news = keeper_.take_news();
+    if (!session_.failure && news.overload) session_.failure = news.overload->error(sites_);
+    if (user_) follow([&] { user_->restore(news); });
     if (user_) follow([&] { user_->review(drained_ns); });
     for (const landing_record& request : std::exchange(landings_, {})) follow([&] { user_->add_landing(request); });
-    if (!session_.failure && !wanted_.insists) session_.failure = guard_.check(drained_ns);
     // Calls that an exit cut off would fill the map.
     if (drained_ns - std::max(swept_ns_, header_.start_ns) >= open_call_sweep_interval_ns) sweep(drained_ns, false);
   }
@@ -94,7 +97,9 @@ class FunctionSource : public DataSource {
 
   void stop(std::uint64_t /*end_ns*/) override {
     if (!session_.failure) session_.failure = search_.unmatched_target(false);
-    if (user_) user_->detach();
+    if (const auto overload = keeper_.take_news().overload; overload && !session_.failure)
+      session_.failure = overload->error(sites_);
+    keeper_.forget_all();
   }
 
  private:
@@ -188,7 +193,6 @@ class FunctionSource : public DataSource {
   const FunctionOptions& wanted_ = options_.functions;
   FunctionSearch search_{wanted_, false};
   SiteTable sites_{probes_, wanted_};
-  CostGuard guard_{probes_, sites_};
   FunctionEncoder encoder_{std::bind_front(&Session::declare, &session_)};
   std::uint64_t user_matches_ = 0;
   std::size_t note_count_ = 0;
@@ -197,6 +201,7 @@ class FunctionSource : public DataSource {
   std::optional<FunctionRows> rows_;
   std::optional<KernelHooks> kernel_;
   std::optional<UserFunctions> user_;
+  ProbeKeeper keeper_{session_, sites_};  // last, since its thread looks at the others
 };
 
 }  // namespace

@@ -49,6 +49,31 @@ std::uint64_t signed_word_in(CodeBytes bytes, std::size_t at) {
 
 std::uint64_t start_of_code_symbol(const CodeSymbol& symbol) { return symbol.extent.start; }
 
+/// Reads the call sites of a function's LSDA, in the form that GCC and LLVM write.
+bool has_landing_pad(CodeBytes table, std::uint64_t offset) {
+  std::size_t at = 0;
+  const auto take = [&](std::size_t fixed_bytes) {
+    std::uint64_t value = 0;
+    const unsigned bits = fixed_bytes != 0 ? 8 : 7;
+    for (unsigned index = 0; at < table.size() && index < (fixed_bytes != 0 ? fixed_bytes : 9); ++index) {
+      const std::uint64_t byte = table[at++];
+      value |= byte % (1U << bits) << (bits * index);
+      if (fixed_bytes == 0 && byte < 0x80) break;
+    }
+    return value;
+  };
+  if (take(1) != DW_EH_PE_omit) return false;
+  if (take(1) != DW_EH_PE_omit) take(0);
+  const std::size_t width = take(1) == DW_EH_PE_uleb128 ? 0 : 4;
+  const std::uint64_t bytes = take(0);
+  for (const std::size_t end = std::min(at + bytes, table.size()); at < end; take(0)) {
+    take(width);
+    take(width);
+    if (take(width) == offset) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 CodeFile::CodeFile(const CodeFiles& files) : files_(files), header_(elf64_getehdr(elf())) {
@@ -141,7 +166,7 @@ std::span<const CodeSymbol> CodeFile::symbols_at(std::uint64_t start) {
 
 // libdw gives the extent of a row, but not of its FDE. Linkers write the index in one encoding, and the FDE's is
 // confirmed by its giving the same start.
-std::optional<CodeExtent> CodeFile::unwound_extent_at(std::uint64_t address) const {
+std::optional<CodeFile::UnwindEntry> CodeFile::unwind_entry_at(std::uint64_t address) const {
   constexpr std::uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
   const CodeBytes index = bytes_at(unwind_index_);
@@ -158,13 +183,29 @@ std::optional<CodeExtent> CodeFile::unwound_extent_at(std::uint64_t address) con
   const CodeBytes entry = bytes_at(column(low, 4));
   const CodeExtent extent{start, start + signed_word_in(entry, 12)};
   if (column(low, 4) + 8 + signed_word_in(entry, 8) != start || !extent.holds(address)) return {};
-  return extent;
+  return UnwindEntry{extent, column(low, 4)};
+}
+
+bool CodeFile::starts_handler(std::uint64_t address) const {
+  const auto unwound = unwind_entry_at(address);
+  const CodeBytes entry = unwound ? bytes_at(unwound->address) : CodeBytes();
+  constexpr std::size_t pointer_at = 17;  // after the length of the augmentation, which holds nothing else
+  if (entry.size() <= pointer_at || entry[pointer_at - 1] == 0) return false;
+  const std::uint64_t pointer = signed_word_in(entry, pointer_at);
+  if (pointer == 0) return false;
+  // The CIE's augmentation "zPLR" ends with the encodings of that pointer and of addresses.
+  const CodeBytes common = bytes_at(unwound->address + 4 - signed_word_in(entry, 4));
+  constexpr std::size_t length_at = 17;
+  if (common.size() <= length_at || common.size() <= length_at + common[length_at]) return false;
+  const bool is_relative = (common[length_at + common[length_at] - 1] & DW_EH_PE_pcrel) != 0;
+  return has_landing_pad(bytes_at(pointer + (is_relative ? unwound->address + pointer_at : 0)),
+                         address - unwound->extent.start);
 }
 
 std::optional<CodeExtent> CodeFile::extent_at(std::uint64_t address) {
   if (const auto function = go_function_at(address)) return CodeExtent{function->start, function->end};
   // A signal trampoline's FDE starts a byte before its first instruction.
-  if (const auto extent = unwound_extent_at(address); extent && !is_signal_trampoline(address)) return extent;
+  if (const auto entry = unwind_entry_at(address); entry && !is_signal_trampoline(address)) return entry->extent;
   sort_symbols();
   const auto after = std::ranges::upper_bound(*symbols_, address, {}, start_of_code_symbol);
   for (auto at = after; at != symbols_->begin() && after - at < max_inner_code_symbols;) {

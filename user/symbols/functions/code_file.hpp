@@ -74,6 +74,8 @@ class CodeFile {
   CodeFrame bare_frame() const;
   bool has_unwind_row(std::uint64_t address) { return unwind_row_at(address) != nullptr; }
   bool is_signal_trampoline(std::uint64_t address);
+  /// Whether exceptions land there. That can be right after a call that is not expected to return.
+  bool starts_handler(std::uint64_t address) const;
 
   bool is_import_stub(std::uint64_t address) const;
   /// The name of what a call reaches through the PLT or GOT, if it does and that can be told.
@@ -85,11 +87,15 @@ class CodeFile {
   bool may_describe(std::string_view word);
 
  private:
+  struct UnwindEntry {
+    CodeExtent extent;
+    std::uint64_t address = 0;  // of the FDE
+  };
   using UnwindRow = std::unique_ptr<Dwarf_Frame, void (*)(void*)>;
   const Elf64_Phdr* segment_at(std::uint64_t address) const;
   Elf* debug_elf() const;
   void sort_symbols();
-  std::optional<CodeExtent> unwound_extent_at(std::uint64_t address) const;
+  std::optional<UnwindEntry> unwind_entry_at(std::uint64_t address) const;
   UnwindRow unwind_row_at(std::uint64_t address);
   void read_imports();
 

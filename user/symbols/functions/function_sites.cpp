@@ -146,7 +146,11 @@ void SitePlanner::add_returns(const std::vector<const Instruction*>& returns, Si
   for (const Instruction* step : returns) {
     SiteDraft& site = drafts_.emplace_back(exit);
     site.step = step;
-    if (is_in_pieces(own, step->address)) site.depth = innermost_site_depth;
+    if (is_in_pieces(own, step->address)) {
+      site.depth = innermost_site_depth;
+    } else {
+      site.flags |= SITE_MAY_JOIN;
+    }
   }
 }
 

@@ -22,7 +22,8 @@ std::vector<SiteDraft> LandingPlanner::after_calls(std::uint64_t start, const Si
       const Instruction* landing = caller.at(transfer->end());
       if (transfer->flow != Instruction::Flow::call) {
         if (std::ranges::count(callees, caller.extent.start) == 0) callees.push_back(caller.extent.start);
-      } else if (landing != nullptr && landing->is_probeable && sites.size() < max_landing_sites) {
+      } else if (landing != nullptr && landing->is_probeable && !file_.starts_handler(landing->address) &&
+                 sites.size() < max_landing_sites) {
         SiteDraft& site = sites.emplace_back(exit);
         site.step = landing;
         site.landing = landing->address;
@@ -51,7 +52,7 @@ std::optional<SiteDraft> LandingPlanner::cheap_exit_after(const Instruction& cal
   const auto copy = copy_starts_.lower_bound(caller.extent.start);
   exit.landing = call.end();
   exit.step = caller.at(exit.landing);
-  if (call.flow != Instruction::Flow::call || exit.step == nullptr ||
+  if (call.flow != Instruction::Flow::call || exit.step == nullptr || file_.starts_handler(exit.landing) ||
       (copy != copy_starts_.end() && caller.extent.holds(*copy))) {
     return {};
   }

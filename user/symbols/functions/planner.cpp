@@ -122,7 +122,7 @@ bool is_landing_in(const CodeFiles& files, std::uint64_t offset) {
     const CodePiece* piece = graph.piece_at(address);
     const Instruction* step = piece != nullptr ? piece->at(address) : nullptr;
     if (step != nullptr && step != piece->code.data())
-      return step->is_probeable && step[-1].flow == Instruction::Flow::call;
+      return step->is_probeable && step[-1].flow == Instruction::Flow::call && !file.starts_handler(address);
   }
   return false;
 }

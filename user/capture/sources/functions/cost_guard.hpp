@@ -4,18 +4,26 @@
 #include <optional>
 #include <vector>
 
-#include "capture/sources/functions/uprobes.hpp"
+#include "capture/sources/functions/site_table.hpp"
 
 namespace waitscope {
+
+/// What the probes took as they were stopped.
+struct ProbeOverload {
+  std::uint64_t percent = 0;   // of a CPU
+  std::uint32_t function = 0;  // the dearest
+  std::uint64_t hits_per_second = 0;
+
+  Error error(const SiteTable& sites) const;
+};
 
 /// Watches what the probes of functions cost, in whatever process they are hit.
 class CostGuard {
  public:
   CostGuard(const Probes& probes, const SiteTable& sites) : probes_(probes), sites_(sites) {}
 
-  HitCosts user_costs;
-  /// Gives an error once they have taken more than a tenth of a CPU for more than a moment.
-  std::optional<Error> check(std::uint64_t now_ns);
+  /// Gives something once they have taken more than a tenth of a CPU for more than a moment.
+  std::optional<ProbeOverload> check(std::uint64_t now_ns);
 
  private:
   const Probes& probes_;

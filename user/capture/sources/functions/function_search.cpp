@@ -123,7 +123,7 @@ std::optional<SeenFile> FunctionSearch::look_at(const CodeRegion& region, pid_t 
 }
 
 SearchedFile& FunctionSearch::search(Module& module, const FileKey& key, pid_t tid) {
-  SearchedFile& file = files_[key] = {.path = module.path(), .inode = key[1]};
+  SearchedFile& file = files_[key] = {.path = module.path(), .inode = key[1], .stamp = stamp_of(module.file())};
   FunctionQuery query{.fields = options_.query.fields};
   std::vector<std::uint32_t> indices;
   for (std::uint32_t index = 0; index < options_.query.targets.size(); ++index) {

@@ -18,6 +18,7 @@ namespace waitscope {
 struct SearchedFile {
   std::string path;
   std::uint64_t inode = 0;  // see `shared_inode_bits`
+  FileStamp stamp;
   FilePlan plan;
   std::string package_hint;  // where it lacks something that a debug package has
   bool is_program = false;   // or else a library

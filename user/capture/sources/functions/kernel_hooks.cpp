@@ -39,9 +39,9 @@ Error KernelHooks::refusal(const Hooked& function) {
                      "can trace: try its caller");
 }
 
-void KernelHooks::attach(SiteTable& sites) {
+void KernelHooks::attach(SiteTable& sites, ProbeKeeper& keeper) {
   for (Hooked& function : functions_) {
-    const std::uint32_t number = sites.add_function(*function.plan, true);
+    const std::uint32_t number = sites.add_function(*function.plan);
     std::vector<Fd> links;
     for (const ProbeSite& site : function.plan->sites) {
       if (function.error != 0) break;
@@ -54,7 +54,7 @@ void KernelHooks::attach(SiteTable& sites) {
       }
     }
     if (function.error != 0) continue;
-    std::ranges::move(links, std::back_inserter(session_.probes.links));
+    keeper.keep_kernel_hooks(std::move(links));
     for (const Fd& program : function.programs) session_.probes.programs.push_back(program.get());
   }
   const bool has_none = std::ranges::count(functions_, 0, &Hooked::error) == 0;

@@ -5,7 +5,7 @@
 
 #include "capture/data_source.hpp"
 #include "capture/program_handler.hpp"
-#include "capture/sources/functions/site_table.hpp"
+#include "capture/sources/functions/probe_keeper.hpp"
 
 namespace waitscope {
 
@@ -16,7 +16,7 @@ class KernelHooks {
 
   void configure(probes_bpf& object);
   /// Those that the kernel refuses are noted. Throws an Error if it takes none.
-  void attach(SiteTable& sites);
+  void attach(SiteTable& sites, ProbeKeeper& keeper);
 
  private:
   struct Hooked {

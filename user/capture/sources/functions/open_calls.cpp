@@ -2,14 +2,15 @@
 
 #include <sys/uio.h>
 
+#include <atomic>
 #include <unordered_map>
+
+#include "symbols/proc_maps.hpp"
 
 namespace waitscope {
 namespace {
 
 constexpr std::uint32_t open_calls_per_batch = 256;
-/// A stack pointer that is further from a frame is on another stack, such as a fiber's.
-constexpr std::uint64_t usual_stack_bytes = 8 << 20;
 
 /// Returns 0 or an errno.
 int read_callers_word(const open_call& call, std::uint64_t address, std::uint64_t& word) {
@@ -25,10 +26,27 @@ int read_callers_word(const open_call& call, std::uint64_t address, std::uint64_
   return errno;
 }
 
+/// Tells the stacks that threads began with from those of fibers.
+class ThreadStacks {
+ public:
+  /// Where the stack ends, if the call is on its thread's own; or else 0.
+  std::uint64_t top_above(const open_call& call) {
+    const auto [entry, is_new] = regions_.try_emplace(call.identity.pid);
+    if (is_new) entry->second = read_writable_regions(call.identity.pid);
+    const auto region = std::ranges::upper_bound(entry->second, call.frame, {}, &WritableRegion::end);
+    if (region == entry->second.end() || call.frame < region->start) return 0;
+    if (call.identity.tid == call.identity.pid) return region->is_main_stack ? region->end : 0;
+    return call.thread_pointer > call.frame && call.thread_pointer < region->end ? call.thread_pointer : 0;
+  }
+
+ private:
+  std::unordered_map<pid_t, std::vector<WritableRegion>> regions_;
+};
+
 enum class CallStanding : std::uint8_t { under_way, abandoned, gone };
 
 /// No probe sees an exception or a longjmp, but the stack shows them. `thread` is null if it has exited.
-CallStanding judge_open_call(const open_call& call, const caller_visit* thread) {
+CallStanding judge_open_call(const open_call& call, const caller_visit* thread, ThreadStacks& stacks) {
   if (call.frame == 0) return thread != nullptr ? CallStanding::under_way : CallStanding::gone;
   std::uint64_t frame = call.frame;
   std::uint64_t word = 0;
@@ -40,11 +58,13 @@ CallStanding judge_open_call(const open_call& call, const caller_visit* thread) 
   if (error == EFAULT || (error == 0 && call.return_address != 0 && word != call.return_address)) {
     return CallStanding::abandoned;
   }
-  if (call.record.strand != 0) return CallStanding::under_way;
   // On arm64 a function that has not made its frame yet has the stack pointer right there.
-  const bool is_above = thread != nullptr && thread->stack_pointer - frame - 1 < usual_stack_bytes;
-  const bool is_at = thread != nullptr && call.return_address != 0 && thread->stack_pointer == frame;
-  return thread == nullptr || is_above || is_at ? CallStanding::abandoned : CallStanding::under_way;
+  const std::uint64_t lowest_outside = call.return_address != 0 ? frame : frame + 1;
+  if (call.record.strand != 0 || (thread != nullptr && thread->stack_pointer < lowest_outside)) {
+    return CallStanding::under_way;
+  }
+  const std::uint64_t stack_pointer = thread != nullptr ? thread->stack_pointer : frame;
+  return stack_pointer < stacks.top_above(call) ? CallStanding::abandoned : CallStanding::under_way;
 }
 
 /// The thread's sums at that time.
@@ -86,12 +106,14 @@ void sweep_open_calls(const Probes& probes, const SiteTable& sites, std::uint64_
   iterate_tasks<caller_visit>(probes.object().links.visit_caller,
                               [&](const caller_visit& thread) { threads[thread.id] = thread; });
 
+  ThreadStacks stacks;
+  const std::uint64_t gap_ns = std::atomic_ref(probes.object().bss->function_control.gap_ns).load();
   const auto settle = [&](std::uint64_t key, open_call& call) {
     function_record& record = call.record;
     if (record.start_ns >= end_ns || record.function >= sites.functions().size()) return;
     const auto found = threads.find(call.identity.id);
     const caller_visit* thread = found != threads.end() ? &found->second : nullptr;
-    CallStanding standing = call.outlasted_run ? CallStanding::under_way : judge_open_call(call, thread);
+    CallStanding standing = call.outlasted_run ? CallStanding::under_way : judge_open_call(call, thread, stacks);
     if (standing != CallStanding::under_way) {
       // It may just have returned.
       open_call now{};
@@ -105,7 +127,7 @@ void sweep_open_calls(const Probes& probes, const SiteTable& sites, std::uint64_
     if (standing == CallStanding::under_way) {
       time_open_call(record, thread, end_ns);
     } else {
-      record.outcome = call.may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED;
+      record.outcome = call.may_end_unseen || record.start_ns < gap_ns ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED;
     }
     visit(call, is_gone);
   };

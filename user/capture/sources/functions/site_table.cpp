@@ -15,12 +15,12 @@ void require_site_room(std::size_t used, std::size_t room, std::string_view what
 
 }  // namespace
 
-std::uint32_t SiteTable::add_function(const FunctionPlan& plan, bool in_kernel) {
+std::uint32_t SiteTable::add_function(const FunctionPlan& plan) {
   require_site_room(functions_.size(), MAX_PROBED_FUNCTIONS, "symbols");
   const bool is_go = std::ranges::any_of(plan.sites, [](const ProbeSite& each) { return each.flags & SITE_IN_GO; });
-  functions_.push_back({plan.name, plan.field_types, plan.landing_steps, plan.turn_offset, is_go, in_kernel});
+  functions_.push_back({plan.name, plan.field_types, plan.landing_steps, plan.turn_offset, is_go});
   functions_.back().field_types.resize(options_.query.fields.size());
-  const auto number = static_cast<std::uint32_t>(functions_.size() - 1);
+  const std::uint32_t number = function_count_++;
   const auto entry =
       std::ranges::find_if(plan.sites, [](const ProbeSite& each) { return each.flags & SITE_NEEDS_LANDING; });
   for (const ProbeSite& exit : plan.sites) {

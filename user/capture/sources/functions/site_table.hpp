@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -20,17 +21,18 @@ class SiteTable {
     std::vector<field_step> landing_steps;
     std::uint32_t turn_offset = 0;
     bool is_go = false;
-    bool in_kernel = false;
   };
 
   SiteTable(const Probes& probes, const FunctionOptions& options) : probes_(probes), options_(options) {}
 
   /// These throw an Error when the probes' maps are full.
-  std::uint32_t add_function(const FunctionPlan& plan, bool in_kernel);
+  std::uint32_t add_function(const FunctionPlan& plan);
   /// Returns the cookie for its probes.
   std::uint32_t add_site(std::uint32_t function, const ProbeSite& planned, bool runs_last);
 
   const std::vector<Function>& functions() const { return functions_; }
+  /// Any thread may ask.
+  std::uint32_t function_count() const { return function_count_; }
   /// Those that are shown.
   std::vector<CallField> read(std::uint32_t function, const call_fields& fields) const;
   /// Its outcome and its times are the record's.
@@ -42,6 +44,7 @@ class SiteTable {
   const Probes& probes_;
   const FunctionOptions& options_;
   std::vector<Function> functions_;
+  std::atomic<std::uint32_t> function_count_ = 0;
   std::map<std::string, std::uint32_t> first_steps_;  // by their bytes
   std::uint32_t site_count_ = 0;
   std::uint32_t step_count_ = 1;  // the first is STEP_END

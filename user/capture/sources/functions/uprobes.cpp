@@ -42,7 +42,6 @@ namespace waitscope {
 namespace {
 
 constexpr std::uint32_t batched_attach_type = 48;  // BPF_TRACE_UPROBE_MULTI, from Linux 6.6
-constexpr std::size_t max_closers = 32;
 
 /// What `bpf_attr` has for that type.
 struct UprobeBatch {
@@ -138,7 +137,7 @@ bool Uprobes::accept(const probes_bpf& object) {
   return is_batched_ = !batch.attach() && errno == EINVAL;
 }
 
-HitCosts Uprobes::try_out(SiteTable& sites) {
+void Uprobes::try_out(SiteTable& sites) {
   std::vector<Uprobe> trials;
   for (int (*code)() : {waitscope_trapping, waitscope_stepped}) {
     const ProbeSite trial{.offset = own_file_offset(code),
@@ -147,14 +146,14 @@ HitCosts Uprobes::try_out(SiteTable& sites) {
     trials.push_back({.offset = trial.offset, .cookie = sites.add_site(MAX_PROBED_FUNCTIONS, trial, true)});
   }
   std::vector<Fd> links = attach(open_regular("/proc/self/exe"), "waitscope itself", trials, getpid());
-  const std::uint64_t trap_ns = least_call_ns(waitscope_trapping);
-  const HitCosts costs{trap_ns, elapsed_ns(trap_ns, least_call_ns(waitscope_stepping))};
-  const std::atomic_ref finishes(probes_.object().bss->function_control.finishes_returns);
+  function_control& told = probes_.object().bss->function_control;
+  told.trap_ns = static_cast<__u32>(least_call_ns(waitscope_trapping));
+  told.step_ns = static_cast<__u32>(elapsed_ns(told.trap_ns, least_call_ns(waitscope_stepping)));
+  const std::atomic_ref finishes(told.finishes_returns);
   finishes = true;
   finishes = waitscope_stepping() == 0;
   // Detaching holds a lock that attaching needs, so it waits for the end.
   std::ranges::move(links, std::back_inserter(probes_.links));
-  return costs;
 }
 
 std::vector<Fd> Uprobes::attach(const Fd& file, const std::string& path, std::span<const Uprobe> probes, pid_t pid) {
@@ -175,7 +174,6 @@ std::vector<Fd> Uprobes::attach(const Fd& file, const std::string& path, std::sp
   }
   probes_.object().bss->function_control.is_attaching = false;
   if (code == 0) return links;
-  detach(std::move(links));
   if (code == ESRCH) return {};
   const std::string hint =
       code == EACCES || code == EPERM || code == EMFILE ? perf_event_remedy(code)
@@ -209,20 +207,6 @@ int Uprobes::link(const bpf_program* program, const std::string& path, const std
                           .count = static_cast<std::uint32_t>(probes.size()),
                           .pid = pid};
   return is_batched_ ? keep(batch.attach()) : 0;
-}
-
-/// Each close waits for the probes that are running, and those waits can overlap.
-void Uprobes::detach(std::vector<Fd> links) {
-  closings_.remove_if(
-      [](const auto& each) { return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
-  for (std::size_t closers = std::min(links.size(), max_closers); closers > 0; --closers) {
-    const auto share = links.end() - static_cast<std::ptrdiff_t>(links.size() / closers);
-    std::vector<Fd> taken(std::make_move_iterator(share), std::make_move_iterator(links.end()));
-    links.erase(share, links.end());
-    if (closings_.size() >= max_closers) closings_.pop_front();
-    closings_.push_back(std::async(std::launch::async | std::launch::deferred,
-                                   [closed = std::move(taken)]() mutable { closed.clear(); }));
-  }
 }
 
 }  // namespace waitscope

@@ -3,8 +3,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <future>
-#include <list>
 #include <span>
 #include <vector>
 
@@ -23,12 +21,6 @@ struct Uprobe {
   bool has_fields = false;
 };
 
-/// The time that the kernel takes for a hit, as measured on this machine.
-struct HitCosts {
-  std::uint64_t trap_ns = 0;
-  std::uint64_t step_ns = 0;  // more, where it steps over the instruction
-};
-
 /// Puts the programs for functions on files' instructions, in the best way that the kernel has.
 class Uprobes {
  public:
@@ -40,14 +32,12 @@ class Uprobes {
   /// See DataSource::accept.
   bool accept(const probes_bpf& object);
   /// Probes some code of our own, to learn what a hit costs and whether a probe can carry out a return.
-  HitCosts try_out(SiteTable& sites);
+  void try_out(SiteTable& sites);
   /// Whether each probe is attached on its own, and takes a tenth of a second to detach.
   bool is_one_by_one() const { return !is_batched_; }
 
   /// Gives no links if the process is gone. `path` is for the error.
   std::vector<Fd> attach(const Fd& file, const std::string& path, std::span<const Uprobe> probes, pid_t pid);
-  /// It goes on in the background, until this is destroyed.
-  void detach(std::vector<Fd> links);
 
  private:
   /// Returns 0 or an errno.
@@ -57,7 +47,6 @@ class Uprobes {
   Probes& probes_;
   bool is_batched_ = false;
   bool may_sleep_ = false;
-  std::list<std::future<void>> closings_;
 };
 
 }  // namespace waitscope
