@@ -126,8 +126,8 @@ RULE void begin_function_call(struct thread* thread, struct call_draft* draft, c
     close_call(thread, before, &draft->key, before->may_end_unseen ? OUTCOME_UNTIMED : OUTCOME_NEVER_RETURNED, epoch);
   }
   struct function_record* record = &call->record;
-  // The rounds of a dropped call's loop are no calls either.
-  if (record->fields.is_dropped && !(site->flags & SITE_HEADS_LOOP)) return;
+  // The rounds of a dropped call's loop are no calls either, and the end of a dropped pair is no other's.
+  if (record->fields.is_dropped && !(site->flags & (SITE_HEADS_LOOP | SITE_BY_THREAD))) return;
   call->identity = thread->identity;
   call->may_end_unseen |= READ_ONCE(function_control.is_attaching);
   record->function = site->function;

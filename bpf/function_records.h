@@ -9,6 +9,7 @@
 #define MAX_SITE_STEPS 65536  // of all sites
 #define MAX_PROBED_FUNCTIONS 8192
 #define MAX_OPEN_CALLS 131072
+#define MAX_NESTED_PAIRS 64
 #define MAX_LANDINGS 16384
 #define KERNEL_DRAFTS_PER_CPU 4
 #define SITE_PAGE_BYTES 4096  // a file's offset and its address agree in the bits below this
@@ -107,6 +108,7 @@ struct open_call {
   __u64 frame;           // in Go, from the top of the stack
   __u64 return_address;  // 0 if the frame does not hold it
   __u64 stack[2];        // a goroutine's bounds
+  __u64 pair_depth;      // between USDT probes, the stack pointer at the first
   __u64 thread_pointer;  // which is at the top of its own stack in any thread but the main one
   __u32 link;            // on arm64, the half of the return address that is never signed; 0 if it is not known
   __u32 switches;

@@ -48,6 +48,37 @@ RULE bool is_still_at(const struct pt_regs* regs, const struct site* site) {
   return user_pc(regs) % SITE_PAGE_BYTES == site->page_offset;
 }
 
+/// A thread's pairs of USDT probes have keys in a row, from the outermost. One is inside another if it begins deeper in
+/// the stack, and an end belongs to the pair that began at its own depth, or else to the innermost.
+CHECKED_ONCE int find_pair(struct call_draft* draft, bool is_end) {
+  if (!draft) return 0;
+  const __u64 depth = draft->call.pair_depth = draft->machine.registers[STACK_REGISTER];
+  for (int level = 0; level < MAX_NESTED_PAIRS; level++) {
+    const __u64 key = draft->key;  // Linux 6.1 takes none from an argument's memory
+    const struct open_call* pair = bpf_map_lookup_elem(&open_calls, &key);
+    if (!pair) {
+      draft->key -= is_end;
+      return 0;
+    }
+    if (is_end ? pair->pair_depth == depth : pair->pair_depth <= depth) return 0;
+    draft->key++;
+  }
+  return 0;
+}
+
+/// Those inside the draft's pair, as that ends or begins anew.
+CHECKED_ONCE int abandon_inner_pairs(struct thread* thread, const struct call_draft* draft, __u32 epoch) {
+  if (!thread || !draft || !epoch) return 0;
+  __u64 key = draft->key;
+  for (int level = 0; level < MAX_NESTED_PAIRS; level++) {
+    key++;
+    struct open_call* pair = bpf_map_lookup_elem(&open_calls, &key);
+    if (!pair) break;
+    close_call(thread, pair, &key, OUTCOME_NEVER_RETURNED, epoch);
+  }
+  return 0;
+}
+
 /// Fills in the draft's registers and key, and what its call has of the frame. Returns the frame's address.
 RULE __u64 find_frame(const struct pt_regs* regs, const struct site* site, struct call_draft* draft) {
   __u64* registers = draft->machine.registers;
@@ -73,6 +104,7 @@ RULE __u64 find_frame(const struct pt_regs* regs, const struct site* site, struc
     call->frame = call->stack[1] - address;
   }
   draft->key = open_call_key(site, owner, call->frame);
+  if ((site->flags & SITE_BY_THREAD) && site->role != SITE_MARK) find_pair(draft, site->role == SITE_EXIT);
   return address;
 }
 
@@ -181,6 +213,7 @@ RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32
   const bool was_read = site->first_step && draft->read_for == draft->key + number;
   draft->read_for = 0;
   if (site->role != SITE_EXIT) {
+    if (site->role == SITE_ENTRY && (site->flags & SITE_BY_THREAD)) abandon_inner_pairs(thread, draft, epoch);
     if (!site->first_step) clear_fields(&draft->call.record.fields);
     if (!site->first_step || LIKELY(was_read))
       return enter_site(thread, site, draft, frame_address, user_pc(regs), epoch);
@@ -189,6 +222,7 @@ RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32
   }
   struct open_call* call = bpf_map_lookup_elem(&open_calls, &draft->key);
   if (!call || ((site->flags & SITE_MAY_JOIN) && !has_own_return_address(call, draft, frame_address))) return;
+  if (site->flags & SITE_BY_THREAD) abandon_inner_pairs(thread, draft, epoch);
   struct call_fields* fields = &call->record.fields;
   if (was_read) bpf_probe_read_kernel(fields, sizeof(*fields), &draft->call.record.fields);
   const bool kept_thread = !call->record.strand || (site->turn_offset && call->turn == draft->call.turn);

@@ -52,7 +52,9 @@ TEST(FunctionAggregation, EachOutcomeIsCountedAsItselfInTheIntervalOfItsEnd) {
 
 bool passes_recorded_test(const std::string& test, FieldReading value) {
   CallPicker picker({.fields = parse_field_queries({}, {test})});
-  return picker.pick({.function = "f", .fields = {{"x", std::move(value)}}}) != nullptr;
+  const bool passes = picker.pick({.function = "f", .fields = {{"x", std::move(value)}}}) != nullptr;
+  picker.require_sensible_conditions();
+  return passes;
 }
 
 TEST(CallPicking, ConditionsCompareByTheKindOfValue) {

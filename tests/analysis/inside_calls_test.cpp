@@ -63,6 +63,7 @@ class CallStory {
       call.time_ns[STATE_RUNNING] = call.reasons_ns[REASON_RUNNING] -= from_ms(ms);
     }
     now_ns_ = std::max(now_ns_, call.end_ns);
+    call.exited_tid = has_exited_ ? worker_tid : 0;
     timeline_.event({now_ns_, 0, has_exited_ ? no_task : worker_tid, calls_.encode(call, now_ns_)});
     return *this;
   }
@@ -300,7 +301,8 @@ TEST(InsideCalls, GoroutinesOfOneThreadDoNotNest) {
   EXPECT_EQ(judged_for(explanation, Reason::unexplained), from_ms(50));
   EXPECT_THAT(explanation.findings.summary,
               ElementsAre("No finding, but not all of the time was judged.",
-                          StartsWith("Not judged: 50 ms in 1 call of place, whose goroutine left its thread")));
+                          StartsWith("Not judged: 50 ms in 1 call of place, whose goroutine left its thread"),
+                          StartsWith("Not judged: any goroutine")));
 }
 
 TEST(InsideCalls, ACallThatHasHungSinceBeforeTheRunIsKnownByItsStack) {
@@ -337,6 +339,19 @@ TEST(InsideCalls, OneThatNeverSleepsIsKnownByItsSamples) {
   for (int at = 10; at <= 500; at += 10) story.sample(at, "main;place;loop");
   story.span(worker_tid, 0, 500, Reason::running, {.form = ReasonSpan::Form::under_way});
   EXPECT_THAT(finding_texts(story.end()), ElementsAre("place was on a CPU for 500 ms, mostly in loop < place < main."));
+}
+
+TEST(InsideCalls, ItGoesOnPastTheCallsInsideIt) {
+  CallStory story(query_of_calls({"place*"}));
+  for (int at = 10; at <= 500; at += 10) story.call(at - 6, at - 5, {}, {"place_item"}).sample(at, "main;place;loop");
+  story.span(worker_tid, 0, 500, Reason::running, {.form = ReasonSpan::Form::under_way});
+  EXPECT_THAT(finding_texts(story.end()), ElementsAre("place was on a CPU for 450 ms, mostly in loop < place < main."));
+}
+
+TEST(InsideCalls, WhoeverCutsATimerShortIsNotBehindIt) {
+  CallStory story;
+  EXPECT_THAT(finding_texts(story.behind_flusher(1, 201, Reason::timer).call(0, 202, {{Reason::timer, 200}}).end()),
+              ElementsAre(Not(HasSubstr("flusher"))));
 }
 
 TEST(InsideCalls, TheSleepsOfOneThatThrewAreJudgedOnce) {
@@ -383,11 +398,16 @@ TEST(InsideCalls, WhatWasNotSeenIsNeverHealthy) {
             "Not judged: 8 ms that is unexplained.");
   EXPECT_EQ(summary_after([](CallStory& story) { story.span(worker_tid, 30, 90, Reason::timer, {}, "main;place"); }),
             "Not judged: 60 ms asleep in calls of place that stacks show, but no probe timed.");
+  EXPECT_THAT(summary_after([](CallStory& story) { story.span(flusher_tid, 0, 500, Reason::lock, {}, "main;take"); }),
+              StartsWith("Not judged: 1 thread stalled since before the run"));
+  EXPECT_THAT(summary_after([](CallStory& story) { story.call(30, 31, {}, {.strand = 1}); }),
+              StartsWith("Not judged: any goroutine that has been parked"));
   EXPECT_EQ(summary_after([](CallStory&) {}, query_of_calls({"place", "cancel"})),
             "Not judged: no call of cancel was seen.");
 
   const Findings none = CallStory().behind_flusher(0, 500).end().findings;
-  EXPECT_THAT(none.summary, ElementsAre("Nothing was judged: no call of place was seen."));
+  EXPECT_THAT(none.summary,
+              ElementsAre("Nothing was judged: no call of place was seen.", HasSubstr("1 thread stalled")));
   EXPECT_FALSE(none.is_all_clear);
 }
 

@@ -110,14 +110,49 @@ TEST_F(RecordedFunctionTables, OnlySlowCallsThatPassGetALine) {
 
 TEST_F(RecordedFunctionTables, WhatTheRecordingLacksIsAnError) {
   const std::vector<std::pair<Outcome, std::string>> cases = {
-      {read("shop::plaec"), "no call of 'shop::plaec' in scope\nhint: did you mean shop::place"},
+      {read("shop::plaec"), "no call of 'shop::plaec' in this scope and time\nhint: did you mean shop::place"},
       {read("--field order->state"), "no field 'order->state' of shop::price\nhint: choose order->id or tier"},
+      {read("--where tier!=GOLDD"), "tier is never GOLDD in the recording\nhint: did you mean GOLD?"},
+      {read("--where order->id==GOLD"), "cannot be compared with GOLD"},
       {read("--list *"), "--list searches programs"},
       {read("", "sched.wscope"), "has no calls of functions"}};
   for (const auto& [outcome, words] : cases) {
     EXPECT_NE(outcome.status, 0) << words;
     EXPECT_THAT(outcome.err, HasSubstr(words));
   }
+}
+
+TEST_F(RecordedFunctionTables, AnEnumsValueWithoutANameEqualsNoName) {
+  TabledTrace trace;
+  trace.thread(7, "shop");
+  trace.ends(7, 1ms, with_call_fields(tabled_call("f", 1us), {{"tier", {FieldReading::Kind::signed_number, 9}}}));
+  save(trace.ends(7, 2ms, with_call_fields(tabled_call("f", 2us), {tabled_tier("GOLD")})), "odd.wscope");
+  EXPECT_THAT(read("--where tier==GOLD", "odd.wscope").out, HasSubstr("1 call took 2 us"));
+  EXPECT_THAT(read("--where tier!=GOLD", "odd.wscope").out, HasSubstr("1 call took 1 us"));
+}
+
+TEST_F(RecordedFunctionTables, ACallWhoseThreadHasExitedIsInThatThreadsScope) {
+  TabledTrace trace;
+  trace.thread(7, "shop").thread(9, "batch").run(7, 1ms);
+  trace.ends(7, 2ms, tabled_call("f", 1us)).exit(7, 5ms);
+  save(trace.ends(7, 6ms, {.function = "f", .outcome = FunctionCall::Outcome::never_returned, .exited_tid = 7})
+           .ends(9, 7ms, tabled_call("f", 1us)),
+       "gone.wscope");
+  const auto why = [&](const std::string& comm) {
+    return run_program(waitscope_command({"why", "-r", folder_ / "gone.wscope", "--in", "f", "--comm", comm})).out;
+  };
+  EXPECT_THAT(read("--comm shop", "gone.wscope").out, HasSubstr("1 call of f never returned"));
+  EXPECT_THAT(read("--comm batch", "gone.wscope").out, Not(HasSubstr("never returned")));
+  EXPECT_THAT(why("shop"), AllOf(HasSubstr("never returned"), Not(HasSubstr("Healthy"))));
+  EXPECT_THAT(why("batch"), Not(HasSubstr("never returned")));
+}
+
+TEST_F(RecordedFunctionTables, ACallFromBeforeASliceIsInNoRowButIsJudged) {
+  const Args slice = {"why", "-r", folder_ / "shop.wscope", "--in", "shop::place", "--from", "580ms"};
+  EXPECT_THAT(run_program(waitscope_command(slice)).out, HasSubstr("1 call of shop::place began before the run"));
+  const Outcome table = read("--from 580ms");
+  EXPECT_THAT(table.out, Not(HasSubstr("shop::place")));
+  EXPECT_THAT(table.err, HasSubstr("under way at --from are left out: 1"));
 }
 
 TEST_F(RecordedFunctionTables, WhyJudgesTheCallsThatPassAndRefusesWhatIsNotThere) {

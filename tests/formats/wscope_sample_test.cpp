@@ -69,12 +69,12 @@ TEST(WscopeSample, FunctionsStillHaveTheirTimesAndFields) {
   EXPECT_EQ(timeline.function_call_count(), 302U);
   const Row& place = report.functions.rows.at({.function = "shop::place"});
   EXPECT_EQ(place.histogram.count(), 100U);
-  EXPECT_EQ(place.histogram.sum_ns(), 76'115'911U);
-  EXPECT_EQ(place.reasons_ns.at(index_of(Reason::lock)), 21'209'267U);
+  EXPECT_EQ(place.histogram.sum_ns(), 67'428'692U);
+  EXPECT_EQ(place.reasons_ns.at(index_of(Reason::lock)), 20'852'938U);
   EXPECT_EQ(report.functions.rows.at({.function = "shop::audit"}).never_returned, 1U);
 
   std::string fields;
-  for (const auto& [label, value] : report.slowest_functions.at(1).function.value().fields) {
+  for (const auto& [label, value] : report.slowest_functions.at(0).function.value().fields) {
     fields += label + "=" + reading_text(value) + " ";
   }
   EXPECT_EQ(fields, R"(order->id=100 order->state=NEW order->state@exit=PLACED order->user->name="ada" retval=80 )");

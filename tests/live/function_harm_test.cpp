@@ -2,13 +2,13 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <csignal>
 #include <filesystem>
 #include <fstream>
 
 #include "base/file_io.hpp"
+#include "base/text.hpp"
 #include "support/paths.hpp"
 #include "support/probed.hpp"
 
@@ -35,8 +35,11 @@ TEST(HeavyFunctionHarm, AHotFunctionIsLeftEvenWhileNobodyReadsTheOutput) {
     while (write(output.get(), "\n", 1) == 1) {
     }
   }
-  await("waitscope to wait for its output", [&] {
-    return read_small_file(proc_file_of(tracer, "syscall"))->starts_with(std::to_string(SYS_write) + " 0x1 ");
+  // Its loop polls several descriptors.
+  await("waitscope to poll only its output", [&] {
+    const std::string call = *read_small_file(proc_file_of(tracer, "syscall"));
+    const std::vector<std::string_view> words = split(call, " ");
+    return words.size() > 2 && words[2] == "0x1";
   });
   program.play_until("free");
   const Outcome outcome = tracer.process().wait();

@@ -30,8 +30,7 @@ TEST(HeavyFunctionRuntimes, ParkedFibersAreStillUnderWay) {
   program.finish();
 
   EXPECT_EQ(calls_counted(summary), (CallCounts{{"throwing::outer never_returned", 1}}));
-  EXPECT_THAT(summary.unreturned,
-              testing::AllOf(testing::SizeIs(3), testing::Each(testing::Field(&ReportKey::function, "fibers::step"))));
+  EXPECT_THAT(summary.unreturned, testing::ElementsAre(testing::Field(&ReportKey::function, "fibers::step")));
 }
 
 TEST(LongFunctions, AMillionCallsOfGo) { expect_go_unharmed("1000000"); }

@@ -66,6 +66,10 @@ TEST(HeavyFunctionScope, UsdtProbesCountAloneAndInPairsAndTheirSemaphoresAreRest
   EXPECT_THAT(output, testing::EndsWith("semaphores=0\n"));
 }
 
+TEST(HeavyFunctionScope, PairsOfUsdtProbesNest) {
+  expect_calls_as_told(functions_of({"usdt:tasks:begin..end"}, {"arg0"}), {"tasks"}, {"nested_pairs"});
+}
+
 TEST(HeavyFunctionScope, ACommandsChildrenAreCounted) {
   const CommandTrace trace =
       trace_command(functions_of({"tasks::work", "tasks::split"}, {"who"}), {probed_path("tasks"), "fork"});

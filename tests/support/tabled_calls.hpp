@@ -65,7 +65,7 @@ class TabledTrace : public TraceBuilder {
     call.start_ns = call.end_ns - ns;
     TypedEvent event = encoder_.encode(call, call.end_ns);
     event.record = records_.emplace_back(event.record.begin(), event.record.end());
-    add(at, id_of(tid), event);
+    add(at, call.exited_tid != 0 ? no_task : id_of(tid), event);
     return *this;
   }
 

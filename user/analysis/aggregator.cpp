@@ -21,7 +21,8 @@ Snapshot blank_snapshot_of(const Timeline& timeline, const AggregatorOptions& op
           .by = options.by,
           .scope = header.scope.narrowed_by(timeline.narrower()),
           .facts = header.facts,
-          .cpu_count = static_cast<std::uint32_t>(header.cpus.size())};
+          .cpu_count = static_cast<std::uint32_t>(header.cpus.size()),
+          .asked = options.picker != nullptr ? options.picker->query() : FunctionQuery()};
 }
 
 std::optional<std::uint32_t> known_cpu(std::uint32_t cpu) { return cpu == no_cpu ? std::nullopt : std::optional(cpu); }
@@ -176,8 +177,7 @@ class Aggregator::State {
     const FunctionCall* call = decoder_.decode(event);
     if (call != nullptr && options_.picker != nullptr) call = options_.picker->pick(*call);
     if (call == nullptr) return;
-    const Task nobody{.tid = unknown_pid, .pid = unknown_pid};
-    const Task& task = event.task != no_task ? timeline_.task(event.task) : nobody;
+    const Task& task = timeline_.caller(event);
     Snapshot& current = tally_.current();
     if (call->outcome == FunctionCall::Outcome::under_way) {
       current.open_calls.add({.task = task,

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "base/text.hpp"
 #include "bpf/rules/sites.h"
 #include "model/field_path.hpp"
 
@@ -20,6 +21,11 @@ Error untestable(const FieldQuery& condition, const FieldReading& value) {
   return {fmt::format("--where: {} has values such as {}, which cannot be compared with {}", condition.label,
                       reading_text(value), condition.operand),
           "give a value of the same kind; in a recording, names and texts take only == and !="};
+}
+
+std::optional<std::uint64_t> number_in_operand(const std::string& operand) {
+  const bool is_zero = operand == "false" || operand == "NULL" || operand == "nullptr" || operand == "nil";
+  return is_zero ? 0 : operand == "true" ? 1 : field_number(operand);
 }
 
 std::partial_ordering order_of_names(const FieldQuery& condition, const FieldReading& value) {
@@ -45,10 +51,9 @@ std::partial_ordering order_against_operand(const FieldQuery& condition, const F
     if (error != std::errc{} || end != operand.data() + operand.size()) throw untestable(condition, value);
     return std::bit_cast<double>(value.bits) <=> wanted;
   }
-  const bool is_zero = operand == "false" || operand == "NULL" || operand == "nullptr" || operand == "nil";
-  const std::optional<std::uint64_t> wanted = is_zero ? 0 : operand == "true" ? 1 : field_number(operand);
-  if (value.kind == text || (value.kind == enumerator && !wanted)) return order_of_names(condition, value);
-  if (!wanted) throw untestable(condition, value);
+  const std::optional<std::uint64_t> wanted = number_in_operand(operand);
+  // A number may be an enum's value that has no name.
+  if (value.kind == text || !wanted) return order_of_names(condition, value);
   const bool is_negative = (value.kind == signed_number || value.kind == enumerator) && value.bits > INT64_MAX;
   const bool wants_negative = operand.starts_with('-') && *wanted != 0;
   return std::pair(!is_negative, value.bits) <=> std::pair(!wants_negative, *wanted);
@@ -90,6 +95,7 @@ const FunctionCall* CallPicker::pick(const FunctionCall& call) {
   for (const FieldQuery& wanted : query_.fields) {
     const CallField& field = recorded_field(call, wanted);
     if (wanted.allowed == 0) shown.push_back(field);
+    if (wanted.allowed != 0) note_value(wanted, field.value);
     if (wanted.allowed != 0 && !meets_condition(wanted, field.value)) return nullptr;
   }
   if (shown.empty()) return &call;
@@ -98,11 +104,31 @@ const FunctionCall* CallPicker::pick(const FunctionCall& call) {
   return &picked_;
 }
 
+void CallPicker::note_value(const FieldQuery& condition, const FieldReading& value) {
+  using enum FieldReading::Kind;
+  if (value.kind == none || value.kind == real || value.kind == text || number_in_operand(condition.operand)) return;
+  ValuesOfName& values = values_of_names_[&condition];
+  values.has_it |= order_of_names(condition, value) == 0;
+  if (value.kind != enumerator) values.number = value;
+  if (value.kind == enumerator && values.names.size() < most_function_names_kept) values.names.insert(value.text);
+}
+
+void CallPicker::require_sensible_conditions() const {
+  for (const auto& [condition, values] : values_of_names_) {
+    if (values.names.empty()) throw untestable(*condition, values.number);
+    const auto nearest = nearest_names(condition->operand, {values.names.begin(), values.names.end()});
+    if (values.has_it || nearest.empty()) continue;
+    throw Error(fmt::format("--where: {} is never {} in the recording", condition->label, condition->operand),
+                "did you mean " + terminal_safe(join_alternatives(nearest)) + "?");
+  }
+}
+
 void CallPicker::require_matches() const {
+  require_sensible_conditions();
   for (const FunctionTarget& target : query_.targets) {
     if (std::ranges::any_of(targeted_, [&](const std::string& name) { return names_function(target, name); })) continue;
     throw Error(
-        fmt::format("the recording has no call of '{}' in scope", target.typed),
+        fmt::format("the recording has no call of '{}' in this scope and time", target.typed),
         suggest(
             target.pattern, {passed_over_.begin(), passed_over_.end()},
             fmt::format("`waitscope functions -r` lists those that it has; record this one with -e 'sched,function:{}'",

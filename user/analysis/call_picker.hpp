@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,10 +22,21 @@ class CallPicker {
 
   /// After the last call. Throws an Error if a target matched none of them.
   void require_matches() const;
+  /// Part of that: throws if a condition has a name that is no value of its field, or seems misspelt.
+  void require_sensible_conditions() const;
+  const FunctionQuery& query() const { return query_; }
   /// The labels that the matching calls have, in their order.
   const std::vector<std::string>& labels() const { return labels_; }
 
  private:
+  /// What a field has been, whose condition has a name for its operand.
+  struct ValuesOfName {
+    std::set<std::string> names;
+    FieldReading number;
+    bool has_it = false;
+  };
+
+  void note_value(const FieldQuery& condition, const FieldReading& value);
   bool is_targeted(const std::string& function);
   const CallField& recorded_field(const FunctionCall& call, const FieldQuery& wanted) const;
 
@@ -32,6 +44,7 @@ class CallPicker {
   std::set<std::string> targeted_;
   std::set<std::string> passed_over_;
   std::vector<std::string> labels_;
+  std::map<const FieldQuery*, ValuesOfName> values_of_names_;
   FunctionCall picked_;
 };
 

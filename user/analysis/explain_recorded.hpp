@@ -19,6 +19,7 @@ inline Explanation explain_recorded(Timeline& timeline, const ExplainerOptions& 
   Snapshot waits = aggregator.total();
   waits.final = true;
   Explanation explanation = explainer.explain(waits);
+  picker.require_sensible_conditions();
   if (explanation.calls && explanation.calls->empty()) picker.require_matches();
   return explanation;
 }

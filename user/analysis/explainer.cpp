@@ -45,7 +45,7 @@ class Explainer::State {
   void explain_calls(std::uint64_t end_ns, const Snapshot& waits, Explanation& explanation) {
     ledger.prepare();
     std::vector<FunctionAccount> accounts = calls.close(options.inside, end_ns);
-    explanation.findings = judge_calls(books, accounts, options.inside, waits, options.slower_ns);
+    explanation.findings = judge_calls(books, accounts, calls.hidden, options.inside, waits, options.slower_ns);
     explanation.rows = books.rows();
     std::vector<JudgedCalls>& judged = explanation.calls.emplace();
     for (FunctionAccount& account : accounts) {
@@ -82,11 +82,6 @@ void Explainer::add(const Task& task, const FunctionCall& call, std::uint64_t to
   if (!state_->calls.is_full()) return;
   state_->ledger.prepare();
   state_->calls.count(0);
-}
-
-void Explainer::note_exit(TaskId task) {
-  const auto thread = state_->ledger.threads().find(task);
-  if (thread != state_->ledger.threads().end()) thread->second.has_exited = true;
 }
 
 Explanation Explainer::explain(std::uint64_t end_ns, const Snapshot& waits) {

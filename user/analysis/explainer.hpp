@@ -33,7 +33,6 @@ class Explainer {
   void add(const Task& task, const ReasonSpan& span);
   /// One of those that `inside` names, in scope. Calls come as they end, or at `told_ns` turn out to have.
   void add(const Task& task, const FunctionCall& call, std::uint64_t told_ns);
-  void note_exit(TaskId task);
   /// Judges the time since `begin` or the last call, up to `end_ns`. Spans up to then have been added, also those under
   /// way. `waits` covers the same time, and gives the scope, the facts and the losses too.
   Explanation explain(std::uint64_t end_ns, const Snapshot& waits);

@@ -22,17 +22,21 @@ FunctionTotals totals_by_function(const Snapshot& snapshot) {
   return totals;
 }
 
-/// As it is typed in a shell.
-std::string function_as_target(const std::string& name) {
-  const bool is_plain = std::ranges::all_of(name, [](unsigned char letter) {
+std::string as_shell_word(const std::string& text) {
+  const bool is_plain = std::ranges::all_of(text, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("_:./-").find(static_cast<char>(letter)) != std::string::npos;
   });
-  if (name.empty() || name.find('\'') != std::string::npos) return "NAME";
-  return is_plain ? name : "'" + terminal_safe(name) + "'";
+  if (text.empty() || text.find('\'') != std::string::npos) return "NAME";
+  return is_plain ? text : "'" + terminal_safe(text) + "'";
 }
 
-std::string why_in_advice(const std::string& name) {
-  return fmt::format("`waitscope why --in {}` on the same scope", function_as_target(name));
+std::string why_in_advice(const std::string& name, const FunctionQuery& asked) {
+  const auto target = std::ranges::find_if(asked.targets, [&](const auto& each) { return names_function(each, name); });
+  std::string typed = target != asked.targets.end() && !target->path.empty() ? target->path + ":" + name : name;
+  if (name.empty() && asked.targets.size() == 1) typed = asked.targets[0].typed;
+  const bool has_conditions = std::ranges::any_of(asked.fields, &FieldQuery::allowed);
+  return fmt::format("`waitscope why --in {}` on the same scope{}", as_shell_word(typed),
+                     has_conditions ? " and --where" : "");
 }
 
 /// Sleep that looks like a wait for work is no delay, and time that nothing explains proves none.
@@ -41,7 +45,8 @@ bool delays_a_call(const CallShare& share, const Facts& facts) {
   return share.reason != Reason::running && share.reason != Reason::no_work;
 }
 
-std::optional<Problem> function_problem(const std::string& name, const Row& row, const Facts& facts) {
+std::optional<Problem> function_problem(const std::string& name, const Row& row, const Snapshot& snapshot) {
+  const Facts& facts = snapshot.facts;
   const std::vector<CallShare> shares = call_shares_of(row, facts.reasons);
   const auto delay = std::ranges::find_if(shares, [&](const CallShare& share) { return delays_a_call(share, facts); });
   const std::uint64_t sum_ns = row.histogram.sum_ns();
@@ -53,7 +58,7 @@ std::optional<Problem> function_problem(const std::string& name, const Row& row,
   const Finding finding{
       .text = fmt::format("{} {} for {}, {} of its time in {}.", subject, delay->phrase, format_duration(delay->ns),
                           format_percent(delay->ns, sum_ns), counted(timed_calls_of(row), "call")),
-      .remedy = why_in_advice(name) + ", to see who is behind it.",
+      .remedy = why_in_advice(name, snapshot.asked) + ", to see who is behind it.",
       .reason = delay->reason,
       .ns = delay->ns};
   // A caller has all the delay of its callee, but a smaller share of it, and so ranks lower.
@@ -105,7 +110,7 @@ std::vector<Problem> function_problems(const Snapshot& snapshot) {
   for (const auto& [name, row] : totals_by_function(snapshot)) {
     // Such rows may hold a call and its callees, and so one delay several times.
     if (name.empty()) continue;
-    if (auto problem = function_problem(name, row, snapshot.facts)) problems.push_back(std::move(*problem));
+    if (auto problem = function_problem(name, row, snapshot)) problems.push_back(std::move(*problem));
   }
   return problems;
 }
@@ -125,8 +130,9 @@ void add_function_summary(const Snapshot& snapshot, Findings& findings) {
   } else if (total.never_returned + total.untimed + open > 0) {
     sentences.push_back(fmt::format("No call was seen to return in {}.", duration));
   } else if (total.instants == 0) {
-    sentences.push_back(
-        fmt::format("No call was seen in {}. One that began before the trace would not show.", duration));
+    const bool has_conditions = std::ranges::any_of(snapshot.asked.fields, &FieldQuery::allowed);
+    sentences.push_back(fmt::format("No call {} in {}. One that began before the trace would not show.",
+                                    has_conditions ? "met --where" : "was seen", duration));
   }
   if (total.never_returned > 0) {
     sentences.push_back(
@@ -143,13 +149,14 @@ void add_function_summary(const Snapshot& snapshot, Findings& findings) {
   }
   const std::uint64_t unknown_ns = total.time_ns[STATE_UNKNOWN];
   if (unknown_ns > 0 && threshold::reaches(unknown_ns, threshold::unjudged_share, total.histogram.sum_ns())) {
-    sentences.push_back(
-        fmt::format("Not judged: {} of the time in calls, in which their thread may have done other work.",
-                    format_percent(unknown_ns, total.histogram.sum_ns())));
+    sentences.push_back(fmt::format(
+        "Not judged: {} of the time in calls, in which switches were missed, or their thread may have done other work.",
+        format_percent(unknown_ns, total.histogram.sum_ns())));
   }
   if (findings.list.empty() && snapshot.final && timed_calls_of(total) > 0) {
     const std::string& name = function_with_most(totals, [](const Row& row) { return row.histogram.sum_ns(); }).first;
-    findings.unjudged = fmt::format("Try: {}, to see how its slowest calls differ.", why_in_advice(name));
+    findings.unjudged =
+        fmt::format("Try: {}, to see how its slowest calls differ.", why_in_advice(name, snapshot.asked));
   }
 }
 

@@ -41,14 +41,11 @@ class TimelineExplainer : private TimelineObserver {
   void on_event(const Event& event) override {
     const FunctionCall* call = wants_calls_ ? decoder_.decode(event) : nullptr;
     if (call == nullptr) return;
-    static const Task exited{.comm = "(exited)"};
-    const Task& task = event.task != no_task ? timeline_.task(event.task) : exited;
+    const Task& task = timeline_.caller(event);
     if (picker_ != nullptr && task.in_scope) call = picker_->pick(*call);
     if (call != nullptr && task.in_scope) explainer_.add(task, *call, event.time_ns);
   }
-  void on_task_gone(const Task& task) override {
-    if (wants_calls_) explainer_.note_exit(task.id);
-  }
+  void on_earlier_function_call(const Event& event) override { on_event(event); }
   void on_end(std::uint64_t end_ns) override { end_ns_ = end_ns; }
 
   Timeline& timeline_;

@@ -36,7 +36,12 @@ Session::Session(CaptureOptions wanted)
 
 Tally& Session::add_tally(const TableKind* kind, const Grouping& by) {
   const auto cpus = static_cast<std::uint32_t>(header.cpus.size());
-  const Snapshot blank{.kind = kind, .by = by, .scope = header.scope, .facts = header.facts, .cpu_count = cpus};
+  const Snapshot blank{.kind = kind,
+                       .by = by,
+                       .scope = header.scope,
+                       .facts = header.facts,
+                       .cpu_count = cpus,
+                       .asked = options.functions.query};
   return tallies.try_emplace(kind, blank, options.endless).first->second;
 }
 

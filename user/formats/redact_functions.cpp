@@ -15,7 +15,7 @@ bool is_numbered_word(std::string_view word, std::string_view stem) {
 
 /// Each name in it becomes a token, so that it still tells when it was read, and from which object.
 std::string redacted_label(std::string_view label, const CallTokens& tokens) {
-  constexpr auto syntax = std::to_array<std::string_view>({"", "str", "entry", "exit"});
+  constexpr auto syntax = std::to_array<std::string_view>({"", "str", "int", "entry", "exit"});
   const auto is_sign = [](char c) { return std::string_view("->.:[]()*@ ").find(c) != std::string_view::npos; };
   std::string made;
   while (!label.empty()) {
@@ -33,10 +33,11 @@ std::string redacted_label(std::string_view label, const CallTokens& tokens) {
 void redact_call_field(CallField& field, const CallTokens& tokens) {
   using enum FieldReading::Kind;
   auto& [kind, bits, words] = field.value;
-  // An argument by position may have no type, and then any number may be an address or eight bytes of a name.
-  const bool is_untyped =
-      (kind == signed_number || kind == unsigned_number) &&
-      is_numbered_word(std::string_view(field.label).substr(0, field.label.find_first_of("@ ")), "arg");
+  // An argument by position, or a result, may have no type, and then any number may be an address or eight bytes of a
+  // name.
+  const std::string_view root = std::string_view(field.label).substr(0, field.label.find_first_of("@ "));
+  const bool is_untyped = (kind == signed_number || kind == unsigned_number) &&
+                          (is_numbered_word(root, "arg") || is_numbered_word(root, "retval"));
   if (is_untyped && tokens.word(bits) != bits) kind = pointer;
   if (kind == pointer) bits = tokens.word(bits);
   if (kind == text || kind == none) bits = 0;

@@ -55,6 +55,7 @@ struct FunctionCall {
   std::uint64_t object = 0;  // the pointer from which its first field is reached; 0 for none
   std::uint64_t strand = 0;  // its goroutine; 0 for none. Calls nest within one
   std::vector<CallField> fields;
+  std::int32_t exited_tid = 0;  // its thread, if that has exited, so that its event can name none
 
   std::uint64_t ns() const { return end_ns - start_ns; }
   bool operator==(const FunctionCall&) const = default;

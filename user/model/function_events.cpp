@@ -23,6 +23,7 @@ enum CallSlot : std::uint8_t {
   ago_slot,
   object_slot,
   strand_slot,
+  exited_slot,
   states_slot,
   reasons_slot,
   kinds_slot,
@@ -32,9 +33,9 @@ constexpr std::size_t slots_per_field = 3;
 
 DeclaredType declare_call_type(const FunctionEncoder::Declare& declare, std::size_t field_count) {
   using enum FieldValue::Kind;
-  std::vector<DeclaredType::Field> fields{{"function", string}, {"outcome", string}, {"ns"},
-                                          {"ago_ns"},           {"object"},          {"strand"},
-                                          {"states", string},   {"reasons", string}, {"kinds"}};
+  std::vector<DeclaredType::Field> fields{
+      {"function", string}, {"outcome", string}, {"ns"},   {"ago_ns"}, {"object"}, {"strand"}, {"exited_tid"},
+      {"states", string},   {"reasons", string}, {"kinds"}};
   std::array<std::array<std::string, slots_per_field>, FunctionEncoder::max_fields> names;
   for (std::size_t index = 0; index < field_count; ++index) {
     const std::string number = std::to_string(index);
@@ -124,6 +125,7 @@ TypedEvent FunctionEncoder::encode(const FunctionCall& call, std::uint64_t now_n
   values[ago_slot] = static_cast<std::uint64_t>(elapsed_ns(call.end_ns, now_ns));
   values[object_slot] = call.object;
   values[strand_slot] = call.strand;
+  values[exited_slot] = static_cast<std::uint64_t>(call.exited_tid);
   values[states_slot] = std::string_view(states);
   values[reasons_slot] = std::string_view(reasons);
   std::uint64_t kinds = 0;
@@ -165,6 +167,7 @@ const FunctionCall* FunctionDecoder::decode(const Event& event) {
   call_.start_ns = call_.end_ns - ns;
   call_.object = slots[object_slot].number;
   call_.strand = slots[strand_slot].number;
+  call_.exited_tid = static_cast<std::int32_t>(slots[exited_slot].number);
   call_.fields.resize(count);
   std::uint64_t kinds = slots[kinds_slot].number;
   std::size_t slot = first_label_slot;

@@ -35,6 +35,9 @@ struct ProbeSite {
 };
 
 /// One symbol, with its inlined copies. Overloads and clones have the same name, and a plan each.
+inline constexpr std::string_view ifunc_refusal =
+    "it is an IFUNC, which only chooses the code for this CPU as the program loads";
+
 struct FunctionPlan {
   std::string name;                  // as stacks have it, `kernel:NAME`, or `usdt:PROVIDER:NAME[..NAME]`
   std::string signature;             // for people; empty without debug information
@@ -47,6 +50,8 @@ struct FunctionPlan {
   /// With SITE_NEEDS_LANDING: what an exit reads at an address that the call returns to.
   std::vector<field_step> landing_steps;
   std::vector<FieldType> field_types;  // for each of the query's fields
+
+  bool is_go() const { return !sites.empty() && (sites[0].flags & SITE_IN_GO) != 0; }
 };
 
 /// A field that makes no sense for a function.

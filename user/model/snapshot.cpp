@@ -86,7 +86,8 @@ void Snapshot::append(const Snapshot& later) {
 }
 
 Snapshot Snapshot::blank() const {
-  return {.kind = kind, .by = by, .scope = scope, .facts = facts, .cpu_count = cpu_count, .owners = owners};
+  return {
+      .kind = kind, .by = by, .scope = scope, .facts = facts, .cpu_count = cpu_count, .asked = asked, .owners = owners};
 }
 
 void SlowSpan::find_owners(const OwnerTable& all) {

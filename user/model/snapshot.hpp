@@ -10,6 +10,7 @@
 #include "model/chain.hpp"
 #include "model/cut_calls.hpp"
 #include "model/facts.hpp"
+#include "model/function_query.hpp"
 #include "model/key_sketch.hpp"
 #include "model/loss.hpp"
 #include "model/owner_table.hpp"
@@ -48,6 +49,7 @@ struct Snapshot {
   Scope scope;
   Facts facts;
   std::uint32_t cpu_count = 0;  // of the machine, or 0 if unknown
+  FunctionQuery asked;          // of a table of functions
 
   bool final = false;
   std::optional<std::int64_t> end_unix_ns;

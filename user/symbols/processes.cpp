@@ -107,6 +107,8 @@ void Processes::read_from_proc(pid_t pid, Process& process) {
 }
 
 void Processes::add_region(Program& program, const CodeRegion& region, pid_t tid, std::uint64_t time_ns) {
+  // There the kernel steps over probed instructions, which no runtime could name.
+  if (region.path == "[uprobes]") return;
   const TaskRoot root{tid, program.root};
   auto module = modules_.hold(region, root, polled_ns_);
   if (may_be_jit(region, module != nullptr) && (!program.jit || program.code.use_count() > 1)) {

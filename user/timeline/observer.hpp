@@ -65,6 +65,8 @@ class TimelineObserver {
   virtual void on_call(const Call& /*call*/) {}
   /// A call that was under way as the stream began has returned.
   virtual void on_inherited_call(const CutCall& /*call*/) {}
+  /// In place of `on_event`, for a function's call that began before a slice.
+  virtual void on_earlier_function_call(const Event& /*event*/) {}
 
   /// The task has exited, and no later event names it.
   virtual void on_task_gone(const Task& /*task*/) {}

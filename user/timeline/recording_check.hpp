@@ -22,6 +22,7 @@ struct RecordingNeeds {
   bool late_reasons = true;     // those of a slice that are told after its end, which may take reading the whole file
   bool recorded_scope = true;   // it shows nothing of those whom the recording's own scope left out
   bool blind_spot_note = true;  // its own output does not say what the recording lacks
+  bool judges_earlier_functions = false;  // the calls that began before a slice
 
   bool shows_calls() const { return !switches && !functions && !stacks && !samples; }
 };

@@ -28,27 +28,37 @@ void cut_function_call(FunctionCall& call, std::uint64_t end_ns) {
 
 }  // namespace
 
-bool SlicedFunctions::is_too_early(const FunctionCall& call) {
-  if (call.start_ns >= first_ns_) return false;
-  if (call.end_ns < first_ns_) return true;
+void SlicedFunctions::leave_out(const FunctionCall& call) {
+  if (call.end_ns < first_ns_) return;
   ++left_out_;
   if (call.ns() > longest_left_out_.ns()) longest_left_out_ = call;
-  return true;
 }
 
-bool SlicedFunctions::take(const Event& event) {
+bool SlicedFunctions::take(Event event) {
   const FunctionCall* call = decoder_.decode(event);
-  return call != nullptr && is_too_early(*call);
+  if (call == nullptr || call->start_ns >= first_ns_) return false;
+  leave_out(*call);
+  event.synthetic = true;
+  if (may_reach_into_slice(*call)) sink_.event(event);
+  return true;
 }
 
 void SlicedFunctions::take_later(const Event& event) {
   const FunctionCall* told = decoder_.decode(event);
-  if (told == nullptr || told->start_ns > last_ns_ || is_too_early(*told)) return;
+  if (told == nullptr || told->start_ns > last_ns_) return;
+  const bool is_early = told->start_ns < first_ns_;
+  if (is_early) leave_out(*told);
+  if (!may_reach_into_slice(*told)) return;
   FunctionCall call = *told;
   if (call.end_ns > last_ns_) cut_function_call(call, last_ns_);
   if (const auto moved = rewriter_.rewrite(std::get<TypedEvent>(event.payload), call, last_ns_)) {
-    sink_.event({last_ns_, event.cpu, tasks_.admit(event.task) ? event.task : no_task, *moved, false, event.stack});
+    sink_.event({last_ns_, event.cpu, tasks_.admit(event.task) ? event.task : no_task, *moved, is_early, event.stack});
   }
+}
+
+bool SlicedFunctions::may_reach_into_slice(const FunctionCall& call) const {
+  using enum FunctionCall::Outcome;
+  return call.end_ns >= first_ns_ || call.outcome == never_returned || call.outcome == untimed;
 }
 
 std::optional<std::string> SlicedFunctions::note() const {

@@ -16,15 +16,17 @@ class SlicedFunctions {
   SlicedFunctions(EventSink& sink, SlicedTasks& tasks, std::uint64_t first_ns, std::uint64_t last_ns)
       : sink_(sink), tasks_(tasks), first_ns_(first_ns), last_ns_(last_ns) {}
 
-  /// Takes each event of the slice. Returns true for a call that began before it, which the caller leaves out.
-  bool take(const Event& event);
+  /// Takes each event of the slice. Returns true for a call that began before it, which the caller leaves out. If that
+  /// may reach into the slice, it is passed on as made up: a file must not hold it, but `why` judges it.
+  bool take(Event event);
   /// Takes each event after it.
   void take_later(const Event& event);
   /// What it left out.
   std::optional<std::string> note() const;
 
  private:
-  bool is_too_early(const FunctionCall& call);
+  void leave_out(const FunctionCall& call);
+  bool may_reach_into_slice(const FunctionCall& call) const;
 
   EventSink& sink_;
   SlicedTasks& tasks_;

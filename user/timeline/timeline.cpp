@@ -5,6 +5,7 @@
 
 #include "model/function_events.hpp"
 #include "model/reason_events.hpp"
+#include "timeline/exited_callers.hpp"
 #include "timeline/main_holder.hpp"
 #include "timeline/thread_table.hpp"
 
@@ -51,6 +52,8 @@ class Timeline::State {
 
   void apply(const Event& event, const TaskUpdate& update) {
     threads.update(*update.task);
+    // Its exit may come after the call, or never.
+    if (header.facts.functions) exited_callers.remember(threads[update.task->id].task);
     pass_on(event);
   }
 
@@ -164,8 +167,9 @@ class Timeline::State {
     // A chain leads out of any scope.
     if (holds_reasons(*typed.type)) return pass_on(event);
     // The recording's own scope was applied in the kernel.
-    if (narrower.names_tasks() && (event.task == no_task || !threads[event.task].task.in_scope)) return;
+    if (narrower.names_tasks() && (caller(event).id == no_task || !caller(event).in_scope)) return;
     if (event.cpu != no_cpu && !narrower.has_cpu(event.cpu)) return;
+    if (event.synthetic) return notify(&TimelineObserver::on_earlier_function_call, event);
     ++event_count;
     if (holds_function_calls(*typed.type)) ++function_call_count;
     pass_on(event);
@@ -223,6 +227,10 @@ class Timeline::State {
     return static_cast<Cause>(std::ranges::max_element(breakdown.cause_ns) - breakdown.cause_ns);
   }
 
+  const Task& caller(const Event& event) {
+    return event.task != no_task ? threads[event.task].task : exited_callers.of(event);
+  }
+
   void notify(auto method, const auto&... arguments) {
     for (TimelineObserver* observer : observers) (observer->*method)(arguments...);
   }
@@ -230,6 +238,7 @@ class Timeline::State {
   StreamHeader header;
   Scope narrower;
   FollowedThreads threads;
+  ExitedCallers exited_callers;
   std::vector<FollowedCpu> cpus;
   std::vector<TimelineObserver*> observers;
   bool wants_causes = false;
@@ -290,6 +299,7 @@ class Timeline::State {
 
   void remove(const FollowedThread& thread) {
     notify(&TimelineObserver::on_task_gone, thread.task);
+    if (header.facts.functions) exited_callers.remember(thread.task);
     threads.remove(thread.task.id);
   }
 
@@ -336,6 +346,8 @@ class Timeline::State {
 Timeline::Timeline(Scope narrower) : state_(std::make_unique<State>(std::move(narrower))) {}
 
 Timeline::~Timeline() = default;
+
+const Task& Timeline::caller(const Event& event) const { return state_->caller(event); }
 
 void Timeline::add_observer(TimelineObserver& observer, bool wants_causes) {
   state_->observers.push_back(&observer);

@@ -47,6 +47,8 @@ class Timeline : public EventSink {
   /// A live task, with `in_scope` narrowed. The idle task, "swapper", has tid and pid 0.
   const Task& task(TaskId id) const;
   bool is_live(TaskId id) const;
+  /// The thread of a function's call, even if it has exited. Its id is no_task if it is not known.
+  const Task& caller(const Event& event) const;
   /// During `on_event`, as it was before that event.
   const ThreadState& state_of(TaskId id) const;
   /// The span that a live thread is in. A run on a CPU that has missed switches is unknown.

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 
 #define _SDT_HAS_SEMAPHORES 1
@@ -153,9 +152,9 @@ void play_hot() {
 
 /// Whether the code of `tasks::work` differs from that in the file.
 bool is_probed() {
-  static const int file = open("/proc/thread-self/exe", O_RDONLY);
-  static const auto size = static_cast<size_t>(lseek(file, 0, SEEK_END));
-  static const void* image = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  // A mapping of the file would get the probes too.
+  static char image[4 << 20];
+  static const auto size = static_cast<size_t>(read(open("/proc/self/exe", O_RDONLY), image, sizeof image));
   return memmem(image, size, reinterpret_cast<const void*>(&tasks::work), 32) == nullptr;
 }
 
@@ -187,6 +186,19 @@ void play_headless() {
   pthread_exit(nullptr);
 }
 
+/// With `breaks_off`, the innermost pair has no end.
+PROBED void nest_pairs(int depth, bool breaks_off) {
+  STAP_PROBE1(tasks, begin, depth);
+  if (depth > 0) nest_pairs(depth - 1, breaks_off);
+  if (depth > 0 || !breaks_off) STAP_PROBE(tasks, end);
+}
+
+void play_nested_pairs() {
+  for (int i = 0; i < 10; ++i) nest_pairs(opaque(2), i % 2 == 0);
+  puts("10 usdt:tasks:begin..end arg0=2\n10 usdt:tasks:begin..end arg0=1\n5 usdt:tasks:begin..end arg0=0");
+  puts("5 usdt:tasks:begin..end arg0=0 never_returned");
+}
+
 void play_usdt() {
   for (int i = opaque(-2); i < 3; ++i) {
     if (tasks_tick_semaphore != 0) STAP_PROBE2(tasks, tick, i, i * (1L << 40));
@@ -211,5 +223,6 @@ int main(int argc, char** argv) {
                      {"hot_while_probed", play_hot_while_probed},
                      {"without_probes", play_without_probes},
                      {"headless", play_headless},
+                     {"nested_pairs", play_nested_pairs},
                      {"usdt", play_usdt}});
 }

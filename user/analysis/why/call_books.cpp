@@ -47,7 +47,7 @@ const std::shared_ptr<CallBooks::Lane>& CallBooks::lane_of(const Task& task, con
 }
 
 void CallBooks::add(const Task& task, const FunctionCall& call, std::uint64_t told_ns) {
-  if (call.end_ns < from_ns) return;
+  hidden.has_goroutines |= call.strand != 0;
   if (call.outcome == CallOutcome::returned) return enqueue(task, call);
   if (call.outcome == CallOutcome::under_way) return under_way_.push_back({task, call});
   Function& function = function_named(call.function);
@@ -55,11 +55,7 @@ void CallBooks::add(const Task& task, const FunctionCall& call, std::uint64_t to
   ++(call.outcome == CallOutcome::instant   ? calls.instants
      : call.outcome == CallOutcome::untimed ? calls.untimed
                                             : calls.never_returned);
-  if (call.outcome == CallOutcome::instant || call.strand != 0) return;
-  if (task.id == no_task) {
-    function.orphaned_since_ns = std::min(function.orphaned_since_ns, call.start_ns);
-    return;
-  }
+  if (call.outcome == CallOutcome::instant || call.strand != 0 || task.id == no_task) return;
   waiting_.push_back({lane_of(task, call.function), {"", call.outcome, call.start_ns, told_ns}});
 }
 
@@ -137,18 +133,6 @@ void CallBooks::count_unended(const Waiting& waiting) {
   }
 }
 
-/// No event may name a thread that has exited, so it takes their last stacks to find those of these calls.
-void CallBooks::count_orphans(Function& function) {
-  const std::uint64_t since_ns = std::exchange(function.orphaned_since_ns, UINT64_MAX);
-  if (since_ns == UINT64_MAX) return;
-  const std::string& name = function.account.calls.function;
-  for (const auto& [id, thread] : ledger_.threads()) {
-    const std::uint64_t stay_ns = thread.has_exited && thread.task().in_scope ? last_stay_in(thread, name) : UINT64_MAX;
-    if (stay_ns == UINT64_MAX) continue;
-    count_unended({lane_of(thread.task(), name), {.start_ns = std::max(stay_ns, since_ns), .end_ns = UINT64_MAX}});
-  }
-}
-
 void CallBooks::count_call(Waiting& waiting) {
   FunctionCall& call = waiting.call;
   const bool is_under_way = call.outcome == CallOutcome::under_way;
@@ -159,10 +143,8 @@ void CallBooks::count_call(Waiting& waiting) {
     call.start_ns = std::max(call.start_ns, from_ns);
     split_by_ledger(ledger_, call.strand == 0 ? lane.thread : nullptr, call);
   }
-  // One that only stacks show comes last, and lies before all others of its thread.
-  const bool is_late = waiting.is_inherited && lane.thread != nullptr && call.end_ns <= lane.thread->first_call_ns;
-  const CallTimes own =
-      is_late ? CallTimes{call.time_ns, call.reasons_ns} : nests_.take(strand_of(lane.task, call), call);
+  const Strand strand = strand_of(lane.task, call);
+  const CallTimes own = waiting.is_unseen ? nests_.left_of_first(strand, call) : nests_.take(strand, call);
   CallSplit split = count_window(lane, call, own);
 
   FunctionAccount& account = lane.function->account;
@@ -236,10 +218,6 @@ void CallBooks::count(std::uint64_t until_ns) {
     waiting_.pop_front();
     ++first_waiting_;
   }
-  // The calls inside them come first.
-  if (waiting_.empty()) {
-    for (auto& [name, function] : functions_) count_orphans(function);
-  }
   std::map<std::pair<const Function*, Reason>, std::size_t> samples;
   for (const std::shared_ptr<Lane>& lane : busy_lanes_) {
     for (const LedgerEntry* sample : lane->samples) ++samples[{lane->function, sample->reason}];
@@ -275,9 +253,13 @@ std::vector<FunctionAccount> CallBooks::close(const FunctionQuery& query, std::u
   for (const auto& [id, thread] : ledger_.threads()) {
     if (!thread.task().in_scope) continue;
     const std::optional<FunctionCall> call = unseen.inherited_by(thread, from_ns, end_ns);
-    if (!call) continue;
+    if (!call) {
+      hidden.stalled_threads += UnseenCalls::may_be_stalled_in_one(thread, from_ns) ? 1 : 0;
+      continue;
+    }
     if (!has_conditions) {
-      waiting_.push_back({.lane = lane_of(thread.task(), call->function), .call = *call, .is_inherited = true});
+      waiting_.push_back(
+          {.lane = lane_of(thread.task(), call->function), .call = *call, .is_inherited = true, .is_unseen = true});
     } else if (thread.entries.front().is_told_sleep()) {
       unseen_ns[call->function] += std::min(thread.entries.front().ns, call->ns());
     }

@@ -25,6 +25,12 @@ struct FunctionAccount {
   std::uint64_t unseen_ns = 0;  // asleep inside calls that were not told
 };
 
+/// Where calls from before the run could be without showing in a stack.
+struct HiddenCalls {
+  std::uint64_t stalled_threads = 0;
+  bool has_goroutines = false;
+};
+
 class CallBooks {
  public:
   /// Both outlive it.
@@ -40,6 +46,7 @@ class CallBooks {
   std::vector<FunctionAccount> close(const FunctionQuery& query, std::uint64_t end_ns);
 
   std::uint64_t from_ns = 0;  // earlier time does not count
+  HiddenCalls hidden;
 
  private:
   static constexpr std::size_t capacity = 32768;
@@ -47,7 +54,6 @@ class CallBooks {
   struct Function {
     FunctionAccount account;
     CallProfile profile;
-    std::uint64_t orphaned_since_ns = UINT64_MAX;  // the earliest start of a call whose thread exited inside it
   };
 
   /// A function's calls on one thread, between two counts. It holds what single calls are too short to describe.
@@ -68,6 +74,7 @@ class CallBooks {
     std::uint64_t earlier = 0;  // the number of the last call of its function on its strand that it does not hold
     bool is_recursive = false;
     bool is_inherited = false;
+    bool is_unseen = false;  // only stacks show it, so it comes after all others
   };
 
   Function& function_named(const std::string& name);
@@ -76,7 +83,6 @@ class CallBooks {
   Lane& open_lane(const std::shared_ptr<Lane>& lane);
   CallSplit count_window(Lane& lane, const FunctionCall& window, const CallTimes& own);
   void count_unended(const Waiting& waiting);
-  void count_orphans(Function& function);
   void count_call(Waiting& waiting);
   void count_stalls(Lane& lane, const CallSplit& split, bool is_under_way);
   void count_untold(Lane& lane);

@@ -71,6 +71,19 @@ CallTimes CallNests::take(const Strand& strand, const FunctionCall& call) {
   return own;
 }
 
+CallTimes CallNests::left_of_first(const Strand& strand, const FunctionCall& call) const {
+  CallTimes own{call.time_ns, call.reasons_ns};
+  const auto found = strands_.find(strand);
+  for (Taken inner : found != strands_.end() ? std::span(found->second) : std::span<const Taken>()) {
+    if (inner.start_ns >= call.end_ns) break;
+    const std::uint64_t shared_ns = std::min(inner.end_ns, call.end_ns) - inner.start_ns;
+    scale_times(inner.times.time_ns, shared_ns, inner.end_ns - inner.start_ns);
+    scale_times(inner.times.reasons_ns, shared_ns, inner.end_ns - inner.start_ns);
+    deduct_times(own, inner.times);
+  }
+  return own;
+}
+
 void CallNests::insert(const Strand& strand, const FunctionCall& window) {
   if (size_ >= capacity) make_room();
   std::vector<Taken>& taken = strands_[strand];

@@ -31,6 +31,8 @@ class CallNests {
  public:
   /// Calls come as they end. Returns what the earlier ones have left of its time.
   CallTimes take(const Strand& strand, const FunctionCall& call);
+  /// The same for a call that comes last, though it began before all others.
+  CallTimes left_of_first(const Strand& strand, const FunctionCall& call) const;
   /// For a window that comes late, and neither holds a call nor lies in one that has come.
   void insert(const Strand& strand, const FunctionCall& window);
 

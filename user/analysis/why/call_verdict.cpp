@@ -136,10 +136,11 @@ void add_unjudged_calls(const std::vector<FunctionAccount>& accounts, const Func
   add(" whose return was not seen; only sleeps that stacks show in them count", count_of(&JudgedCalls::untimed));
   add(", as a lone probe has no length: name a pair, as in usdt:PROVIDER:BEGIN..END",
       count_of(&JudgedCalls::instants, "hit"));
-  add(", whose goroutine left its thread: `go tool trace` shows what for", [](const FunctionAccount& each) {
-    if (!matters_to_calls(each.calls, each.untracked_ns)) return std::string();
-    return fmt::format("{} in {}", format_duration(each.untracked_ns), counted(each.untracked, "call"));
-  });
+  add(", whose goroutine left its thread, or may have: `go tool trace` shows what for",
+      [](const FunctionAccount& each) {
+        if (!matters_to_calls(each.calls, each.untracked_ns)) return std::string();
+        return fmt::format("{} in {}", format_duration(each.untracked_ns), counted(each.untracked, "call"));
+      });
   const bool has_conditions = std::ranges::any_of(query.fields, &FieldQuery::allowed);
   add(has_conditions ? " from before the run, which --where cannot test" : " that stacks show, but no probe timed",
       [](const FunctionAccount& each) {
@@ -178,8 +179,8 @@ std::vector<Finding> gravest_of(std::vector<CallFinding> found) {
 
 }  // namespace
 
-Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>& accounts, const FunctionQuery& query,
-                     const Snapshot& waits, std::uint64_t slower_ns) {
+Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>& accounts, const HiddenCalls& hidden,
+                     const FunctionQuery& query, const Snapshot& waits, std::uint64_t slower_ns) {
   std::map<std::string_view, const FunctionAccount*> by_name;
   std::vector<CallFinding> found;
   for (const FunctionAccount& account : accounts) {
@@ -207,6 +208,14 @@ Findings judge_calls(const StallBooks& books, const std::vector<FunctionAccount>
 
   std::vector<std::string> clauses;
   add_unjudged_calls(accounts, query, clauses);
+  if (hidden.stalled_threads > 0) {
+    clauses.push_back(counted(hidden.stalled_threads, "thread") +
+                      " stalled since before the run, maybe in a call that no stack shows: try without --in");
+  }
+  if (hidden.has_goroutines && waits.scope.command.empty()) {
+    clauses.emplace_back(
+        "any goroutine that has been parked in a call since before the run: a dump of goroutines shows those");
+  }
   const std::uint64_t lost = waits.lost[LossReason::ring_full] + waits.lost[LossReason::no_task_storage] +
                              waits.lost[LossReason::bad_record] + waits.lost[LossReason::probe_skipped];
   if (lost > 0) clauses.push_back("any calls among " + counted(lost, "lost event"));

@@ -88,6 +88,8 @@ struct ChainTree::Walk {
       enter(parent, tracer->task(), true, {.reason = Reason::running}, ns);
       return;
     }
+    // Whoever cut the victim's own timer short was not waited for.
+    if (path.size() == 1 && piece.reason == Reason::timer) return;
     // A thread without work passes a stall on only to its own process, as a pool's leader does to its workers. The
     // victim is idle only inside a call, which waits for whoever wakes it.
     const bool is_idle = path.size() > 1 && (piece.reason == Reason::no_work || piece.reason == Reason::timer);

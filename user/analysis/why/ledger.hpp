@@ -65,7 +65,6 @@ struct ThreadHistory {
   std::uint64_t counted_until_ns = 0;
   std::uint64_t stall_so_far_ns = 0;         // of one that goes on
   std::uint64_t first_call_ns = UINT64_MAX;  // the earliest start among its calls that have been counted
-  bool has_exited = false;                   // only where calls are judged
 
   const Task& task() const { return identities.back(); }
 };

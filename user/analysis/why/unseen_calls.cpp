@@ -21,17 +21,14 @@ bool is_asleep_in(const LedgerEntry& entry, const std::string& function) {
                              [&](const Frame& frame) { return function_of_frame(frame) == function; });
 }
 
-}  // namespace
-
-std::uint64_t last_stay_in(const ThreadHistory& thread, const std::string& function) {
-  std::uint64_t since_ns = UINT64_MAX;
-  for (auto entry = thread.entries.rbegin(); entry != thread.entries.rend(); ++entry) {
-    if (!shows_a_sleep(*entry)) continue;
-    if (!is_asleep_in(*entry, function)) break;
-    since_ns = entry->start_ns;
-  }
-  return since_ns;
+/// As it is in one of the function's probes, which lie just outside its calls.
+bool may_be_in_probe(const Stack& stack, const std::string& function) {
+  const auto outermost = std::ranges::find(stack.frames, function, &Frame::name);
+  const auto inner = outermost != stack.frames.end() ? std::next(outermost) : outermost;
+  return inner != stack.frames.end() && inner->in_kernel;
 }
+
+}  // namespace
 
 std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
                                             std::uint64_t start_ns, std::uint64_t to_ns) {
@@ -60,8 +57,6 @@ const std::string& UnseenCalls::function_in(const Stack& stack) {
 std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& thread, std::uint64_t from_ns,
                                                       std::uint64_t to_ns) {
   if (thread.entries.empty() || thread.entries.front().start_ns > from_ns) return std::nullopt;
-  const bool may_go_on = thread.first_call_ns >= to_ns && thread.entries.back().is_under_way();
-  to_ns = std::min(to_ns, thread.first_call_ns);
   std::multimap<std::uint64_t, const LedgerEntry*> sightings;
   for (const auto* entries : {&thread.entries, &thread.samples}) {
     for (const LedgerEntry& entry : *entries) {
@@ -75,12 +70,14 @@ std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& threa
   for (const auto& [end_ns, entry] : sightings) {
     const std::string& function = function_in(*entry->particulars->stack);
     if (call.function.empty() && entry->start_ns <= from_ns + first_stack_reach_ns) call.function = function;
-    if (function.empty() || function != call.function || entry->is_claimed) {
+    if (function.empty() || function != call.function) {
       // A walk may fail at any instruction, and then says nothing.
       if (function.empty() && entry->particulars->stack->cut != StackCut::none && !call.function.empty()) continue;
       call.outcome = FunctionCall::Outcome::returned;
       break;
     }
+    if (entry->is_claimed || (end_ns > thread.first_call_ns && may_be_in_probe(*entry->particulars->stack, function)))
+      continue;
     call.end_ns = std::min(end_ns, to_ns);
     has_slept |= entry->is_told_sleep();
     samples += entry->form == ReasonSpan::Form::sample ? 1 : 0;
@@ -88,10 +85,19 @@ std::optional<FunctionCall> UnseenCalls::inherited_by(const ThreadHistory& threa
   // A sample may also meet the probe at the entry of a call.
   if (!has_slept && samples < threshold::telling_samples) return std::nullopt;
   const std::uint64_t last_ns = std::min(thread.entries.back().end_ns, to_ns);
-  if (!may_go_on || call.end_ns + first_stack_reach_ns < last_ns) call.outcome = FunctionCall::Outcome::returned;
+  const bool has_called_since = thread.first_call_ns >= call.end_ns && thread.first_call_ns < to_ns;
+  if (!thread.entries.back().is_under_way() || has_called_since || call.end_ns + first_stack_reach_ns < last_ns)
+    call.outcome = FunctionCall::Outcome::returned;
   if (call.outcome == FunctionCall::Outcome::under_way) call.end_ns = std::max(call.end_ns, last_ns);
   split_by_ledger(ledger_, &thread, call);
   return call;
+}
+
+bool UnseenCalls::may_be_stalled_in_one(const ThreadHistory& thread, std::uint64_t from_ns) {
+  if (thread.entries.empty()) return false;
+  const LedgerEntry& first = thread.entries.front();
+  return first.is_told_sleep() && !first.is_claimed && first.start_ns <= from_ns && is_stall(first.reason) &&
+         first.end_ns >= from_ns + threshold::stall_ns;
 }
 
 void UnseenCalls::add_sleeps(const ThreadHistory& thread, std::uint64_t from_ns,

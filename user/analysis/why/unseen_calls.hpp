@@ -19,17 +19,17 @@ namespace waitscope {
 std::vector<FunctionCall> sleeps_of_unended(const ThreadHistory& thread, const std::string& function,
                                             std::uint64_t start_ns, std::uint64_t to_ns);
 
-/// Since when all of a thread's sleeps have had the function in their stacks; UINT64_MAX if its last one had not.
-std::uint64_t last_stay_in(const ThreadHistory& thread, const std::string& function);
-
 /// It looks only at what no call has claimed, so it comes after the last of those.
 class UnseenCalls {
  public:
   UnseenCalls(const Ledger& ledger, const std::vector<FunctionTarget>& targets) : ledger_(ledger), targets_(targets) {}
 
   /// The call that a thread was in as the run began, from then on and for as long as its stacks show it, up to
-  /// `to_ns` or its first call that was seen. It counts as under way if none shows that it returned.
+  /// `to_ns`. It counts as under way if none shows that it returned.
   std::optional<FunctionCall> inherited_by(const ThreadHistory& thread, std::uint64_t from_ns, std::uint64_t to_ns);
+  /// For a thread without such a call: whether it was found in a long stall. No stack shows an inlined copy, a pair of
+  /// USDT probes, or a function that has jumped to another.
+  static bool may_be_stalled_in_one(const ThreadHistory& thread, std::uint64_t from_ns);
   /// Adds a thread's sleeps inside any, by function.
   void add_sleeps(const ThreadHistory& thread, std::uint64_t from_ns, std::map<std::string, std::uint64_t>& ns);
 

@@ -96,6 +96,7 @@ class FunctionSource : public DataSource {
   void end_interval(std::uint64_t end_ns) override { sweep(end_ns, true); }
 
   void stop(std::uint64_t /*end_ns*/) override {
+    poll();
     if (!session_.failure) session_.failure = search_.unmatched_target(false);
     if (const auto overload = keeper_.take_news().overload; overload && !session_.failure)
       session_.failure = overload->error(sites_);
@@ -126,10 +127,18 @@ class FunctionSource : public DataSource {
           fmt::format("use a narrower pattern, which `waitscope functions --list` can try out{}",
                       is_too_many ? "" : ", or add --force"));
     }
+    if (std::ranges::any_of(plan.functions,
+                            [](const FunctionPlan& each) { return each.is_go() && each.turn_offset == 0; })) {
+      note(
+          fmt::format("{} has no debug information to tell when a goroutine runs, so the time in its calls is not "
+                      "split: build it without -ldflags=-w",
+                      terminal_safe(path)));
+    }
     for (const FunctionPlan& function : plan.functions) {
       const std::string name = terminal_safe(function.name);
       if (!function.refusal.empty() && has_accepted(function.target)) {
-        note(fmt::format("{} is left out: {}", name, function.refusal));
+        note(fmt::format("{} of {} is left out: {}", name, in_kernel ? "the kernel" : terminal_safe(path),
+                         function.refusal));
       } else if (function.missed_copies > 0) {
         note(
             fmt::format("{} has {} inlined {} that cannot be probed, and whose calls are not counted: build it with "
@@ -150,8 +159,14 @@ class FunctionSource : public DataSource {
   void require_one_accepted() const {
     for (std::uint32_t target = 0; target < wanted_.query.targets.size(); ++target) {
       if (const FunctionPlan* function = search_.refusal_of(target)) {
-        throw Error(fmt::format("cannot probe {}: {}", terminal_safe(function->name), function->refusal),
-                    "probe its caller, or a function that it calls");
+        const std::string name = terminal_safe(function->name);
+        throw Error(
+            fmt::format("cannot probe {}: {}", name, function->refusal),
+            function->refusal == ifunc_refusal
+                ? fmt::format(
+                      "name the code that it chooses among, which in glibc is '__{}_*' and takes the debug package",
+                      name)
+                : "probe its caller, or a function that it calls");
       }
     }
   }
@@ -178,7 +193,7 @@ class FunctionSource : public DataSource {
     sweep_open_calls(probes_, sites_, end_ns, [&](const open_call& open, bool is_gone) {
       const bool is_under_way = open.record.outcome == OUTCOME_UNDER_WAY;
       if (!is_gone && !is_last && !(is_under_way && ends_interval)) return;
-      const FunctionCall call = sites_.read(open.record);
+      FunctionCall call = sites_.read(open.record);
       if (rows_) rows_->add_open(namer_.task(open.identity), call);
       const bool is_wanted = wanted_.told_from_ns && (*wanted_.told_from_ns == 0 || call.ns() > *wanted_.told_from_ns);
       if (!is_wanted || (is_under_way && !is_last)) return;
@@ -186,6 +201,7 @@ class FunctionSource : public DataSource {
       if (!live) live = session_.live_tasks();
       const bool is_live = !is_gone && std::ranges::binary_search(*live, open.identity.id);
       if (is_live) stream_.introduce(open.identity);
+      if (!is_live) call.exited_tid = namer_.task(open.identity).tid;
       tell(no_cpu, is_live ? open.identity.id : no_task, call);
     });
   }

@@ -62,8 +62,10 @@ Explanation explain_recording(const RecordingInput& input, const ExplainerOption
                               Supervisor& supervisor) {
   Timeline timeline(input.scope);
   return explain_recorded(timeline, judged, [&](EventSink& sink) {
-    const RecordingNeeds needs{
-        .switches = true, .functions = !judged.inside.targets.empty(), .blind_spot_note = !has_text};
+    const RecordingNeeds needs{.switches = true,
+                               .functions = !judged.inside.targets.empty(),
+                               .blind_spot_note = !has_text,
+                               .judges_earlier_functions = true};
     play_recording(input, needs, sink, supervisor, Progress::shown);
   });
 }

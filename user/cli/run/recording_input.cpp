@@ -120,7 +120,7 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   status.clear();
   if (needs.shows_calls())
     summary.notes.insert(summary.notes.end(), summary.call_notes.begin(), summary.call_notes.end());
-  if (summary.function_note && (needs.shows_calls() || needs.functions))
+  if (summary.function_note && (needs.shows_calls() || needs.functions) && !needs.judges_earlier_functions)
     summary.notes.push_back(*summary.function_note);
   for (const std::string& note : check.notes()) summary.notes.push_back(note);
   return summary;

@@ -137,6 +137,13 @@ void FieldWalk::move_to_member(const std::string& name) {
   std::vector<TypeMember> found = types_.find_member(type_, name);
   // Rust numbers the members of a tuple so.
   if (found.empty()) found = types_.find_member(type_, "__" + name);
+  for (const TypeMember& embedded : found.empty() ? record.members : std::vector<TypeMember>()) {
+    const DataType& pointer = types_.bare(embedded.type);
+    if (!embedded.is_open || pointer.kind != TypeKind::pointer || types_.find_member(pointer.target, name).empty())
+      continue;
+    enter(embedded);
+    return move_to_member(name);
+  }
   if (found.empty()) {
     throw Error(fmt::format("{} has no member '{}'", types_.declaration(type_), name),
                 names_hint(name, types_.member_names(type_), "its members are"));

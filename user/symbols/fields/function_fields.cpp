@@ -29,7 +29,8 @@ std::uint64_t first_address_of(Dwarf_Die function) {
 
 Error no_debug_information_error(const FieldPath& path) {
   return {fmt::format("there is no debug information to find '{}' in", path.root),
-          "build with -g, or install the debug package; arg0, arg1 and so on, and retval, work without"};
+          "build with -g, or Go without -ldflags=-w, or install the debug package; arg0, arg1 and so on, and retval, "
+          "work without"};
 }
 
 }  // namespace

@@ -153,9 +153,7 @@ FoundFunctions search_functions(CodeGraph& graph, NameMatcher& matcher) {
 std::string refusal_of_body(CodeGraph& graph, const FunctionBody& body) {
   CodeFile& file = graph.file();
   const std::uint64_t start = body.symbol.extent.start;
-  if (body.symbol.is_resolver) {
-    return "it is an IFUNC, which only chooses the code for this CPU as the program loads; name that code instead";
-  }
+  if (body.symbol.is_resolver) return std::string(ifunc_refusal);
   if (!SymbolName(body.symbol.name).hot.empty()) return "it is the cold part of a function, which nothing calls";
   if (start == file.header()->e_entry) return "it is where the program starts, and has no caller";
   if (const auto function = file.go_function_at(start)) {

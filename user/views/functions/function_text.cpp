@@ -54,7 +54,15 @@ void add_name_column(FunctionColumns& columns, RowSpan rows) {
   for (const KeyedRow* row : rows) {
     if (const auto& name = row->first.function) meanings[brief_function_name(*name)].insert(*name);
   }
-  columns.add({.title = "FUNCTION", .left = true, .cut_width = function_cut_width, .cuts_middle = true},
+  // The summary names it too.
+  const bool is_repeated = rows.size() > 1 && std::ranges::all_of(rows, [&](const KeyedRow* row) {
+                             return row->first.function == rows[0]->first.function;
+                           });
+  columns.add({.title = "FUNCTION",
+               .left = true,
+               .drop_rank = is_repeated ? 5 : 0,
+               .cut_width = function_cut_width,
+               .cuts_middle = true},
               [&](const KeyedRow& row) -> std::string {
                 if (!row.first.function) return row.first.overflow ? "(overflow)" : "-";
                 const std::string brief = brief_function_name(*row.first.function);
@@ -120,8 +128,8 @@ void add_time_columns(FunctionColumns& columns, const Snapshot& snapshot, const 
     return fmt::format("{} {}", shares[place].name, format_percent(shares[place].ns, sum_ns));
   };
   columns.add_if_used({"MOSTLY", true, 1}, [&](const KeyedRow& row) { return share_cell(row.second, 0); });
-  columns.add_if_used({"THEN", true, 6}, [&](const KeyedRow& row) { return share_cell(row.second, 1); });
-  columns.add({std::string(sparkline_title), true, 5}, [&](const KeyedRow& row) {
+  columns.add_if_used({"THEN", true, 7}, [&](const KeyedRow& row) { return share_cell(row.second, 1); });
+  columns.add({std::string(sparkline_title), true, 6}, [&](const KeyedRow& row) {
     return row.second.instants > 0 ? "" : sparkline(row.second.histogram, page.blocks);
   });
 }

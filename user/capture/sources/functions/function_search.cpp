@@ -191,7 +191,8 @@ std::optional<Error> FunctionSearch::unmatched_target(bool may_come) const {
     if (!best.empty() && !obstacle.empty()) hint += " Also, " + obstacle;
     if (hint.empty()) hint = "`waitscope functions --list` with a pattern such as '*name*' shows what there is";
     if (!is_settled)
-      hint += fmt::format("{} In a file that is loaded later, name it as PATH:NAME", hint.ends_with('?') ? "" : ".");
+      hint += fmt::format("{} In a file that is loaded later, put its whole path first, as in /opt/libx.so:NAME",
+                          hint.ends_with('?') ? "" : ".");
     return Error(fmt::format("no function matches '{}'", terminal_safe(target.typed)), hint);
   }
   return {};
@@ -199,13 +200,18 @@ std::optional<Error> FunctionSearch::unmatched_target(bool may_come) const {
 
 const FunctionPlan* FunctionSearch::refusal_of(std::uint32_t target) const {
   const FunctionPlan* refused = nullptr;
+  bool has_accepted = false;
   for (const SearchedFile* file : searched()) {
     for (const FunctionPlan& function : file->plan.functions) {
-      if (function.target == target && function.refusal.empty()) return nullptr;
-      if (function.target == target && refused == nullptr) refused = &function;
+      if (function.target != target) continue;
+      // The dynamic loader has a `memcpy` of its own, whose few calls would pass for the program's.
+      if (function.refusal == ifunc_refusal && function.name == options_.query.targets[target].pattern)
+        return &function;
+      has_accepted |= function.refusal.empty();
+      if (refused == nullptr) refused = &function;
     }
   }
-  return refused;
+  return has_accepted ? nullptr : refused;
 }
 
 std::optional<Error> FunctionSearch::senseless_field() const {
@@ -218,7 +224,10 @@ std::optional<Error> FunctionSearch::senseless_field() const {
       is_somewhere |= problem == file->plan.problems.end();
       if (is_somewhere || error) continue;
       const bool has_package = lacks_debug_information(*problem) && !file->package_hint.empty();
-      error.emplace(problem->cause, has_package ? file->package_hint + "; " + problem->hint : problem->hint);
+      error.emplace(problem->cause,
+                    has_package ? file->package_hint +
+                                      problem->hint.substr(std::min(problem->hint.find(';'), problem->hint.size()))
+                                : problem->hint);
     }
     if (!is_somewhere && error) return error;
   }

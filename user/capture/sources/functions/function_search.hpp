@@ -52,7 +52,7 @@ class FunctionSearch {
   std::vector<FileMatches> matches() const;
   /// For the first target that nothing has matched. With `may_come`, only if no library is likely to bring it.
   std::optional<Error> unmatched_target(bool may_come) const;
-  /// One of a target's functions, if it has any and all are refused.
+  /// One of a target's functions, if it has any and all are refused, or it names an IFUNC.
   const FunctionPlan* refusal_of(std::uint32_t target) const;
   /// For the first field that none of the functions found has.
   std::optional<Error> senseless_field() const;

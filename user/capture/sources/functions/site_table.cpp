@@ -17,8 +17,7 @@ void require_site_room(std::size_t used, std::size_t room, std::string_view what
 
 std::uint32_t SiteTable::add_function(const FunctionPlan& plan) {
   require_site_room(functions_.size(), MAX_PROBED_FUNCTIONS, "symbols");
-  const bool is_go = std::ranges::any_of(plan.sites, [](const ProbeSite& each) { return each.flags & SITE_IN_GO; });
-  functions_.push_back({plan.name, plan.field_types, plan.landing_steps, plan.turn_offset, is_go});
+  functions_.push_back({plan.name, plan.field_types, plan.landing_steps, plan.turn_offset, plan.is_go()});
   functions_.back().field_types.resize(options_.query.fields.size());
   const std::uint32_t number = function_count_++;
   const auto entry =

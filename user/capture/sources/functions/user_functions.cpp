@@ -141,8 +141,8 @@ void UserFunctions::place(Group& group, pid_t pid) {
           ? fmt::format("programs outside the scope run {} too, so a new process gets its probes only once it has "
                         "started, and its first calls are not counted: only a run without a scope misses none",
                         path)
-          : fmt::format("{} got its probes only once it was loaded, so its first calls may not be counted: name it as "
-                        "PATH:NAME to have it probed ahead",
+          : fmt::format("{0} got its probes only once it was loaded, so its first calls may not be counted: write the "
+                        "target as {0}:NAME to have it probed ahead",
                         path));
 }
 

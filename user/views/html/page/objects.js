@@ -257,7 +257,7 @@ class ObjectsView {
     const kept = `These are ${log.calls.length} of ${formatCount(log.total)}: those up to the slowest, and the last. ` +
         '“…” marks one that follows a gap.';
     this.tree.replaceChildren(
-        treeTable(log), log.calls.length < log.total ? note(kept) : '',
+        log.calls.length < log.total ? note(kept) : '', treeTable(log),
         log.may_lack_earlier ?
             note('There were too many objects to follow them all, so earlier calls may be missing.') :
             '');

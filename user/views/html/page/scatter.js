@@ -60,8 +60,8 @@ function fieldAxis(plot, field, points) {
   const isWhole = numbers.every(Number.isInteger);
   const margin = Math.max((most - least) / 20, Math.abs(most) * 1e-12, isWhole || least === most ? 0.5 : 0);
   const yOf = (/** @type {number} */ value) => plot.yAt((value - least + margin) / (most - least + 2 * margin));
-  // Numbers this large are addresses.
-  const whole = (/** @type {number} */ value) => value >= 2 ** 46 ? `0x${value.toString(16)}` : formatCount(value + 0);
+  const isAddress = points.some(point => field.texts[point].startsWith('0x'));
+  const whole = (/** @type {number} */ value) => isAddress ? `0x${value.toString(16)}` : formatCount(value + 0);
   const label = (/** @type {number} */ value) => isWhole ? whole(value) : String(Number(value.toPrecision(12)));
   return {
     yOf: point => yOf(field.numbers[point]),
