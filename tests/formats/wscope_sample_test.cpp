@@ -74,7 +74,7 @@ TEST(WscopeSample, FunctionsStillHaveTheirTimesAndFields) {
   EXPECT_EQ(report.functions.rows.at({.function = "shop::audit"}).never_returned, 1U);
 
   std::string fields;
-  for (const auto& [label, value] : report.slowest_functions.at(0).function.value().fields) {
+  for (const auto& [label, value] : report.slowest_functions.at(1).function.value().fields) {
     fields += label + "=" + reading_text(value) + " ";
   }
   EXPECT_EQ(fields, R"(order->id=100 order->state=NEW order->state@exit=PLACED order->user->name="ada" retval=80 )");

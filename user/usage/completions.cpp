@@ -174,7 +174,7 @@ std::string zsh_flags(const std::vector<Flag>& flags, std::string_view prefix) {
 }
 
 std::string_view zsh_operands(const Command& command) {
-  if (!command.targets.empty()) return " \\\n        '*:target: '";
+  if (!command.targets.empty()) return " \\\n        '*: :_guard \"^-*\" target'";
   return command.operand.empty() ? "" : " \\\n        '1:recording:_files'";
 }
 
