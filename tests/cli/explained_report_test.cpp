@@ -166,13 +166,14 @@ TEST(ExplainedPages, WorkInABrowser) {
   std::ofstream(folder / "report.html") << html_report(report_around(run), {});
   const std::string section_ids = "eval [...document.querySelectorAll('section')].map(section => section.id).join()";
   const std::string last_link = "eval document.querySelector('#stalls .chain > ol > li:last-child').textContent";
-  const Outcome outcome = run_program(
-      {"node", source_dir() / "tests/support/browser.js", folder / "profile", folder / "why.html", section_ids,
-       "eval document.querySelector('.finding p:nth-child(3)').textContent", last_link,
-       "click #stalls tbody tr:nth-child(2)", last_link, "eval document.querySelectorAll('b').length",
-       "open " + (folder / "report.html").string(), section_ids, "open " + (folder / "in.html").string(), section_ids,
-       "eval [...document.querySelectorAll('#calls tbody tr')].map(r => [...r.cells].map(c => "
-       "c.textContent).join('|'))"});
+  const std::string calls =
+      "eval [...document.querySelectorAll('#calls tbody tr')].map(r => [...r.cells].map(c => c.textContent).join('|'))";
+  const Outcome outcome =
+      run_program({"node", source_dir() / "tests/support/browser.js", folder / "profile", folder / "why.html",
+                   section_ids, "eval document.querySelector('.finding p:nth-child(3)').textContent", last_link,
+                   "click #stalls tbody tr:nth-child(2)", last_link, "eval document.querySelectorAll('b').length",
+                   "open " + (folder / "report.html").string(), section_ids, "open " + (folder / "in.html").string(),
+                   section_ids, calls});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(outcome.out, R"("path,findings,stalls,reasons"
 "redis-server was running, in keysCommand."
