@@ -26,6 +26,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wno-missing-field-initializers -
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 if(WAITSCOPE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -D_GLIBCXX_ASSERTIONS)
+  # This check opens a pipe, which the confined reader of ELF files may not, and then takes every object for invalid.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
