@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <optional>
 #include <regex>
 
 #include "support/kernel.hpp"
@@ -216,16 +217,28 @@ TEST_F(HostRemedy, NamesRealTimeThrottlingAndNoBystander) {
 
 TEST_F(Remedy, AThrottledThreadsPendingRecordingBlamesItsQuota) {
   const ScratchDir flights;
-  const Spinner victim("api", &shop);
   const Spinner bystander("gzip", &batch);
-  Served served(
-      {"-p", victim.pid_text(), "--flight-dir", flights.path(), "--trigger", "200ms", "--flight-window", "400ms"});
-  // Its first turn lasts until a tick, and so runs up a debt that takes periods to repay.
   bystander.start();
-  shop.set_quota(1000, 1'000'000);
-  victim.start();
-  await("a recording", [&] { return metric_sum(served.metrics(), "waitscope_flight_recordings_total") >= 1; });
-  const std::string log = served.stop().err;
+  std::optional<Spinner> victim;
+  std::optional<Served> served;
+  // A first turn lasts until a tick, and each millisecond past the quota takes a period to repay. The wait outlasts the
+  // recording only if the tick came late enough.
+  const auto runs_up_debt = [&] {
+    served.reset();
+    victim.emplace("api", &shop);
+    served.emplace(Args{"-p", victim->pid_text(), "--flight-dir", flights.path(), "--trigger", "200ms",
+                        "--flight-window", "400ms"});
+    const SchedStat before = SchedStat::of(victim->pid());
+    shop.set_quota(1000, 1'000'000);
+    victim->start();
+    usleep(100'000);
+    if ((SchedStat::of(victim->pid()) - before).running_ns > 3'500'000) return true;
+    shop.set_quota(1'000'000, 1'000'000);
+    return false;
+  };
+  await("a debt of two periods", runs_up_debt);
+  await("a recording", [&] { return metric_sum(served->metrics(), "waitscope_flight_recordings_total") >= 1; });
+  const std::string log = served->stop().err;
   shop.set_quota(1'000'000, 1'000'000);
 
   EXPECT_THAT(log, testing::AllOf(testing::ContainsRegex("throttled by a CPU quota"), testing::Not(HasSubstr("gzip"))));
