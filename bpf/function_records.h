@@ -25,7 +25,8 @@ struct function_settings {
   bool counts_hits;
   bool idle_in_scope;
   bool may_set_registers;
-  __u8 padding[2];
+  bool never;  // false, which the compiler cannot know
+  __u8 padding;
 };
 
 /// What the loader writes while the probes run.

@@ -14,6 +14,13 @@ enum { STACK_REGISTER = 31, GOROUTINE_REGISTER = 28, LINK_REGISTER = 30 };
 enum { STACK_REGISTER = 7, GOROUTINE_REGISTER = 14 };
 #endif
 
+/// Every uprobe's program must call this. From Linux 6.13 one may otherwise get a stack per CPU, which the next thread
+/// overwrites while this one sleeps or is preempted, and that crashes the kernel. A tail call rules such a stack out,
+/// even if the verifier finds it dead.
+RULE void keep_to_threads_stack(struct pt_regs* regs) {
+  if (function_settings.never) bpf_tail_call(regs, 0, 0);
+}
+
 RULE __u64 user_word(__u64 address) {
   __u64 word = 0;
   bpf_probe_read_user(&word, sizeof(word), (const void*)address);
@@ -108,8 +115,9 @@ RULE __u64 find_frame(const struct pt_regs* regs, const struct site* site, struc
   return address;
 }
 
-RULE int read_site(const struct pt_regs* regs, bool may_sleep) {
-  const __u32 number = (__u32)bpf_get_attach_cookie((void*)regs);
+RULE int read_site(struct pt_regs* regs, bool may_sleep) {
+  keep_to_threads_stack(regs);
+  const __u32 number = (__u32)bpf_get_attach_cookie(regs);
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
   struct task_struct* task = bpf_get_current_task_btf();
   const struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
@@ -255,6 +263,7 @@ RULE bool finish_return(struct pt_regs* regs, const struct site* site) {
 
 SEC("uprobe")
 int on_site(struct pt_regs* regs) {
+  keep_to_threads_stack(regs);
   const __u32 number = (__u32)bpf_get_attach_cookie(regs);
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
   if (!site) return 0;

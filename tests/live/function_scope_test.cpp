@@ -39,6 +39,10 @@ TEST(GuestFunctions, OfAProgramOfUsdtAndOfTheKernelAreCountedAndThenLeftAsTheyWe
   EXPECT_THAT(marked, testing::EndsWith("semaphores=0\n"));
 }
 
+TEST(GuestFunctions, AThreadThatIsPreemptedInsideAProbeKeepsItsOwnCall) {
+  expect_calls_as_told(work_by_caller + Args{"--force"}, {"tasks"}, {"preempted"});
+}
+
 TEST(HeavyFunctionScope, OnlyTheScopesAreCountedAndItsProgramOutlivesTheProbes) {
   Probed inside({probed_path("tasks"), "twice"});
   Probed outside({probed_path("tasks"), "twice"});

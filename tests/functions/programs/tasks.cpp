@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/wait.h>
 
 #define _SDT_HAS_SEMAPHORES 1
@@ -93,6 +94,27 @@ void play_twice() {
   play_threads();
   pause_at("halfway");
   work_as(9, 50);
+}
+
+/// A real-time thread keeps cutting in on one that spends nearly all its time in the probes.
+void play_preempted() {
+  cpu_set_t here{};
+  CPU_SET(sched_getcpu(), &here);
+  require(sched_setaffinity(0, sizeof here, &here) == 0, "it keeps to one CPU");
+  const auto cut_in = [](void*) -> void* {
+    const sched_param priority{1};
+    require(sched_setscheduler(0, SCHED_FIFO, &priority) == 0, "a thread may be real-time");
+    for (long i = 0; i < 1000; ++i) {
+      usleep(700);
+      work_once(2);
+    }
+    return nullptr;
+  };
+  pthread_t other{};
+  pthread_create(&other, nullptr, cut_in, nullptr);
+  long calls = 0;
+  for (; pthread_tryjoin_np(other, nullptr) != 0; ++calls) work_once(1);
+  printf("%ld tasks::work who=1\n1000 tasks::work who=2\n", calls);
 }
 
 void play_fork() {
@@ -215,6 +237,7 @@ int main(int argc, char** argv) {
   return play_scene(argc, argv,
                     {{"threads", play_threads},
                      {"twice", play_twice},
+                     {"preempted", play_preempted},
                      {"fork", play_fork},
                      {"plugin", play_plugin},
                      {"linger", tasks::linger},
