@@ -62,7 +62,7 @@ CHECKED_ONCE int read_text(struct field_machine* machine, __u64 limit) {
     OPAQUE(room);
     if (room > sizeof(machine->text)) return STEPS_DONE;
     const long read = machine->in_kernel ? bpf_probe_read_kernel_str(machine->text, (__u32)room, (const void*)address)
-                                         : bpf_probe_read_user_str(machine->text, (__u32)room, (const void*)address);
+                                         : read_user_text(machine->text, (__u32)room, address);
     if (read <= 0) return miss(machine, address, limit);
     bytes = (__u64)read - 1;
   }

@@ -191,7 +191,7 @@ RULE void draft_file(struct draft* draft, __u64 address) { draft_file_of(draft, 
 
 /// Returns false if the string is not in memory, which a probe cannot wait for.
 RULE bool draft_path(struct draft* draft, __u64 address) {
-  const long bytes = bpf_probe_read_user_str(draft->text, MAX_TEXT_BYTES + 1, (const void*)address);
+  const long bytes = read_user_text(draft->text, MAX_TEXT_BYTES + 1, address);
   if (bytes <= 0) return false;
   __builtin_memset(&draft->record, 0, sizeof(draft->record));
   draft->record.form = TEXT_PATH;

@@ -5,7 +5,7 @@
 // share is updated atomically.
 #pragma once
 
-#include "bpf/fields.bpf.h"
+#include "bpf/call_drafts.bpf.h"
 #include "bpf/rings.bpf.h"
 #include "bpf/rows.bpf.h"
 #include "bpf/time_away.bpf.h"
@@ -19,14 +19,6 @@ ARRAY_MAP(sites, struct site, 0, ON_DEMAND);
 SIZED_MAP(site_hits, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct site_hits, 0, ON_DEMAND);
 HASH_MAP(open_calls, __u64, struct open_call, BPF_F_NO_PREALLOC, ON_DEMAND);
 TABLE_MAPS(function_rows, spilled_function_rows, struct function_row, ON_DEMAND);
-
-/// The scratch space of one probe.
-struct call_draft {
-  struct field_machine machine;
-  struct open_call call;  // at an entry
-  __u64 key;
-  __u64 read_for;  // the key, plus the site's number, once that site's fields have been read
-};
 
 RULE __u64 open_call_key(const struct site* site, __u64 owner, __u64 frame) {
   return mix(mix(mix(settings.seed, (__u64)site->function << 32 | site->copy), owner), frame);

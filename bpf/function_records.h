@@ -25,8 +25,8 @@ struct function_settings {
   bool counts_hits;
   bool idle_in_scope;
   bool may_set_registers;
+  bool reads_user_fields;
   bool never;  // false, which the compiler cannot know
-  __u8 padding;
 };
 
 /// What the loader writes while the probes run.

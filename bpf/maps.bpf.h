@@ -112,6 +112,12 @@ struct {
   __array(values, struct ring);
 } rings SEC(".maps");
 
+/// Returns the bytes read, with the closing zero, or an error. Older kernels do not count that of an empty string.
+RULE long read_user_text(void* to, __u32 room, __u64 address) {
+  const long bytes = bpf_probe_read_user_str(to, room, (const void*)address);
+  return bytes == 0 ? 1 : bytes;
+}
+
 RULE struct cpu_state* state_of_cpu(__u32 cpu) { return bpf_map_lookup_elem(&cpus, &cpu); }
 
 RULE void count_losses(__u32 reason, __u64 count) {

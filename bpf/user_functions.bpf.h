@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bpf/function_calls.bpf.h"
+#include "bpf/preemptible_calls.bpf.h"
 
-TASK_MAP(call_drafts, struct call_draft);
 /// Whether an address that calls return to has its probe.
 SIZED_MAP(landings, BPF_MAP_TYPE_LRU_HASH, __u64, __u8, 0, ON_DEMAND);
 
@@ -19,6 +19,16 @@ enum { STACK_REGISTER = 7, GOROUTINE_REGISTER = 14 };
 /// even if the verifier finds it dead.
 RULE void keep_to_threads_stack(struct pt_regs* regs) {
   if (function_settings.never) bpf_tail_call(regs, 0, 0);
+}
+
+/// While a thread is preempted inside this helper, the kernel gives no new task on that CPU any storage. From
+/// Linux 6.10 a program can shield it.
+RULE void* own_storage(void* map, __u64 flags, bool shields) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (shields) bpf_preempt_disable();
+  void* storage = bpf_task_storage_get(map, task, 0, flags);
+  if (shields) bpf_preempt_enable();
+  return storage;
 }
 
 RULE __u64 user_word(__u64 address) {
@@ -115,17 +125,16 @@ RULE __u64 find_frame(const struct pt_regs* regs, const struct site* site, struc
   return address;
 }
 
-RULE int read_site(struct pt_regs* regs, bool may_sleep) {
+RULE int read_site(struct pt_regs* regs, bool may_sleep, bool shields) {
   keep_to_threads_stack(regs);
   const __u32 number = (__u32)bpf_get_attach_cookie(regs);
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
-  struct task_struct* task = bpf_get_current_task_btf();
-  const struct thread* thread = bpf_task_storage_get(&threads, task, 0, 0);
+  const struct thread* thread = own_storage(&threads, 0, shields);
   // Where its name or cgroup decides, only the other program can tell whether a thread has come into the scope.
   const bool is_outside = thread && thread->described && !thread->identity.calls_in_scope && !settings.by_cgroups &&
                           !settings.comm_count && !settings.by_tids;
   if (!site || is_outside || !READ_ONCE(control.epoch)) return 0;
-  struct call_draft* draft = bpf_task_storage_get(&call_drafts, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct call_draft* draft = own_storage(&call_drafts, 0, shields);
   if (!draft) return 0;
   find_frame(regs, site, draft);
   struct field_machine* machine = &draft->machine;
@@ -149,11 +158,14 @@ RULE int read_site(struct pt_regs* regs, bool may_sleep) {
 }
 
 SEC("uprobe.s")
-int read_site_patiently(struct pt_regs* regs) { return read_site(regs, true); }
+int read_shielded_site(struct pt_regs* regs) { return read_site(regs, true, true); }
+
+SEC("uprobe.s")
+int read_site_patiently(struct pt_regs* regs) { return read_site(regs, true, false); }
 
 /// For kernels before 6.0.
 SEC("uprobe")
-int read_site_at_once(struct pt_regs* regs) { return read_site(regs, false); }
+int read_site_at_once(struct pt_regs* regs) { return read_site(regs, false, false); }
 
 /// Returns whether the call will be seen as it returns. If not, the loader has been asked to see to that.
 CHECKED_ONCE int has_landing(const struct thread* thread, const struct site* site, __u64 address, __u64 entry) {
@@ -208,14 +220,15 @@ RULE bool has_own_return_address(const struct open_call* call, const struct call
   return call->record.strand || found == own || found % SITE_PAGE_BYTES == 0 || own % SITE_PAGE_BYTES == 0;
 }
 
-RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32 number) {
+RULE void follow_site(const struct pt_regs* regs, const struct site* site, __u32 number, bool shields) {
   const __u32 epoch = READ_ONCE(control.epoch);
   if (!epoch && site->role != SITE_EXIT) return;
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct thread* thread = thread_of(task);
+  struct thread* thread = own_storage(&threads, BPF_LOCAL_STORAGE_GET_F_CREATE, shields);
+  if (!thread) return count_loss(LOSS_NO_TASK_STORAGE);
+  refresh(bpf_get_current_task_btf(), thread);
   // A call may end in another thread than it began in.
-  if (!thread || (site->role != SITE_EXIT && !thread->identity.calls_in_scope)) return;
-  struct call_draft* draft = bpf_task_storage_get(&call_drafts, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (site->role != SITE_EXIT && !thread->identity.calls_in_scope) return;
+  struct call_draft* draft = own_storage(&call_drafts, BPF_LOCAL_STORAGE_GET_F_CREATE, shields);
   if (!draft) return count_loss(LOSS_NO_TASK_STORAGE);
   const __u64 frame_address = find_frame(regs, site, draft);
   const bool was_read = site->first_step && draft->read_for == draft->key + number;
@@ -261,15 +274,20 @@ RULE bool finish_return(struct pt_regs* regs, const struct site* site) {
 #endif
 }
 
-SEC("uprobe")
-int on_site(struct pt_regs* regs) {
+RULE int hit_site(struct pt_regs* regs, bool shields) {
   keep_to_threads_stack(regs);
   const __u32 number = (__u32)bpf_get_attach_cookie(regs);
   const struct site* site = bpf_map_lookup_elem(&sites, &number);
   if (!site) return 0;
-  follow_site(regs, site, number);
+  follow_site(regs, site, number, shields);
   const bool is_finished = finish_return(regs, site);
   const __u64 step_ns = !is_finished && (site->flags & SITE_IS_STEPPED) ? function_control.step_ns : 0;
   count_hits(site, site->runs_last, SITE_PROGRAM_NS + (site->runs_last ? function_control.trap_ns + step_ns : 0));
   return 0;
 }
+
+SEC("uprobe")
+int on_shielded_site(struct pt_regs* regs) { return hit_site(regs, true); }
+
+SEC("uprobe")
+int on_site(struct pt_regs* regs) { return hit_site(regs, false); }

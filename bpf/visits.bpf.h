@@ -1,6 +1,7 @@
 // The loader's visits to every task, which tell what no event does: the spans and calls that are under way.
 #pragma once
 
+#include "bpf/call_drafts.bpf.h"
 #include "bpf/identity.bpf.h"
 
 /// What the kernel says of a task at this moment.
@@ -134,6 +135,7 @@ int visit_task(struct bpf_iter__task* context) {
   if (!task) return 0;
   struct thread* thread = storage_of(task);
   if (!thread) return 0;
+  provide_call_draft(task);
   // Once the probes run, describing a thread is left to them, unless none has.
   if (control.visit_purpose == VISIT_PREPARE || !thread->described) refresh(task, thread);
   if (control.visit_purpose == VISIT_PREPARE) {

@@ -39,7 +39,7 @@ TEST(GuestFunctions, OfAProgramOfUsdtAndOfTheKernelAreCountedAndThenLeftAsTheyWe
   EXPECT_THAT(marked, testing::EndsWith("semaphores=0\n"));
 }
 
-TEST(GuestFunctions, AThreadThatIsPreemptedInsideAProbeKeepsItsOwnCall) {
+TEST(GuestFunctions, AThreadThatIsPreemptedInsideAProbeCostsNobodyACall) {
   expect_calls_as_told(work_by_caller + Args{"--force"}, {"tasks"}, {"preempted"});
 }
 

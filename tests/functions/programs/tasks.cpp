@@ -96,7 +96,12 @@ void play_twice() {
   work_as(9, 50);
 }
 
-/// A real-time thread keeps cutting in on one that spends nearly all its time in the probes.
+void* work_as_newborn(void*) {
+  work_once(3);
+  return nullptr;
+}
+
+/// A real-time thread, and new ones that it starts, keep cutting in on one that is nearly always in the probes.
 void play_preempted() {
   cpu_set_t here{};
   CPU_SET(sched_getcpu(), &here);
@@ -107,6 +112,9 @@ void play_preempted() {
     for (long i = 0; i < 1000; ++i) {
       usleep(700);
       work_once(2);
+      pthread_t newborn{};
+      require(pthread_create(&newborn, nullptr, work_as_newborn, nullptr) == 0, "a thread starts");
+      pthread_join(newborn, nullptr);
     }
     return nullptr;
   };
@@ -114,7 +122,7 @@ void play_preempted() {
   pthread_create(&other, nullptr, cut_in, nullptr);
   long calls = 0;
   for (; pthread_tryjoin_np(other, nullptr) != 0; ++calls) work_once(1);
-  printf("%ld tasks::work who=1\n1000 tasks::work who=2\n", calls);
+  printf("%ld tasks::work who=1\n1000 tasks::work who=2\n1000 tasks::work who=3\n", calls);
 }
 
 void play_fork() {

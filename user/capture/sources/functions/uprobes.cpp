@@ -114,15 +114,25 @@ Uprobes::Uprobes(Probes& probes) : probes_(probes) {
   if (!types) return;
   is_batched_ = btf__find_by_name_kind(types.get(), "bpf_uprobe_multi_link", BTF_KIND_STRUCT) > 0;
   may_sleep_ = btf__find_by_name_kind(types.get(), "bpf_prog_array_free_sleepable", BTF_KIND_FUNC) > 0;
+  shields_ = btf__find_by_name_kind(types.get(), "bpf_preempt_disable", BTF_KIND_FUNC) > 0;
+}
+
+bpf_program* Uprobes::follower(const probes_bpf& object) const {
+  return shields_ ? object.progs.on_shielded_site : object.progs.on_site;
+}
+
+bpf_program* Uprobes::reader(const probes_bpf& object) const {
+  if (shields_) return object.progs.read_shielded_site;
+  return may_sleep_ ? object.progs.read_site_patiently : object.progs.read_site_at_once;
 }
 
 void Uprobes::configure(probes_bpf& object, bool has_fields) {
-  const auto& progs = object.progs;
-  load_programs({progs.on_site});
+  load_programs({follower(object)});
   object.rodata->function_settings.may_set_registers = probes_may_set_registers();
-  if (has_fields) load_programs({may_sleep_ ? progs.read_site_patiently : progs.read_site_at_once});
+  object.rodata->function_settings.reads_user_fields = has_fields;
+  if (has_fields) load_programs({reader(object)});
   bpf_map__set_max_entries(object.maps.landings, MAX_LANDINGS);
-  for (bpf_program* program : {progs.on_site, progs.read_site_patiently, progs.read_site_at_once}) {
+  for (bpf_program* program : {follower(object), reader(object)}) {
     if (is_batched_) bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(batched_attach_type));
   }
 }
@@ -133,7 +143,7 @@ bool Uprobes::accept(const probes_bpf& object) {
   // before it finds that the path is no file.
   const std::uint64_t offset = 0;
   const UprobeBatch batch{
-      .program = bpf_program__fd(object.progs.on_site), .path = "/", .offsets = &offset, .count = 1, .pid = -1};
+      .program = bpf_program__fd(follower(object)), .path = "/", .offsets = &offset, .count = 1, .pid = -1};
   return is_batched_ = !batch.attach() && errno == EINVAL;
 }
 
@@ -157,7 +167,6 @@ void Uprobes::try_out(SiteTable& sites) {
 }
 
 std::vector<Fd> Uprobes::attach(const Fd& file, const std::string& path, std::span<const Uprobe> probes, pid_t pid) {
-  const auto& progs = probes_.object().progs;
   const std::string link_path = fmt::format("/proc/self/fd/{}", file.get());
   std::vector<Fd> links;
   int code = 0;
@@ -167,10 +176,9 @@ std::vector<Fd> Uprobes::attach(const Fd& file, const std::string& path, std::sp
     std::ranges::copy_if(probes, std::back_inserter(chosen), [&](const Uprobe& each) { return each.round == round; });
     if (chosen.empty()) break;
     std::ranges::partition(chosen, &Uprobe::is_exit);
-    code = link(progs.on_site, link_path, chosen, pid, links);
+    code = link(follower(probes_.object()), link_path, chosen, pid, links);
     std::erase_if(chosen, [](const Uprobe& each) { return !each.has_fields; });
-    const bpf_program* reader = may_sleep_ ? progs.read_site_patiently : progs.read_site_at_once;
-    if (code == 0 && !chosen.empty()) code = link(reader, link_path, chosen, pid, links);
+    if (code == 0 && !chosen.empty()) code = link(reader(probes_.object()), link_path, chosen, pid, links);
   }
   probes_.object().bss->function_control.is_attaching = false;
   if (code == 0) return links;

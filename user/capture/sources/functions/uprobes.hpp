@@ -40,6 +40,8 @@ class Uprobes {
   std::vector<Fd> attach(const Fd& file, const std::string& path, std::span<const Uprobe> probes, pid_t pid);
 
  private:
+  bpf_program* follower(const probes_bpf& object) const;
+  bpf_program* reader(const probes_bpf& object) const;
   /// Returns 0 or an errno.
   int link(const bpf_program* program, const std::string& path, const std::vector<Uprobe>& probes, pid_t pid,
            std::vector<Fd>& links) const;
@@ -47,6 +49,7 @@ class Uprobes {
   Probes& probes_;
   bool is_batched_ = false;
   bool may_sleep_ = false;
+  bool shields_ = false;
 };
 
 }  // namespace waitscope
