@@ -82,6 +82,7 @@ class CallScenario {
     use_one_number_for_several_files();
     use_sockets();
     syscall(SYS_chdir, deep_folder_.c_str());
+    syscall(SYS_chdir, "");
     syscall(SYS_unlinkat, AT_FDCWD, untouched_, 0);
     syscall(SYS_write, files_.back().get(), "SECRET", 6);
     be_interrupted();
@@ -115,6 +116,7 @@ class CallScenario {
         fmt::format("connect({}<{}>, ", client_.get(), connection),
         fmt::format("fsync({}<{}>) = -1 EINVAL", client_.get(), connection),
         fmt::format("chdir(\"{}\") = 0", deep_folder_),
+        "chdir(\"\") = -1 ENOENT",
         fmt::format("unlinkat(AT_FDCWD, \"{}/untouched\", 0) = -1 ENOENT", folder_),
         fmt::format("write({}, 0x", shown_by_proc(files_.back())),
         ") = ? ERESTARTNOHAND",
