@@ -38,6 +38,7 @@ use_host_files() {
     root=/host$(cat /job/root)
     mount -t tmpfs -o mode=755 tmpfs /guest
     cp -a "$root/bin" "$root/lib" "$root/sbin" /guest/
+    mkdir -p /guest/var/log
     for folder in etc usr; do
       mkdir "/guest/$folder"
       mount -o bind "$root/$folder" "/guest/$folder"

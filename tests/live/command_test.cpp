@@ -21,7 +21,7 @@ TEST(Command, IsTracedWithItsDescendantsAndNobodyElse) {
   const CommandTrace trace = trace_command({"syscalls", "--syscall", "getppid", "--by", "comm"},
                                            {"sh", "-c", R"("$0" calls 10; ("$0" calls 20); exit 7)", workload}, 7);
 
-  EXPECT_EQ(trace.summary.named("calls").count, 30);
+  EXPECT_EQ(trace.summary.named("calls").count, 30) << testing::PrintToString(trace.summary.lost) << trace.outcome.err;
   EXPECT_THAT(trace.intervals, testing::IsEmpty());
 }
 

@@ -24,11 +24,13 @@ TEST(GuestFunctions, OfAProgramOfUsdtAndOfTheKernelAreCountedAndThenLeftAsTheyWe
   Probed outsider({probed_path("tasks"), "twice"});
   Probed marker({probed_path("tasks"), "usdt"});
   Probed sender({probed_path("sender"), "send"});
-  Tracer tracer(functions_of({"tasks::work", "usdt:tasks:begin..end", "usdt:tasks:tick", "kernel:tcp_sendmsg"},
-                             {"who", "size", "sk->sk_wmem_queued", "retval"}) +
-                Args{"-p", worker.pid_text() + "," + marker.pid_text() + "," + sender.pid_text()});
+  const Args in_programs{"tasks::work", "usdt:tasks:begin..end", "usdt:tasks:tick"};
+  const Args probes = guest_has_fentry() ? functions_of(in_programs + Args{"kernel:tcp_sendmsg"},
+                                                        {"who", "size", "sk->sk_wmem_queued", "retval"})
+                                         : functions_of(in_programs, {"who"});
+  Tracer tracer(probes + Args{"-p", worker.pid_text() + "," + marker.pid_text() + "," + sender.pid_text()});
   for (Probed* program : {&worker, &outsider, &marker}) program->play_until("halfway");
-  const std::string sent = sender.finish();
+  const std::string sent = guest_has_fentry() ? sender.finish() : "";
   const Report summary = tracer.stop().summary;
   outsider.finish();
   const std::string worked = worker.finish();

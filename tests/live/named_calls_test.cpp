@@ -22,13 +22,7 @@ namespace {
 /// Of the guests' kernels, only the ordinary builds of Debian 12 are not.
 bool is_preemptible_guest() { return is_realtime_kernel() || !(is_kernel("6.1") || is_kernel("6.12")); }
 
-/// Debian's 6.1 for arm64 refuses `fentry`.
-bool must_fall_back() {
-#ifdef __aarch64__
-  if (is_kernel("6.1")) return true;
-#endif
-  return is_preemptible_guest();
-}
+bool must_fall_back() { return !guest_has_fentry() || is_preemptible_guest(); }
 
 /// By the kernel's own description of the process's links.
 bool hooks_every_call(pid_t tracer) {

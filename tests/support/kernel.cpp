@@ -78,6 +78,14 @@ bool is_realtime_kernel() {
   return std::string(names.version).find("PREEMPT_RT") != std::string::npos;
 }
 
+bool guest_has_fentry() {
+#ifdef __aarch64__
+  return !is_kernel("6.1");
+#else
+  return true;
+#endif
+}
+
 std::int64_t now_ns() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);

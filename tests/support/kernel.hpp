@@ -25,6 +25,8 @@ std::int64_t scaled(std::int64_t on_host, std::int64_t in_emulation);
 /// Whether the running kernel is of a series such as "6.1".
 bool is_kernel(const std::string& series);
 bool is_realtime_kernel();
+/// Of the guests' kernels, only Debian's 6.1 for arm64 refuses `fentry`.
+bool guest_has_fentry();
 std::int64_t now_ns();
 
 /// The lowest and highest CPUs that the tests may use. They throw unless there are two.
