@@ -1,6 +1,9 @@
 // why finds nothing in programs that nothing holds up.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <fstream>
+
 #include "support/why.hpp"
 
 namespace waitscope::test {
@@ -8,8 +11,25 @@ namespace {
 
 class WhyHealthy : public testing::TestWithParam<std::string> {};
 
+/// From all CPUs, by the kernel's count.
+std::int64_t stolen_from_machine_ns() {
+  std::ifstream stat("/proc/stat");
+  std::string word;
+  for (int column = 0; column <= 8; ++column) stat >> word;
+  return std::stoll(word) * 10 * ms;
+}
+
 TEST_P(WhyHealthy, HasNoFinding) {
-  const WhyAnswer answer = run_scene({GetParam()}, {"-d", "1"}).answer;
+  WhyAnswer answer;
+  // A hypervisor does hold a program up. Where the kernel confirms such a finding, the scene was not the one meant.
+  await("a second that the hypervisor leaves alone", [&] {
+    const std::int64_t before_ns = stolen_from_machine_ns();
+    answer = run_scene({GetParam()}, {"-d", "1"}).answer;
+    const std::int64_t stolen_ns = stolen_from_machine_ns() - before_ns;
+    return std::ranges::none_of(answer.findings, [&](const WhyFinding& finding) {
+      return finding.cause == "steal" && finding.ns <= 2 * stolen_ns;
+    });
+  });
   SCOPED_TRACE(answer.digest);
   expect_all_time_explained(answer);
   EXPECT_TRUE(answer.findings.empty());
