@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/text.hpp"
+
 namespace waitscope {
 namespace {
 
@@ -104,9 +106,7 @@ std::string FieldValue::to_string() const {
   if (kind == Kind::signed_number) return std::to_string(static_cast<std::int64_t>(number));
   if (kind == Kind::unsigned_number) return std::to_string(number);
   if (kind == Kind::string) return std::string(text);
-  std::string hex;
-  for (const char byte : text) hex += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return hex;
+  return hex_text(text);
 }
 
 const TracepointLayout& FieldReader::layout_of(const EventType& type) {

@@ -11,7 +11,7 @@ class StackProfiler final : public TimelineObserver {
  public:
   explicit StackProfiler(const StackFilter& filter = {}) { profile_.filter = filter; }
 
-  void on_begin(const Timeline& timeline) override { timeline_ = &timeline; }
+  void on_begin(const Timeline& timeline) override;
   void on_event(const Event& event) override;
   void on_span(const Task& task, const Span& span) override { add(task, span.state, span.stack, span.ns()); }
   void on_end(std::uint64_t end_ns) override;

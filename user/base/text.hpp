@@ -28,6 +28,9 @@ std::string cut_to_width(std::string_view text, std::size_t width, std::string_v
 /// Appends a JSON string with its quotes. It is valid UTF-8, and as safe for a terminal as `terminal_safe`.
 void append_json_string(std::string& out, std::string_view bytes);
 
+/// Two lower-case digits for each byte.
+std::string hex_text(std::string_view bytes);
+
 /// Without the white space at either end.
 std::string_view trim(std::string_view text);
 /// The pieces between any of the separators, but for empty ones.

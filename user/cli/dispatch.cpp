@@ -10,6 +10,7 @@
 #include "base/units.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/license_notices.hpp"
+#include "formats/strace/thread_files.hpp"
 #include "usage/completions.hpp"
 #include "usage/help.hpp"
 #include "usage/man_pages.hpp"
@@ -59,6 +60,15 @@ UsageError stray_word(const Command& command, const std::string& word) {
                      : fmt::format("to run a command, put -- before it: waitscope {} -- {}", command.name, word)};
 }
 
+/// A shell makes many words of `log.*`.
+void take_more_inputs(Arguments& arguments, bool takes_file) {
+  const std::string first =
+      takes_file && !arguments.operands.empty() ? arguments.operands[0] : arguments.last("read").value_or("");
+  const auto is_further = [&](const std::string& word) { return strace::is_sibling_file(first, word); };
+  std::ranges::copy_if(arguments.operands, std::back_inserter(arguments.more_inputs), is_further);
+  std::erase_if(arguments.operands, is_further);
+}
+
 }  // namespace
 
 std::vector<Command> all_commands() {
@@ -77,8 +87,9 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
   if (!takes_file && !takes_targets && !words.empty() && !words[0].starts_with('-'))
     throw stray_word(command, words[0]);
   Arguments arguments = parse_flags(flags, {words.begin(), dashes}, fmt::format("waitscope {} --help", command.name));
+  if (takes_file && dashes != words.end()) arguments.operands.insert(arguments.operands.end(), dashes + 1, words.end());
+  take_more_inputs(arguments, takes_file);
   if (takes_file) {
-    if (dashes != words.end()) arguments.operands.insert(arguments.operands.end(), dashes + 1, words.end());
     if (arguments.operands.size() > 1) throw stray_word(command, arguments.operands[1]);
     return arguments;
   }

@@ -36,7 +36,7 @@ void GuardedWriter::on_alarm(std::uint64_t time_ns) {
 }
 
 void GuardedWriter::on_event(const Event& event) {
-  if (!destination_.format->holds_reasons && is_reason_event(event)) return;
+  if (leaves_out_reasons_ && is_reason_event(event)) return;
   guard([&] { writer_->on_event(event); });
 }
 

@@ -80,6 +80,7 @@ struct InputFile {
   std::string name;
   InputOptions options;
   Fd fd;
+  decltype(InputBytes::read) read_in_place;  // of `fd`
   std::optional<std::uint64_t> size;
   std::uint64_t position = 0;
   std::string fault;
@@ -88,8 +89,17 @@ struct InputFile {
     const char* hint = "check the path and the device that it is on";
     if (code == ENOENT) hint = "check the path; `waitscope record` makes a recording";
     if (code == EACCES) hint = "recordings are private: run the same command with sudo";
-    if (code == EISDIR) hint = "name a recording in that folder";
+    if (code == EISDIR)
+      hint = "name a recording in that folder; if perf wrote it, use: perf script -i FOLDER > perf.txt";
     return errno_error("cannot read " + name, code, hint);
+  }
+
+  /// As pread, if it has a size.
+  ssize_t read_at(std::uint64_t offset, std::span<char> into) const {
+    if (!read_in_place) return pread(fd.get(), into.data(), into.size(), static_cast<off_t>(offset));
+    into = into.first(std::min<std::uint64_t>(into.size(), std::max(offset, size.value_or(0)) - offset));
+    if (!into.empty()) read_in_place(offset, into);
+    return std::ssize(into);
   }
 };
 
@@ -101,8 +111,7 @@ class FileSource : public Input::Source {
   std::size_t produce(std::span<char> into) override {
     const int fd = file_.fd.get();
     for (;;) {
-      const ssize_t count = file_.size ? pread(fd, into.data(), into.size(), static_cast<off_t>(produced()))
-                                       : read(fd, into.data(), into.size());
+      const ssize_t count = file_.size ? file_.read_at(produced(), into) : read(fd, into.data(), into.size());
       if (count >= 0) {
         file_.position = produced() + static_cast<std::uint64_t>(count);
         if (file_.options.on_progress) file_.options.on_progress(file_.position, file_.size);
@@ -263,9 +272,10 @@ class SteppedSource : public Decompressor {
 
 class GzipSource : public SteppedSource {
  public:
-  GzipSource(InputFile& file, std::unique_ptr<Source> inner) : SteppedSource(file, std::move(inner), "gzip") {
-    constexpr int gzip_wrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
+  GzipSource(InputFile& file, std::unique_ptr<Source> inner, std::string_view kind)
+      : SteppedSource(file, std::move(inner), kind) {
+    constexpr int gzip_or_zlib_wrapper = 32;
+    if (inflateInit2(&stream_, MAX_WBITS + gzip_or_zlib_wrapper) != Z_OK) throw std::bad_alloc();
   }
   GzipSource(const GzipSource&) = delete;
   GzipSource& operator=(const GzipSource&) = delete;
@@ -316,6 +326,11 @@ bool starts_as_zstd(std::string_view start) {
 
 }  // namespace
 
+bool starts_as_zlib(std::string_view start) {
+  return start.size() > 1 && start[0] == 'x' &&
+         std::string_view("\x01\x5e\x9c\xda").find(start[1]) != std::string_view::npos;
+}
+
 struct Input::State {
   InputFile file;
   std::unique_ptr<Source> source;
@@ -326,7 +341,9 @@ struct Input::State {
     for (int layer = 0; layer < max_compression_layers; ++layer) {
       const std::string_view start = source->peek(8);
       if (start.starts_with("\x1f\x8b")) {
-        source = std::make_unique<GzipSource>(file, std::move(source));
+        source = std::make_unique<GzipSource>(file, std::move(source), "gzip");
+      } else if (starts_as_zlib(start)) {
+        source = std::make_unique<GzipSource>(file, std::move(source), "zlib");
       } else if (starts_as_zstd(start)) {
         source = std::make_unique<ZstdSource>(file, std::move(source));
       } else if (start.starts_with("\xfd\x37zXZ")) {
@@ -358,11 +375,28 @@ Input::Input(const std::string& path, InputOptions options) : state_(std::make_u
   state_->start_reading();
 }
 
+Input::Input(std::string name, InputBytes bytes, InputOptions options) : state_(std::make_unique<State>()) {
+  state_->file = {std::move(name), std::move(options), Fd(), std::move(bytes.read), bytes.size};
+  state_->start_reading();
+}
+
 Input::~Input() = default;
 
 std::string_view Input::peek(std::size_t count) { return state_->source->peek(count); }
 
 void Input::consume(std::size_t count) { state_->source->consume(count); }
+
+bool Input::pass(std::string_view mark, const std::function<void(std::string_view)>& take) {
+  for (;;) {
+    const std::string_view ahead = peek(2 * mark.size());
+    const std::size_t found = ahead.find(mark);
+    const bool is_last = found != std::string_view::npos || ahead.size() < 2 * mark.size();
+    const std::string_view piece = ahead.substr(0, is_last ? found : ahead.size() - mark.size());
+    if (take) take(piece);
+    consume(piece.size() + (is_last ? mark.size() : 0));
+    if (is_last) return found != std::string_view::npos;
+  }
+}
 
 std::uint64_t Input::offset() const { return state_->source->offset(); }
 
@@ -380,7 +414,7 @@ std::string Input::read_at(std::uint64_t offset, std::size_t count) const {
   const std::uint64_t file_bytes = size().value_or(0);
   std::string bytes(std::min<std::uint64_t>(count, file_bytes - std::min(offset, file_bytes)), '\0');
   if (bytes.empty()) return bytes;
-  const ssize_t got = pread(state_->file.fd.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  const ssize_t got = state_->file.read_at(offset, bytes);
   if (got < 0) throw state_->file.read_error(errno);
   bytes.resize(static_cast<std::size_t>(got));
   return bytes;

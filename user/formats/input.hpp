@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,13 +19,23 @@ struct InputOptions {
   std::uint64_t max_expansion = 500;
 };
 
-/// The bytes of a file or pipe, with any gzip, zstd, xz, bzip2 or lz4 compression around them taken off.
+bool starts_as_zlib(std::string_view start);
+
+/// Bytes that are not a file of their own. `read` fills all of what it is given, which lies within them.
+struct InputBytes {
+  std::uint64_t size = 0;
+  std::function<void(std::uint64_t offset, std::span<char> into)> read;
+};
+
+/// The bytes of a file or pipe, with any gzip, zlib, zstd, xz, bzip2 or lz4 compression around them taken off.
 class Input {
  public:
   class Source;
 
   /// "-" is standard input. Throws an Error if it cannot be read.
   explicit Input(const std::string& path, InputOptions options = {});
+  /// `name` is for messages.
+  Input(std::string name, InputBytes bytes, InputOptions options = {});
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
   ~Input();
@@ -34,6 +45,8 @@ class Input {
   std::string_view peek(std::size_t count);
   /// Moves past bytes that `peek` has shown.
   void consume(std::size_t count);
+  /// Moves past the next `mark`, and gives what is before it to `take`, in pieces. False if the input ends first.
+  bool pass(std::string_view mark, const std::function<void(std::string_view)>& take = {});
   /// Of the next byte, after decompression.
   std::uint64_t offset() const;
 

@@ -5,6 +5,8 @@
 #include "abi/unnumbered_calls.hpp"
 #include "base/error.hpp"
 #include "base/nearest.hpp"
+#include "formats/strace/thread_files.hpp"
+#include "formats/unread_formats.hpp"
 #include "timeline/slice.hpp"
 
 namespace waitscope {
@@ -13,14 +15,18 @@ namespace {
 constexpr std::size_t sniffed_bytes = std::size_t{64} << 10U;
 
 /// The first that recognises an input reads it.
-constexpr std::array readable_formats{&wscope_reader, &dat_reader, &schedviz_reader, &text_reader, &strace_reader};
+constexpr std::array readable_formats{
+    &wscope_reader,      &dat_reader,    &perf_data_reader,     &schedviz_reader, &perfetto_reader,
+    &pprof_reader,       &atrace_reader, &systrace_page_reader, &chrome_reader,   &kernel_log_reader,
+    &perf_script_reader, &text_reader,   &perf_trace_reader,    &strace_reader,   &folded_reader};
 
 const ReadableFormat& recognise_format(Input& input) {
   const std::string_view start = input.peek(sniffed_bytes).substr(0, sniffed_bytes);
+  refuse_unread_format(input.name(), start);
   std::vector<std::string> descriptions;
   for (const ReadableFormat* format : readable_formats) {
     if (!start.empty() && format->recognises(start)) return *format;
-    descriptions.emplace_back(format->description);
+    if (!format->description.empty()) descriptions.emplace_back(format->description);
   }
   if (!input.fault().empty()) throw Error("cannot read " + input.name() + ": " + input.fault(), "copy it again");
   if (start.empty()) throw Error(input.name() + " is empty", "check that the recording or the copy succeeded");
@@ -80,7 +86,11 @@ class OwnerCollector final : public EventSink {
 
 ReadSummary read_recording(const std::string& path, EventSink& sink, const ReadOptions& options) {
   const auto slice = options.from_ns || options.to_ns ? make_slice(sink, options.from_ns, options.to_ns) : nullptr;
-  Input input(path, {.on_progress = options.on_progress});
+  std::optional<Input> alone;
+  std::optional<Extract> merged;
+  const std::vector<std::string> parts = strace::thread_files(path, options.more_paths);
+  Input& input = parts.empty() ? alone.emplace(path, InputOptions{.on_progress = options.on_progress})
+                               : strace::merge_thread_files(parts, merged.emplace(), options);
   const ReadableFormat& format = recognise_format(input);
   // No other format has owners.
   if (options.owners != nullptr && &format == &wscope_reader) {

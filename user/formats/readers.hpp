@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/input.hpp"
+#include "model/code_names.hpp"
 #include "model/owner_table.hpp"
 #include "model/stream.hpp"
 
@@ -26,6 +27,10 @@ struct ReadOptions {
   std::function<bool(std::uint64_t)> reads_on;
   /// If set, it gets the owners of cgroups before the sink gets anything, by a first reading to the end of the file.
   OwnerTable* owners = nullptr;
+  /// For a file whose stacks are only addresses. Without it their frames have no names.
+  CodeNames* code_names = nullptr;
+  /// Further files of the same run of `strace -ff`.
+  std::vector<std::string> more_paths;
 };
 
 struct ReadSummary {
@@ -38,7 +43,7 @@ struct ReadSummary {
 
 struct ReadableFormat {
   std::string_view name;
-  std::string_view description;  // completes "waitscope reads ..."
+  std::string_view description;  // completes "waitscope reads ..."; empty if another's covers it
   /// Gets the first 64 kB, or all of a shorter input.
   bool (*recognises)(std::string_view start);
   /// Returns notes for the user. The sink does the slicing; the options let a reader skip what would be dropped.
@@ -46,7 +51,9 @@ struct ReadableFormat {
 };
 
 /// Each is defined with its reader.
-extern const ReadableFormat wscope_reader, dat_reader, schedviz_reader, text_reader, strace_reader;
+extern const ReadableFormat wscope_reader, dat_reader, schedviz_reader, text_reader, kernel_log_reader, strace_reader,
+    perf_data_reader, perf_script_reader, perf_trace_reader, perfetto_reader, systrace_page_reader, atrace_reader,
+    chrome_reader, pprof_reader, folded_reader;
 
 /// Plays a recording into a sink, whatever its format. "-" is standard input. Throws an Error that names the cause if
 /// none of it can be read; what cannot be read of the rest arrives as Loss events.

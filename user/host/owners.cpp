@@ -11,9 +11,9 @@
 #include <map>
 
 #include "base/file_io.hpp"
+#include "base/json_strings.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "host/json_strings.hpp"
 #include "host/untrusted_file.hpp"
 #include "host/user.hpp"
 #include "model/cgroup_name.hpp"

@@ -56,6 +56,9 @@ struct FunctionCall {
   std::uint64_t strand = 0;  // its goroutine; 0 for none. Calls nest within one
   std::vector<CallField> fields;
   std::int32_t exited_tid = 0;  // its thread, if that has exited, so that its event can name none
+  /// An application's markers told it, whose own events are in the stream too. One with a field is a counter's value,
+  /// and one with a strand is asynchronous.
+  bool is_marker = false;
 
   std::uint64_t ns() const { return end_ns - start_ns; }
   bool operator==(const FunctionCall&) const = default;

@@ -12,6 +12,7 @@ namespace waitscope {
 namespace {
 
 constexpr std::string_view call_event_prefix = "function_";
+constexpr std::string_view marker_event_prefix = "function_marker_";
 constexpr std::size_t call_kind_bits = 4;
 static_assert(MAX_FIELDS <= FunctionEncoder::max_fields && FunctionEncoder::max_fields * call_kind_bits <= 64);
 
@@ -31,7 +32,7 @@ enum CallSlot : std::uint8_t {
 };
 constexpr std::size_t slots_per_field = 3;
 
-DeclaredType declare_call_type(const FunctionEncoder::Declare& declare, std::size_t field_count) {
+DeclaredType declare_call_type(const FunctionEncoder::Declare& declare, std::size_t field_count, bool is_marker) {
   using enum FieldValue::Kind;
   std::vector<DeclaredType::Field> fields{
       {"function", string}, {"outcome", string}, {"ns"},   {"ago_ns"}, {"object"}, {"strand"}, {"exited_tid"},
@@ -42,7 +43,8 @@ DeclaredType declare_call_type(const FunctionEncoder::Declare& declare, std::siz
     const auto& [label, value, text] = names.at(index) = {"label" + number, "value" + number, "text" + number};
     fields.insert(fields.end(), {{label, string}, {value, signed_number}, {text, string}});
   }
-  return declare(std::string(call_event_prefix) + std::to_string(field_count), fields);
+  return declare(std::string(is_marker ? marker_event_prefix : call_event_prefix) + std::to_string(field_count),
+                 fields);
 }
 
 constexpr auto call_reason_keys = [] {
@@ -99,7 +101,7 @@ void restore_zeros(std::string& out, std::string_view text) {
 
 struct FunctionEncoder::State {
   Declare declare;
-  std::array<std::optional<DeclaredType>, max_fields + 1> types;
+  std::array<std::optional<DeclaredType>, 2 * (max_fields + 1)> types;
   std::array<DeclaredType::Value, first_label_slot + max_fields * slots_per_field> values;
   // What the values point to.
   std::string name, states, reasons;
@@ -113,7 +115,8 @@ TypedEvent FunctionEncoder::encode(const FunctionCall& call, std::uint64_t now_n
   auto& [declare, types, values, name, states, reasons, texts] = *state_;
   const std::size_t count = call.fields.size();
   if (count > max_fields) throw std::logic_error("a call of " + call.function + " has too many fields");
-  if (!types[count]) types[count] = declare_call_type(declare, count);
+  std::optional<DeclaredType>& type = types.at(2 * count + (call.is_marker ? 1 : 0));
+  if (!type) type = declare_call_type(declare, count, call.is_marker);
 
   const bool is_cut = call.function.size() > max_name_bytes;
   if (is_cut) name = call.function.substr(0, max_name_bytes - 3) + "...";
@@ -138,7 +141,7 @@ TypedEvent FunctionEncoder::encode(const FunctionCall& call, std::uint64_t now_n
     values[slot++] = without_zeros(reading.text, texts[index]);
   }
   values[kinds_slot] = kinds;
-  return types[count]->make(std::span(values).first(slot));
+  return type->make(std::span(values).first(slot));
 }
 
 bool holds_function_calls(const EventType& type) {
@@ -168,6 +171,7 @@ const FunctionCall* FunctionDecoder::decode(const Event& event) {
   call_.object = slots[object_slot].number;
   call_.strand = slots[strand_slot].number;
   call_.exited_tid = static_cast<std::int32_t>(slots[exited_slot].number);
+  call_.is_marker = typed.type->name.starts_with(marker_event_prefix);
   call_.fields.resize(count);
   std::uint64_t kinds = slots[kinds_slot].number;
   std::size_t slot = first_label_slot;

@@ -58,7 +58,7 @@ inline constexpr auto reason_table = std::to_array<ReasonEntry>({
     {Reason::other, "other", "waited for a CPU", "other processes", tells_waits},
     {Reason::unexplained, "unexplained", "was held up", "unexplained stalls", [](const Facts&) { return true; }},
     {Reason::interrupts, "interrupts", "lost its CPU to interrupts", "interrupts",
-     [](const Facts& facts) { return facts.samples; }},
+     [](const Facts& facts) { return facts.reasons && facts.samples; }},
     {Reason::steal, "steal", "lost its CPU to the hypervisor", "steal", [](const Facts& facts) { return facts.steal; }},
     {Reason::lock, "lock", "waited for a lock", "locks", tells_sleeps},
     {Reason::disk, "disk", "waited for the disk", "disk", tells_sleeps},

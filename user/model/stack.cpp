@@ -87,6 +87,14 @@ std::string frame_label(const Frame& frame) {
   return fmt::format("{}+{:#x}", std::string_view(frame.module).substr(frame.module.rfind('/') + 1), frame.offset);
 }
 
+StackCut finish_listed_stack(std::vector<Frame>& frames) {
+  for (auto frame = std::ranges::find(frames, "[kernel]", &Frame::module); frame != frames.end(); ++frame)
+    frame->in_kernel |= frame->module.starts_with('[') && frame->module != "[vdso]";
+  if (frames.size() <= max_stack_frames) return StackCut::none;
+  frames.erase(frames.begin(), frames.end() - max_stack_frames);
+  return StackCut::too_deep;
+}
+
 std::string_view stack_cut_remedy(StackCut cut) {
   switch (cut) {
     case StackCut::none:

@@ -60,6 +60,10 @@ inline constexpr std::string_view unknown_stack_label = "(unknown)";
 inline constexpr std::size_t max_stack_frames = 512;
 inline constexpr std::size_t max_frame_text_bytes = 4096;
 
+/// For frames from a file that does not tell the kernel's from the program's, but for the module `[kernel]`. It marks
+/// them from that one inwards, and drops the outermost past the limit.
+StackCut finish_listed_stack(std::vector<Frame>& frames);
+
 struct StackPool;
 
 /// A stack's frames, outermost first, so the program's and then the kernel's. The table holds each frame once, and

@@ -24,6 +24,7 @@ namespace waitscope {
 struct StackFilter {
   std::array<bool, STATE_COUNT> states{false, true, true, true, false};  // by thread_state
   std::uint64_t slower_ns = 0;                                           // only spans that are longer
+  bool is_default = true;  // no states were named, so all of another tool's profile counts
 
   bool admits(thread_state state, std::uint64_t ns) const {
     return state != STATE_RUNNING && states.at(state) && ns > slower_ns;
@@ -38,8 +39,8 @@ struct StackRow {
   thread_state state = STATE_ASLEEP;
   StackRef stack;  // null if unknown
   // A set finds a row by the members above.
-  mutable std::uint64_t ns = 0;
-  mutable std::uint64_t count = 0;  // of spans, or of samples
+  mutable std::uint64_t ns = 0;     // with Facts::counted_samples, the count
+  mutable std::uint64_t count = 0;  // of spans, or of samples; 0 if unknown
 };
 
 /// Rows in no order, whose stacks are all of one table.

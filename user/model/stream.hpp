@@ -25,6 +25,13 @@ struct CpuPlace {
   bool operator==(const CpuPlace&) const = default;
 };
 
+/// For a source that tells only how many there are.
+inline std::vector<CpuPlace> plain_cpus(std::size_t count) {
+  std::vector<CpuPlace> places;
+  for (std::uint32_t cpu = 0; cpu < count; ++cpu) places.push_back({.cpu = cpu, .core = cpu, .siblings = {cpu}});
+  return places;
+}
+
 /// As uname gives it; empty where unknown.
 struct Machine {
   std::string hostname;

@@ -58,6 +58,8 @@ class Module {
 
   /// Not open if it cannot be found, or has been rewritten.
   const Fd& file();
+  /// In hex; empty for none.
+  std::string build_id() { return has_summary() ? summary_->build_id.data() : ""; }
   /// The path of the dynamic loader that it asks for; empty for none.
   std::string interpreter();
   /// With `lists_only`, the plan has names, signatures, refusals and counts of copies, but no steps.

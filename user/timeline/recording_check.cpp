@@ -50,15 +50,25 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
 }
 
 void RecordingCheck::check_facts(const Facts& facts) const {
-  if (needs_.stacks && !facts.stacks) {
+  const bool takes_profile = needs_.takes_profile && facts.is_profile() && !facts.stacks;
+  if (needs_.stacks && !facts.stacks && !takes_profile) {
     throw Error(name_ + " has no stacks",
                 std::string("record again with waitscope record --stacks, into a .wscope file") +
                     (facts.samples ? "; waitscope stacks --state running shows the samples that it has" : ""));
   }
+  if (needs_.stacks && needs_.samples && facts.stacks && facts.counted_samples) {
+    throw Error(name_ + " has samples that count events, which cannot be added to time off the CPU",
+                "give --state running alone, or record with -e cpu-clock");
+  }
+  if ((needs_.switches || needs_.either || needs_.calls) && facts.is_profile() && !takes_profile && !facts.switches &&
+      !facts.calls && !facts.functions) {
+    throw Error(name_ + " is a profile, with neither scheduler events nor syscalls",
+                "see its stacks with waitscope stacks -r");
+  }
   if (needs_.samples && !facts.samples) {
     throw Error(name_ + " has no samples of running code", "record again with waitscope record, into a .wscope file");
   }
-  if (needs_.switches && !facts.switches) {
+  if (needs_.switches && !facts.switches && !takes_profile) {
     throw Error(name_ + " has no scheduler events",
                 facts.calls ? "read its calls with waitscope syscalls -r; waits need waitscope record -e sched,syscalls"
                             : "record again with -e sched");

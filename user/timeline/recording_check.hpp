@@ -19,6 +19,8 @@ struct RecordingNeeds {
   bool durations = false;
   bool stacks = false;
   bool samples = false;
+  bool takes_profile = false;   // in place of the stacks and the switches
+  bool frames = true;           // it may show stacks, so addresses are worth naming
   bool late_reasons = true;     // those of a slice that are told after its end, which may take reading the whole file
   bool recorded_scope = true;   // it shows nothing of those whom the recording's own scope left out
   bool blind_spot_note = true;  // its own output does not say what the recording lacks

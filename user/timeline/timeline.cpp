@@ -165,7 +165,7 @@ class Timeline::State {
 
   void apply(const Event& event, const TypedEvent& typed) {
     // A chain leads out of any scope.
-    if (holds_reasons(*typed.type)) return pass_on(event);
+    if (holds_reasons(*typed.type) && !header.facts.is_profile()) return pass_on(event);
     // The recording's own scope was applied in the kernel.
     if (narrower.names_tasks() && (caller(event).id == no_task || !caller(event).in_scope)) return;
     if (event.cpu != no_cpu && !narrower.has_cpu(event.cpu)) return;

@@ -22,7 +22,8 @@ struct Flag {
 struct Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> flags;  // by name, those that were given
   std::vector<std::string> operands;                                   // words that belong to no flag
-  std::vector<std::string> command;                                    // CMD, from after "--"
+  std::vector<std::string> more_inputs;  // files that go with a recording, as a shell lists those of strace -ff
+  std::vector<std::string> command;      // CMD, from after "--"
 
   bool has(std::string_view name) const { return flags.contains(name); }
   /// For a flag whose repeats add up.

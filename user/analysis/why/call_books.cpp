@@ -47,7 +47,8 @@ const std::shared_ptr<CallBooks::Lane>& CallBooks::lane_of(const Task& task, con
 }
 
 void CallBooks::add(const Task& task, const FunctionCall& call, std::uint64_t told_ns) {
-  hidden.has_goroutines |= call.strand != 0;
+  hidden.has_goroutines |= call.strand != 0 && !call.is_marker;
+  if (call.is_marker) function_named(call.function).account.is_marker = true;
   if (call.outcome == CallOutcome::returned) return enqueue(task, call);
   if (call.outcome == CallOutcome::under_way) return under_way_.push_back({task, call});
   Function& function = function_named(call.function);

@@ -22,6 +22,7 @@ struct FunctionAccount {
   std::uint64_t longest_running_ns = 0;  // in one call
   std::uint64_t untracked = 0;           // goroutines' calls; see is_untracked
   std::uint64_t untracked_ns = 0;
+  bool is_marker = false;
   std::uint64_t unseen_ns = 0;  // asleep inside calls that were not told
 };
 

@@ -136,11 +136,14 @@ void add_unjudged_calls(const std::vector<FunctionAccount>& accounts, const Func
   add(" whose return was not seen; only sleeps that stacks show in them count", count_of(&JudgedCalls::untimed));
   add(", as a lone probe has no length: name a pair, as in usdt:PROVIDER:BEGIN..END",
       count_of(&JudgedCalls::instants, "hit"));
-  add(", whose goroutine left its thread, or may have: `go tool trace` shows what for",
-      [](const FunctionAccount& each) {
-        if (!matters_to_calls(each.calls, each.untracked_ns)) return std::string();
-        return fmt::format("{} in {}", format_duration(each.untracked_ns), counted(each.untracked, "call"));
-      });
+  const auto untracked = [](bool of_markers) {
+    return [=](const FunctionAccount& each) {
+      if (each.is_marker != of_markers || !matters_to_calls(each.calls, each.untracked_ns)) return std::string();
+      return fmt::format("{} in {}", format_duration(each.untracked_ns), counted(each.untracked, "call"));
+    };
+  };
+  add(", whose goroutine left its thread, or may have: `go tool trace` shows what for", untracked(false));
+  add(" that another thread ended, or whose thread's state is unknown", untracked(true));
   const bool has_conditions = std::ranges::any_of(query.fields, &FieldQuery::allowed);
   add(has_conditions ? " from before the run, which --where cannot test" : " that stacks show, but no probe timed",
       [](const FunctionAccount& each) {

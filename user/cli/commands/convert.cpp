@@ -58,10 +58,12 @@ void run_convert(const Arguments& arguments, Supervisor& supervisor) {
       std::ranges::any_of(destinations, [](const TraceDestination& to) { return to.format->needs_stacks; });
   const bool holds_reasons =
       std::ranges::any_of(destinations, [](const TraceDestination& to) { return to.format->holds_reasons; });
-  play_recording(
-      input,
-      {.durations = arguments.has("slower") || !holds_untimed, .stacks = needs_stacks, .late_reasons = holds_reasons},
-      outputs, supervisor, to_stdout ? Progress::hidden : Progress::shown);
+  play_recording(input,
+                 {.durations = arguments.has("slower") || !holds_untimed,
+                  .stacks = needs_stacks,
+                  .takes_profile = true,
+                  .late_reasons = holds_reasons},
+                 outputs, supervisor, to_stdout ? Progress::hidden : Progress::shown);
 
   StatusLine status;
   if (!to_stdout) status.show("writing");

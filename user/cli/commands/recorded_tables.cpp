@@ -87,6 +87,7 @@ void run_recorded_tables(const TableKind* kind, const TableOptions& tables, cons
       .calls = kind->has_calls,
       .functions = kind->has_functions,
       .durations = tables.slower_ns.has_value(),
+      .frames = explainer.has_value(),
       .late_reasons = explainer.has_value(),
       .blind_spot_note = std::ranges::count(tables.destinations, TableFormat::text, &TableDestination::format) == 0};
   play_recording(input, needs, timeline, supervisor, prints_meanwhile ? Progress::hidden : Progress::shown);

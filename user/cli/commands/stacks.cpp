@@ -21,7 +21,8 @@ StackFilter read_stack_filter(const Arguments& arguments) {
   if (const auto slower = duration_value(arguments, "slower")) {
     filter.slower_ns = static_cast<std::uint64_t>(slower->count());
   }
-  if (arguments.has("state")) filter.states = {};
+  filter.is_default = !arguments.has("state");
+  if (!filter.is_default) filter.states = {};
   const std::vector<std::string> choices{"running", "waiting", "blocked", "asleep"};
   for (const std::string& name : list_items(arguments, "state")) {
     if (std::ranges::find(choices, name) == choices.end()) {
@@ -86,6 +87,7 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
   const RecordingNeeds needs{.switches = filter.has_spans(),
                              .stacks = filter.has_spans(),
                              .samples = filter.has_samples(),
+                             .takes_profile = filter.slower_ns == 0,
                              .late_reasons = false};
   play_recording(*input, needs, timeline, supervisor, Progress::shown);
   print_outside_children(timeline.outside_children());

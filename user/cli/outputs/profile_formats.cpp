@@ -13,6 +13,7 @@ class ProfileWriter final : public TraceWriter {
   explicit ProfileWriter(const std::string& path) : file_(path) {}
 
   void on_begin(const Timeline& timeline) override { profiler_.on_begin(timeline); }
+  void on_event(const Event& event) override { profiler_.on_event(event); }
   void on_span(const Task& task, const Span& span) override { profiler_.on_span(task, span); }
   void on_end(std::uint64_t end_ns) override { profiler_.on_end(end_ns); }
 

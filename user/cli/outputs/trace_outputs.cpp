@@ -43,7 +43,8 @@ std::string next_step(const GuardedWriter& output, const Facts& facts) {
   const WritableFormat& format = *output.destination().format;
   if (format.name != writable_formats().front().name) return fmt::format("open with {}", format.open_with);
   const std::string file = output.destination().path == "-" ? "FILE" : shown_path(output);
-  return (facts.switches || facts.calls || facts.functions ? "waitscope report " : "waitscope replay ") + file;
+  if (facts.switches || facts.calls || facts.functions) return "waitscope report " + file;
+  return (facts.is_profile() ? "waitscope stacks -r " : "waitscope replay ") + file;
 }
 
 }  // namespace

@@ -12,6 +12,8 @@
 #include "cli/run/diagnostics.hpp"
 #include "cli/run/status_line.hpp"
 #include "formats/import/kernel_terms.hpp"
+#include "formats/strace/thread_files.hpp"
+#include "symbols/recorded_code.hpp"
 #include "timeline/owner_join.hpp"
 
 namespace waitscope {
@@ -80,7 +82,12 @@ RecordingInput read_recording_input(const Arguments& arguments, const std::strin
   if (path == "-" && isatty(STDIN_FILENO) != 0) {
     throw UsageError("a recording cannot be read from a terminal", "give its path, or redirect stdin");
   }
+  for (const std::string& word : arguments.more_inputs) {
+    if (strace::is_sibling_file(path, word)) input.more_paths.push_back(word);
+  }
   refuse_to_replace(path, output_paths_or_stdout(arguments));
+  for (const std::string& more : strace::thread_files(path, input.more_paths))
+    refuse_to_replace(more, output_paths_or_stdout(arguments));
   return input;
 }
 
@@ -113,6 +120,9 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
   OwnerJoin join(check);
   ReadOptions options{input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons};
+  const auto code_names = make_code_names();
+  if (needs.frames) options.code_names = code_names.get();
+  options.more_paths = input.more_paths;
   if (input.scope.needs_owners()) options.owners = &join.owners();
   ReadSummary summary =
       read_recording(input.path, options.owners != nullptr ? static_cast<EventSink&>(join) : check, options);

@@ -18,6 +18,7 @@ struct RecordingInput {
   std::optional<std::uint64_t> from_ns;
   std::optional<std::uint64_t> to_ns;
   std::optional<Abi> abi;
+  std::vector<std::string> more_paths;  // of strace -ff
 };
 
 /// --from, --to and --arch, after --read for the commands that can also trace.

@@ -173,16 +173,17 @@ class Converter final : public TrackSink {
     records_->event(event);
   }
 
-  void convert(const Event& /*event*/, const OneOf<TaskFound, Migrate, Throttle, OwnerUpdate> auto& /*unshown*/) {}
+  void convert(const Event& /*event*/, const OneOf<TaskFound, Throttle, OwnerUpdate> auto& /*unshown*/) {}
 
   void convert(const Event& event, const Switch& change) { put_in_system_trace(event, change.next); }
 
   void convert(const Event& event, const Wake& wake) {
-    if (const auto waking = missing_waking(timeline_, event, wake)) return put_in_system_trace(*waking, wake.target);
-    if (wake.kind == WakeKind::waking && !is_misleading_waking(timeline_, event, wake)) {
-      put_in_system_trace(event, wake.target);
-    }
+    if (is_misleading_waking(timeline_, event, wake)) return;
+    if (const auto waking = missing_waking(timeline_, event, wake)) put_in_system_trace(*waking, wake.target);
+    put_in_system_trace(event, wake.target);
   }
+
+  void convert(const Event& event, const Migrate& migrate) { put_in_system_trace(event, migrate.target); }
 
   void convert(const Event& event, const Gap& /*gap*/) {
     if (has_system_trace_) records_->event(event);

@@ -44,33 +44,45 @@ TextBuffer& SystemTrace::word(const ftrace::Comm& comm) {
   return out_.text({safe.data(), size});
 }
 
-TextBuffer& SystemTrace::after_name(std::int32_t tid, std::uint32_t cpu, std::uint64_t time_ns) {
+TextBuffer& SystemTrace::after_name(std::int32_t tid, std::uint32_t cpu, std::uint64_t time_ns, bool is_bridge) {
   constexpr std::uint64_t second_ns = 1'000'000'000;
   last_ns_ = std::max(last_ns_, time_ns);
   last_cpu_ = cpu;
   const std::uint64_t ns = elapsed_ns(origin_ns_, time_ns);
-  out_.text("-").number(tid).text(" [").padded(cpu, 3, '0').text("] .... ");
+  out_.text("-").number(tid).text(" [").padded(cpu, 3, '0').text(is_bridge ? "] ...ff " : "] .... ");
   return out_.number(ns / second_ns).text(".").padded(ns % second_ns, 9, '0');
 }
 
 void SystemTrace::put(const ftrace::Stamp& at, const ftrace::SwitchRecord& record) {
   word(record.prev_comm);
-  after_name(record.prev_pid, at.cpu, at.time_ns).text(": sched_switch: prev_comm=");
+  after_name(record.prev_pid, at.cpu, at.time_ns, record.common.preempt_count == ftrace::bridge_mark)
+      .text(": sched_switch: prev_comm=");
   word(record.prev_comm).text(" prev_pid=").number(record.prev_pid).text(" prev_prio=").number(record.prev_prio);
   out_.text(" prev_state=").text(system_state(record.prev_state)).text(" ==> next_comm=");
   word(record.next_comm).text(" next_pid=").number(record.next_pid).text(" next_prio=").number(record.next_prio);
   out_.text("\\n");
 }
 
-void SystemTrace::put(const ftrace::Stamp& at, const ftrace::WakeRecord& record) {
+TextBuffer& SystemTrace::about(const ftrace::Stamp& at, std::string_view event, const auto& record) {
   if (at.actor.tid == 0) {
     out_.text("<idle>");
   } else {
     word(at.actor.comm);
   }
-  after_name(at.actor.tid, at.cpu, at.time_ns).text(": sched_waking: comm=");
-  word(record.comm).text(" pid=").number(record.pid).text(" prio=").number(record.prio);
+  after_name(at.actor.tid, at.cpu, at.time_ns).text(": ").text(event).text(": comm=");
+  return word(record.comm).text(" pid=").number(record.pid).text(" prio=").number(record.prio);
+}
+
+void SystemTrace::put(const ftrace::Stamp& at, const ftrace::WakeRecord& record) {
+  using enum ftrace::EventId;
+  const ftrace::EventId id = record.common.type;
+  about(at, id == sched_waking ? "sched_waking" : id == sched_wakeup ? "sched_wakeup" : "sched_wakeup_new", record);
   out_.text(" target_cpu=").padded(record.target_cpu, 3, '0').text("\\n");
+}
+
+void SystemTrace::put(const ftrace::Stamp& at, const ftrace::MigrateRecord& record) {
+  about(at, "sched_migrate_task", record).text(" orig_cpu=").number(record.orig_cpu);
+  out_.text(" dest_cpu=").number(record.dest_cpu).text("\\n");
 }
 
 void SystemTrace::restore_name(const Task& task) {

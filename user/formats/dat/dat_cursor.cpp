@@ -15,7 +15,7 @@ Error DatFile::damaged(std::string_view what) const {
 
 Error DatFile::cut_short() const {
   return {name + " is cut short or damaged: part of the description of its events lies past its end",
-          "copy it again, or check that trace-cmd had finished writing it"};
+          "copy it again, or check that its recorder had finished writing it"};
 }
 
 void DatFile::charge(std::uint64_t bytes) {
@@ -58,6 +58,25 @@ std::string DatCursor::c_string() {
     text += c;
   }
   return text;
+}
+
+ftrace::PageLayout DatCursor::page_layout() {
+  if (c_string() != "header_page") throw file_.damaged("it does not describe its pages");
+  const ftrace::PageLayout layout = ftrace::parse_header_page(sized<std::uint64_t>(), file_.name);
+  if (c_string() != "header_event") throw file_.damaged("it does not describe its records");
+  sized<std::uint64_t>();
+  return layout;
+}
+
+void DatCursor::add_formats(const std::string& system, std::vector<ftrace::ListedFormat>& formats) {
+  for (auto count = number<std::uint32_t>(); count > 0; --count) {
+    file_.charge(sizeof(ftrace::ListedFormat) + system.size());
+    formats.push_back({system, sized<std::uint64_t>()});
+  }
+}
+
+void DatCursor::add_systems(std::vector<ftrace::ListedFormat>& formats) {
+  for (auto count = number<std::uint32_t>(); count > 0; --count) add_formats(c_string(), formats);
 }
 
 }  // namespace waitscope::dat

@@ -7,8 +7,11 @@
 #include "base/error.hpp"
 #include "formats/ftrace/byte_cursor.hpp"
 #include "formats/ftrace/byte_store.hpp"
+#include "formats/ftrace/record_decoder.hpp"
 
 namespace waitscope::dat {
+
+inline constexpr std::string_view dat_magic = "\x17\x08\x44tracing";
 
 /// What all cursors over one file share.
 struct DatFile {
@@ -42,6 +45,12 @@ class DatCursor {
     return std::string(bytes(number<Count>()));
   }
   std::string c_string();
+
+  // The parts that describe events, which perf's files have too.
+
+  ftrace::PageLayout page_layout();
+  void add_formats(const std::string& system, std::vector<ftrace::ListedFormat>& formats);
+  void add_systems(std::vector<ftrace::ListedFormat>& formats);
 
  private:
   DatFile& file_;

@@ -17,7 +17,6 @@ using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
 
-constexpr std::string_view dat_magic = "\x17\x08\x44tracing";
 /// The words that start the parts of version 6 are padded to this.
 constexpr std::size_t part_name_bytes = 10;
 
@@ -111,7 +110,7 @@ class DatDescription {
     trace_.layout.big_endian = file_.big_endian;
     StreamHeader& header = trace_.preamble.header;
     header.clock = has_tsc_scale_ ? "tsc2nsec" : clock_of(largest);
-    for (uint32_t cpu = 0; cpu < cpu_count_; ++cpu) header.cpus.push_back({.cpu = cpu, .core = cpu, .siblings = {cpu}});
+    header.cpus = plain_cpus(cpu_count_);
     return std::move(trace_);
   }
 
@@ -130,9 +129,9 @@ class DatDescription {
   }
 
   void read_version_6(DatCursor& cursor) {
-    read_headers(cursor);
-    read_formats(cursor, "ftrace");
-    read_systems(cursor);
+    trace_.layout = cursor.page_layout();
+    cursor.add_formats("ftrace", trace_.formats);
+    cursor.add_systems(trace_.formats);
     cursor.skip(cursor.number<uint32_t>());  // kernel symbols
     cursor.skip(cursor.number<uint32_t>());  // printk formats
     trace_.saved_comms = cursor.sized<uint64_t>();
@@ -208,7 +207,7 @@ class DatDescription {
     DatCursor cursor(file_, data);
     switch (id) {
       case OptionId::date:
-        trace_.unix_offset_ns = option_number(text) * 1000;
+        trace_.preamble.unix_offset_ns = option_number(text) * 1000;
         break;
       case OptionId::offset:
         trace_.scale.offset_ns += option_number(text);
@@ -247,28 +246,10 @@ class DatDescription {
   }
 
   void read_section(OptionId id, DatCursor cursor) {
-    if (id == OptionId::headers) read_headers(cursor);
-    if (id == OptionId::ftrace_formats) read_formats(cursor, "ftrace");
-    if (id == OptionId::formats) read_systems(cursor);
+    if (id == OptionId::headers) trace_.layout = cursor.page_layout();
+    if (id == OptionId::ftrace_formats) cursor.add_formats("ftrace", trace_.formats);
+    if (id == OptionId::formats) cursor.add_systems(trace_.formats);
     if (id == OptionId::comms) trace_.saved_comms = cursor.sized<uint64_t>();
-  }
-
-  void read_headers(DatCursor& cursor) {
-    if (cursor.c_string() != "header_page") throw file_.damaged("it does not describe its pages");
-    trace_.layout = ftrace::parse_header_page(cursor.sized<uint64_t>(), file_.name);
-    if (cursor.c_string() != "header_event") throw file_.damaged("it does not describe its records");
-    cursor.sized<uint64_t>();
-  }
-
-  void read_formats(DatCursor& cursor, const std::string& system) {
-    for (auto count = cursor.number<uint32_t>(); count > 0; --count) {
-      file_.charge(sizeof(ftrace::ListedFormat) + system.size());
-      trace_.formats.push_back({system, cursor.sized<uint64_t>()});
-    }
-  }
-
-  void read_systems(DatCursor& cursor) {
-    for (auto count = cursor.number<uint32_t>(); count > 0; --count) read_formats(cursor, cursor.c_string());
   }
 
   void read_buffer_6(DatCursor& option) {

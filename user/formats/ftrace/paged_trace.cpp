@@ -61,23 +61,15 @@ struct OpenInstance {
 
 /// A listed event may never have been recorded, so this looks through the pages until it has seen each that matters.
 std::uint32_t recorded_roles(OpenInstance& instance, const RecordDecoder& decoder) {
-  std::uint32_t sought = decoder.listed_roles() & (scheduler_roles | call_roles);
+  std::uint32_t sought = decoder.listed_roles() & (scheduler_roles | call_roles | role_bit(RecordRole::print));
   std::uint32_t seen = 0;
   for (const CpuExtent& extent : instance.listed.cpus) {
     for (PageReader reader(instance.file, extent); (sought & ~seen) != 0 && reader.next();) {
-      seen |= role_bit(decoder.role_of(reader.record()));
+      seen |= role_bit(decoder.telling_role_of(reader.record()));
       if ((seen & role_bit(RecordRole::raw_enter)) != 0) sought &= ~role_bit(RecordRole::named_enter);
     }
   }
   return seen;
-}
-
-void set_facts(Facts& facts, std::uint32_t roles) {
-  const auto has = [&](RecordRole role) { return (roles & role_bit(role)) != 0; };
-  facts.switches = has(RecordRole::sched_switch);
-  facts.wakeups = has(RecordRole::wakeup);
-  facts.wakings = has(RecordRole::waking);
-  facts.calls = has(RecordRole::raw_enter) || has(RecordRole::named_enter);
 }
 
 void add_saved_comms(import::Importer& importer, std::string_view lines) {
@@ -104,8 +96,6 @@ class CpuMerge {
     }
     std::ranges::sort(heads_, is_earlier);  // which makes a heap
   }
-
-  std::uint64_t first_ns() const { return heads_.empty() ? 0 : trace_.scale.ns(heads_.front().time); }
 
   void play(import::Importer& importer) {
     for (const Head& head : empty_) end_cpu(importer, head);
@@ -246,7 +236,7 @@ void PagedTrace::add_own_stats(std::string_view text, std::string_view prefix) {
   preamble.is_ours = true;
   preamble.header.start_ns = *start_ns;
   preamble.end_ns = stated("end_ns");
-  if (const auto unix_ns = stated("start_unix_ns")) unix_offset_ns = *unix_ns - *start_ns;
+  if (const auto unix_ns = stated("start_unix_ns")) preamble.unix_offset_ns = *unix_ns - *start_ns;
   for (std::size_t i = 0; i < loss_names.size(); ++i) {
     preamble.lost.counts[i] += stated(fmt::format("lost {}", loss_names[i])).value_or(0);
   }
@@ -287,15 +277,13 @@ std::vector<std::string> import_pages(PagedTrace trace, const ByteStore& store, 
            holds_function_calls(
                {.system = format.system, .name = format.text.substr(title.size()), .text = format.text});
   });
+  trace.preamble.has_markers = !header.facts.functions && (roles & role_bit(RecordRole::print)) != 0;
   if (trace.has_copied_wakeups) header.facts.wakeups = false;
   trace.preamble.has_facts = true;
   costs.expanded_bytes = 0;
   progress_weight = 1;
 
   CpuMerge merge(instances, trace, decoder);
-  if (trace.unix_offset_ns) {
-    header.start_unix_ns = *trace.unix_offset_ns + (header.start_ns != 0 ? header.start_ns : merge.first_ns());
-  }
   import::Importer importer(sink, trace.preamble);
   add_saved_comms(importer, trace.saved_comms);
   for (const OpenInstance& instance : instances) {

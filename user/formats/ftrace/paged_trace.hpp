@@ -45,7 +45,6 @@ struct PagedTrace {
   bool has_copied_wakeups = false;  // from its wakings, for a viewer; they start no wait
   std::string saved_comms;          // "PID COMM" lines
   TimeScale scale;
-  std::optional<std::uint64_t> unix_offset_ns;  // from an event's time to the wall clock, modulo 2^64
 
   /// Takes a CPU's `stats` file.
   void add_kernel_stats(Instance& instance, std::uint32_t cpu, std::string_view text);

@@ -13,6 +13,7 @@
 #include "formats/ftrace/event_formats.hpp"
 #include "formats/ftrace/switch_states.hpp"
 #include "formats/import/kernel_terms.hpp"
+#include "formats/import/markers.hpp"
 
 namespace waitscope::ftrace {
 namespace {
@@ -41,6 +42,7 @@ constexpr auto role_fields = std::to_array<RoleFields>({
     {"sched_process_fork", RecordRole::fork, "?child_pid ?child_comm"},
     {"task_rename", RecordRole::rename, "?pid ?newcomm"},
     {"sched_process_exec", RecordRole::exec, "?old_pid"},
+    {"print", RecordRole::print, ""},
 });
 
 /// The rest of the line that starts with `key`.
@@ -150,6 +152,21 @@ RecordDecoder::RecordDecoder(const std::vector<ListedFormat>& formats, const Pag
 
 RecordDecoder::~RecordDecoder() = default;
 
+void set_facts(Facts& facts, std::uint32_t roles) {
+  const auto has = [&](RecordRole role) { return (roles & role_bit(role)) != 0; };
+  facts.switches = has(RecordRole::sched_switch);
+  facts.wakeups = has(RecordRole::wakeup);
+  facts.wakings = has(RecordRole::waking);
+  facts.calls = has(RecordRole::raw_enter) || has(RecordRole::named_enter);
+}
+
+RecordRole RecordDecoder::telling_role_of(std::string_view record) const {
+  const RecordRole role = role_of(record);
+  const bool is_other =
+      role == RecordRole::print && !import::parse_marker(import::printed_text(record, layout_.long_bytes));
+  return is_other ? RecordRole::carried : role;
+}
+
 void RecordDecoder::carry_named_calls() {
   std::ranges::replace(roles_, RecordRole::named_enter, RecordRole::carried);
   std::ranges::replace(roles_, RecordRole::named_exit, RecordRole::carried);
@@ -252,6 +269,7 @@ bool RecordDecoder::decode(import::Importer& importer, import::Origin at, std::s
   at.tid = static_cast<std::int32_t>(tid_of(record));
   const Fields fields(kind, record, layout_.big_endian);
   const auto wake = [&](WakeKind wake_kind) {
+    at.context = import::context_of(static_cast<std::uint8_t>(record[offsetof(CommonFields, flags)]));
     importer.on_wake(at, wake_kind, fields.thread(0), fields.prio(2), fields.number(3, at.cpu));
   };
   switch (role) {

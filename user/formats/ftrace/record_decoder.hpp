@@ -34,9 +34,13 @@ enum class RecordRole : std::uint8_t {
   fork,
   rename,
   exec,
+  print,
 };
 
 constexpr std::uint32_t role_bit(RecordRole role) { return 1U << static_cast<unsigned>(role); }
+
+/// Sets what those roles tell.
+void set_facts(Facts& facts, std::uint32_t roles);
 
 /// Reads the records of one file by its own formats, and hands them to an importer.
 class RecordDecoder {
@@ -50,6 +54,8 @@ class RecordDecoder {
   /// A `role_bit` for each role that has a format.
   std::uint32_t listed_roles() const { return listed_roles_; }
   RecordRole role_of(std::string_view record) const { return roles_[id_of(record)]; }
+  /// The same, but `print` only for a marker.
+  RecordRole telling_role_of(std::string_view record) const;
   /// For a file that has each call twice.
   void carry_named_calls();
 

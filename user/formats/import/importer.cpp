@@ -8,7 +8,11 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
+#include "formats/import/kernel_terms.hpp"
+#include "formats/import/marker_calls.hpp"
 #include "formats/import/stream_gate.hpp"
+#include "model/reason_events.hpp"
 
 namespace waitscope::import {
 namespace {
@@ -31,22 +35,42 @@ struct ImportedThread {
 struct ImportedCpu {
   TaskId switched_to = no_task;
   TaskId running = no_task;  // which any event shows
+  std::int32_t running_tid = 0;
   bool is_blind = false;
   bool has_events = false;
 };
 
+/// What a list has said of a thread that has had no event yet.
+struct ListedThread {
+  std::string comm;
+  std::int32_t pid = unknown_pid;
+};
+
+Preamble with_marked_functions(Preamble preamble) {
+  preamble.header.facts.functions |= preamble.has_markers;
+  return preamble;
+}
+
 }  // namespace
+
+void check_cpu_limit(const std::string& name, std::uint64_t cpu) {
+  if (cpu < max_cpus) return;
+  throw Error(fmt::format("{} names CPU {}, past the limit of {} CPUs", name, cpu, max_cpus),
+              "check that the file is not damaged");
+}
 
 class Importer::State {
  public:
-  State(EventSink& sink, Preamble preamble) : gate(sink, std::move(preamble)) {
+  State(EventSink& sink, Preamble preamble)
+      : markers(preamble.has_markers ? std::make_unique<MarkerCalls>(sink, declarer()) : nullptr),
+        gate(markers ? *markers : sink, with_marked_functions(std::move(preamble))) {
     idle_.task.id = idle_task;
     for (const CpuPlace& place : gate.preamble().header.cpus) cpu_at(place.cpu);
   }
 
   /// Starts on an event, and returns the thread that was running; null if the event is left out.
   ImportedThread* admit(const Origin& at, Named running, bool makes_sense = true) {
-    ImportedCpu& cpu = cpu_at(at.cpu);
+    ImportedCpu& cpu = at.cpu != no_cpu ? cpu_at(at.cpu) : nowhere_;
     if (!makes_sense || running.tid < 0) {
       gate.lose_track(LossReason::bad_record, 1, at.cpu);
       return nullptr;
@@ -59,7 +83,8 @@ class Importer::State {
     }
     actor.cpu = at.cpu;
     actor.has_lived = true;
-    cpu.running = actor.task.id;
+    if (at.knows_tid) cpu.running = actor.task.id;
+    cpu.running_tid = running.tid;
     cpu.is_blind &= at.is_aside;
     cpu.has_events |= !at.is_aside;
     return &actor;
@@ -77,7 +102,7 @@ class Importer::State {
     }
     ImportedThread& changed = known != nullptr ? *known : add(named.tid, at != nullptr ? at->saved_comm : "");
     if (!named.comm.empty()) changed.task.comm = named.comm.substr(0, longest_imported_comm);
-    if (known == nullptr && at == nullptr) gate.await_process(changed.task.id);
+    if (known == nullptr && at == nullptr && !gate.preamble().is_told_ahead) gate.await_process(changed.task.id);
     if (at != nullptr && at->tgid > 0) {
       changed.task.pid = at->tgid;
       gate.learn(&Facts::pids);
@@ -95,14 +120,18 @@ class Importer::State {
 
   void announce(ImportedThread& thread) {
     Task& task = thread.task;
-    if (const ImportedThread* leader = task.pid > 0 ? find(task.pid) : nullptr) task.process_comm = leader->task.comm;
+    if (const ImportedThread* leader = task.pid > 0 ? find(task.pid) : nullptr) {
+      task.process_comm = leader->task.comm;
+    } else if (const auto idle_leader = listed.find(task.pid); idle_leader != listed.end()) {
+      task.process_comm = idle_leader->second.comm;
+    }
     gate.send(no_cpu, task.id, TaskUpdate{&task});
   }
 
   void remove(std::int32_t tid) {
     recent_slot(tid) = nullptr;
     threads_.erase(tid);
-    saved_comms.erase(tid);
+    listed.erase(tid);
   }
 
   /// For a thread that has gone without a last switch.
@@ -164,9 +193,28 @@ class Importer::State {
     gate.lose_track(reason, count, cpu);
   }
 
+  /// Our own types take their places among the file's.
+  FunctionEncoder::Declare declarer() {
+    return [this](std::string name, const std::vector<DeclaredType::Field>& fields) {
+      return DeclaredType(add_format({}).index, std::move(name), fields);
+    };
+  }
+
+  const EventType& add_format(EventType format) {
+    if (formats.size() == max_tracepoint_kinds) {
+      throw Error(fmt::format("{} has more than {} kinds of event", gate.preamble().name, max_tracepoint_kinds),
+                  "no kernel has that many: check that the file is not damaged");
+    }
+    format.index = static_cast<std::uint32_t>(formats.size());
+    return formats.emplace_back(std::move(format));
+  }
+
+  std::unique_ptr<MarkerCalls> markers;
   StreamGate gate;
   std::deque<EventType> formats;
-  std::unordered_map<std::int32_t, std::string> saved_comms;
+  std::unordered_map<std::int32_t, ListedThread> listed;
+  std::optional<ReasonEncoder> samples;
+  std::uint64_t idle_samples = 0;
 
  private:
   ImportedThread*& recent_slot(std::int32_t tid) { return recent_[static_cast<std::uint32_t>(tid) % recent_.size()]; }
@@ -176,20 +224,19 @@ class Importer::State {
       throw Error(fmt::format("{} has more than {} live threads", gate.preamble().name, gate.preamble().max_tasks),
                   "no Linux machine has that many: check that the file is not damaged");
     }
-    if (const auto saved = saved_comms.find(tid); saved != saved_comms.end()) saved_comm = saved->second;
+    const auto told = listed.find(tid);
+    if (told != listed.end() && !told->second.comm.empty()) saved_comm = told->second.comm;
     ImportedThread& added = threads_[tid];
     added.task = {
         .id = next_id_++,
         .tid = tid,
+        .pid = told != listed.end() ? told->second.pid : unknown_pid,
         .comm = std::string(saved_comm.empty() ? nameless_comm : saved_comm.substr(0, longest_imported_comm))};
     return added;
   }
 
   void add_cpus(std::uint32_t last) {
-    if (last >= max_cpus) {
-      throw Error(fmt::format("{} names CPU {}, past the limit of {} CPUs", gate.preamble().name, last, max_cpus),
-                  "check that the file is not damaged");
-    }
+    check_cpu_limit(gate.preamble().name, last);
     cpus_.resize(std::size_t{last} + 1);
   }
 
@@ -197,6 +244,7 @@ class Importer::State {
   std::unordered_map<std::int32_t, ImportedThread> threads_;
   std::array<ImportedThread*, 4096> recent_{};
   std::vector<ImportedCpu> cpus_;
+  ImportedCpu nowhere_;
   TaskId next_id_ = idle_task + 1;
 };
 
@@ -206,7 +254,7 @@ Importer::~Importer() = default;
 
 void Importer::on_switch(const Origin& at, const KernelSwitch& change) {
   State& state = *state_;
-  ImportedThread* prev = state.admit(at, change.prev, change.next.tid >= 0);
+  ImportedThread* prev = state.admit(at, change.prev, change.next.tid >= 0 && at.cpu != no_cpu);
   if (prev == nullptr) return;
   const TaskId prev_id = prev->task.id;
   const bool has_exited =
@@ -219,10 +267,12 @@ void Importer::on_switch(const Origin& at, const KernelSwitch& change) {
   const bool joins_up = !change.is_bridge && (cpu.switched_to == prev_id || cpu.switched_to == no_task);
   if (!joins_up && !state.gate.preamble().is_ours) state.gate.lose(LossReason::missed_switch, 1, at.cpu);
   state.gate.learn(&Facts::switches);
+  if (!change.knows_prev) state.gate.send(at.cpu, idle_task, Gap{});
   state.gate.send(at.cpu, prev_id, Switch{next.task.id, change.prev_state, change.prev_prio, change.next_prio},
-                  change.is_bridge);
+                  change.is_bridge, prev_id != idle_task ? at.stack : nullptr);
   if (change.is_bridge && change.prev_state == SWITCH_SLEEPING) state.gate.send(no_cpu, prev_id, Gap{.calls = false});
   cpu.switched_to = cpu.running = next.task.id;
+  cpu.running_tid = change.next.tid;
   next.cpu = at.cpu;
   prev->has_switched = next.has_switched = next.has_lived = true;
   if (has_exited) change.is_bridge ? state.retire(change.prev.tid) : state.remove(change.prev.tid);
@@ -237,7 +287,10 @@ void Importer::on_wake(const Origin& at, WakeKind kind, Named target, std::int16
   woken.has_lived |= kind != WakeKind::waking;
   if (kind != WakeKind::wakeup_new) state.gate.learn(kind == WakeKind::waking ? &Facts::wakings : &Facts::wakeups);
   const bool on_cpu = woken.cpu != no_cpu && state.cpu_at(woken.cpu).running == woken.task.id;
-  state.gate.send(at.cpu, actor->task.id, Wake{woken.task.id, target_cpu, prio, kind, on_cpu});
+  Waker waker = at.context == Waker::unknown && at.stack != nullptr ? context_of(*at.stack) : at.context;
+  // A thread on another CPU may have asked for that interrupt.
+  if (kind == WakeKind::wakeup && waker == Waker::interrupt) waker = Waker::unknown;
+  state.gate.send(at.cpu, actor->task.id, Wake{woken.task.id, target_cpu, prio, kind, on_cpu, waker});
   // sched_waking comes before the kernel has picked the CPU.
   const std::uint32_t sent_to = woken.sent_to;
   state.follow_to(target_cpu, woken);
@@ -277,26 +330,38 @@ void Importer::on_exit(const Origin& at, CallExit exit) {
   state_->gate.send(at.cpu, caller->task.id, exit);
 }
 
-const EventType& Importer::add_format(EventType format) {
-  if (state_->formats.size() == max_tracepoint_kinds) {
-    throw Error(fmt::format("{} has more than {} kinds of event", state_->gate.preamble().name, max_tracepoint_kinds),
-                "no kernel has that many: check that the file is not damaged");
-  }
-  format.index = static_cast<std::uint32_t>(state_->formats.size());
-  return state_->formats.emplace_back(std::move(format));
-}
+const EventType& Importer::add_format(EventType format) { return state_->add_format(std::move(format)); }
 
 void Importer::on_tracepoint(const Origin& at, const TypedEvent& tracepoint) {
-  if (const ImportedThread* actor = state_->admit(at)) state_->gate.send(at.cpu, actor->task.id, tracepoint);
+  if (const ImportedThread* actor = state_->admit(at))
+    state_->gate.send(at.cpu, actor->task.id, tracepoint, false, at.stack);
+}
+
+void Importer::on_sample(const Origin& at, const Sample& sample) {
+  State& state = *state_;
+  const ImportedThread* actor = state.admit(at);
+  if (actor == nullptr) return;
+  if (actor->task.id == idle_task) return void(++state.idle_samples);
+  if (!state.samples) state.samples.emplace(state.declarer());
+  const std::uint64_t ns = std::min(sample.ns, at.time_ns);
+  const ReasonSpan span{.form = ReasonSpan::Form::sample,
+                        .reason = sample.state == STATE_RUNNING ? Reason::running : Reason::unexplained,
+                        .state = sample.state,
+                        .start_ns = at.time_ns - ns,
+                        .end_ns = at.time_ns,
+                        .ns = ns,
+                        .count = sample.count,
+                        .cpu = at.cpu};
+  state.gate.send(at.cpu, actor->task.id, state.samples->encode(span, at.time_ns), false, at.stack);
 }
 
 void Importer::note_fork(const Origin& at, Named child, std::optional<std::uint64_t> clone_flags) {
   if (child.tid <= 0 || child.tid == at.tid || at.tid < 0 || !state_->gate.accepts(at.time_ns)) return;
   const Task& parent = state_->admit(at)->task;
-  ImportedThread& born = state_->newborn(child);
+  ImportedThread& born = state_->newborn({child.tid, child.comm.empty() ? parent.comm : child.comm});
   if (!clone_flags) return;
   const bool is_thread = (*clone_flags & clone_thread_flag) != 0;
-  born.task.pid = is_thread ? parent.pid : child.tid;
+  if (!is_thread || parent.pid > 0) born.task.pid = is_thread ? parent.pid : child.tid;
   born.task.parent_pid = is_thread ? parent.parent_pid : parent.pid;
   state_->announce(born);
 }
@@ -318,9 +383,27 @@ void Importer::note_exec(const Origin& at, std::int32_t old_tid) {
   state.admit(at);
 }
 
-void Importer::note_saved_comm(Named thread) {
-  if (state_->saved_comms.size() >= state_->gate.preamble().max_tasks) return;
-  state_->saved_comms[thread.tid] = thread.comm.substr(0, longest_imported_comm);
+void Importer::note_exit(std::int32_t tid) {
+  if (const ImportedThread* gone = state_->find(tid)) state_->gate.send(no_cpu, gone->task.id, Gap{.ends_task = true});
+  state_->remove(tid);
+}
+
+void Importer::note_saved_comm(Named thread) { note_process(thread, unknown_pid); }
+
+void Importer::note_process(Named thread, std::int32_t pid, bool is_renamed) {
+  State& state = *state_;
+  if (ImportedThread* live = state.find(thread.tid)) {
+    const bool is_named =
+        !thread.comm.empty() && thread.comm != live->task.comm && (is_renamed || live->task.comm == nameless_comm);
+    if (!is_named && (pid <= 0 || pid == live->task.pid)) return;
+    if (is_named) live->task.comm = thread.comm.substr(0, longest_imported_comm);
+    if (pid > 0) live->task.pid = pid;
+    state.announce(*live);
+  } else if (state.listed.size() < state.gate.preamble().max_tasks) {
+    ListedThread& listed = state.listed[thread.tid];
+    if (!thread.comm.empty()) listed.comm = thread.comm.substr(0, longest_imported_comm);
+    if (pid > 0) listed.pid = pid;
+  }
 }
 
 void Importer::note_dropped(std::uint32_t cpu, std::uint64_t count) {
@@ -349,15 +432,24 @@ void Importer::note_blind(std::uint32_t cpu) {
 
 bool Importer::has_events() const { return state_->gate.has_started(); }
 
+std::optional<std::int32_t> Importer::running_on(std::uint32_t cpu) {
+  if (cpu == no_cpu || state_->cpu_at(cpu).running == no_task) return std::nullopt;
+  return state_->cpu_at(cpu).running_tid;
+}
+
 bool Importer::accepts(std::uint64_t time_ns) const { return state_->gate.accepts(time_ns); }
 
 std::vector<std::string> Importer::finish() {
   const std::optional<std::uint32_t> silent = state_->give_up_on_silent_cpus();
   std::vector<std::string> notes = state_->gate.finish();
-  if (silent) {
-    notes.push_back(fmt::format("{}: it has no event of CPU {}, so the time of threads there is unknown",
-                                state_->gate.preamble().name, *silent));
-  }
+  const auto note_if = [&](bool applies, const std::string& text) {
+    if (applies) notes.push_back(state_->gate.preamble().name + ": " + text);
+  };
+  note_if(silent.has_value(),
+          fmt::format("it has no event of CPU {}, so the time of threads there is unknown", silent.value_or(0)));
+  note_if(state_->idle_samples > 0, fmt::format("left out {} of idle CPUs", counted(state_->idle_samples, "sample")));
+  const std::uint64_t unpaired = state_->markers ? state_->markers->unpaired() : 0;
+  note_if(unpaired > 0, fmt::format("no slice stands for {}, whose other end is missing", counted(unpaired, "marker")));
   return notes;
 }
 

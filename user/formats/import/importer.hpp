@@ -26,14 +26,28 @@ struct Named {
 /// When and where an event happened, and who was running.
 struct Origin {
   std::uint64_t time_ns = 0;
-  std::uint32_t cpu = 0;
+  std::uint32_t cpu = 0;  // no_cpu will do for any event but the scheduler's
   std::int32_t tid = 0;
   std::int32_t tgid = unknown_pid;
   /// From the kernel's table of saved names, which holds each tid's last: it serves until an event gives the name.
   std::string_view saved_comm;
   /// From another buffer than the scheduler's events, so those may be missing meanwhile.
   bool is_aside = false;
+  bool knows_tid = true;  // if not, the idle task stands in
+  /// Whether that thread was running, or an interrupt in it. Where it is unknown, the stack may tell.
+  Waker context = Waker::unknown;
+  const Stack* stack = nullptr;  // only with `Preamble::is_told_ahead`
 };
+
+/// A part of a profile, which ends at the time of its event.
+struct Sample {
+  std::uint64_t ns = 0;     // at most that time; with Facts::counted_samples, only how long viewers draw it
+  std::uint64_t count = 1;  // 0 if unknown
+  thread_state state = STATE_RUNNING;
+};
+
+/// Throws an Error about the input `name` if there cannot be such a CPU.
+void check_cpu_limit(const std::string& name, std::uint64_t cpu);
 
 struct KernelSwitch {
   Named prev;
@@ -42,6 +56,7 @@ struct KernelSwitch {
   std::int16_t prev_prio = default_prio;
   std::int16_t next_prio = default_prio;
   bool is_bridge = false;  // it has `ftrace::bridge_mark`
+  bool knows_prev = true;  // if not, the idle task stands in for it
 };
 
 /// What a reader knows before the events.
@@ -53,6 +68,12 @@ struct Preamble {
   /// Whether `header.facts` is true of the events to come. If not, the facts are worked out from the events, which are
   /// held back, in a nameless file if they are many, until that is done.
   bool has_facts = false;
+  /// Any thread's process that the file tells is noted before its events, so none need be held back for that.
+  bool is_told_ahead = false;
+  /// It has applications' markers, which are to become calls of functions. This must be known from the start.
+  bool has_markers = false;
+  /// From an event's time to the wall clock, modulo 2^64, where the header does not tell it.
+  std::optional<std::uint64_t> unix_offset_ns;
   std::optional<std::uint64_t> end_ns;
   /// Totals that the file states. What the marks among the events do not account for is added at the end.
   Losses lost;
@@ -82,17 +103,23 @@ class Importer {
   /// Once for each kind of carried event, at its first use. This fills in the index.
   const EventType& add_format(EventType format);
   void on_tracepoint(const Origin& at, const TypedEvent& tracepoint);
+  void on_sample(const Origin& at, const Sample& sample);
 
   // What some carried events say about threads. These pass no event on: call `on_tracepoint` afterwards.
 
-  /// task_newtask, or sched_process_fork, which has no flags.
+  /// task_newtask, or sched_process_fork, which has no flags. A child without a name gets its parent's.
   void note_fork(const Origin& at, Named child, std::optional<std::uint64_t> clone_flags);
   /// task_rename, with the new name.
   void note_rename(const Origin& at, Named thread);
   /// sched_process_exec: the running thread had `old_tid`, and now leads its process.
   void note_exec(const Origin& at, std::int32_t old_tid);
+  /// For a file without switches, which would tell.
+  void note_exit(std::int32_t tid);
   /// A name for a tid that no event may name.
   void note_saved_comm(Named thread);
+  /// From a list of threads, for one that is live or comes next under that tid. Either may be missing.
+  /// The name of a live one is taken only if it has none, or `is_renamed`.
+  void note_process(Named thread, std::int32_t pid, bool is_renamed = false);
 
   // These take effect just before the next event, or at the end.
 
@@ -111,6 +138,8 @@ class Importer {
   void note_loss(LossReason reason, std::uint64_t count);
 
   bool has_events() const;
+  /// The tid of whoever the events last showed on a CPU; null if none did, or some are missing since.
+  std::optional<std::int32_t> running_on(std::uint32_t cpu);
   /// Whether an event at this time would be in order.
   bool accepts(std::uint64_t time_ns) const;
   /// Ends the stream, and returns notes for the user. Throws an Error if there was no event.

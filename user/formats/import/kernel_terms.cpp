@@ -1,9 +1,11 @@
 #include "formats/import/kernel_terms.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "bpf/rules/thread_clock.h"
+#include "model/stack.hpp"
 
 namespace waitscope::import {
 
@@ -30,6 +32,42 @@ std::optional<std::uint16_t> state_from_letters(std::string_view letters) {
   if ((state & SWITCH_IDLE) != 0) return SWITCH_IDLE;
   if (state == SWITCH_RUNNABLE && is_modified) return SWITCH_SLEEPING;
   return static_cast<std::uint16_t>(state);
+}
+
+/// Before Linux 4.14 it was the task's own state, and preemption was 1024, 2048 or 4096.
+std::uint16_t state_from_number(std::int64_t number) {
+  constexpr std::int64_t old_idle = 1026;
+  if (number == old_idle) return SWITCH_IDLE;
+  auto state = static_cast<std::uint16_t>(number & 0xff);
+  // Beside another state, 128 is the old mark of a sleep that a fatal signal ends.
+  if (state > SWITCH_IDLE) state -= SWITCH_IDLE;
+  return number > 0xff ? std::uint16_t{SWITCH_PREEMPTED} : state;
+}
+
+Waker context_of(std::uint8_t flags) {
+  constexpr unsigned interrupts_off = 0x01;
+  constexpr unsigned in_hard_or_soft_interrupt = 0x08 | 0x10;
+  if ((flags & interrupts_off) == 0) return Waker::unknown;
+  return (flags & in_hard_or_soft_interrupt) != 0 ? Waker::interrupt : Waker::task;
+}
+
+Waker context_of(std::string_view flags) {
+  if (flags.size() < 3 || (flags[0] != 'd' && flags[0] != 'D')) return Waker::unknown;
+  // A kernel with PREEMPT_RT's patches has a column for lazy preemption before that one.
+  return flags.substr(2, 2).find_first_of("hHszZ") != std::string_view::npos ? Waker::interrupt : Waker::task;
+}
+
+Waker context_of(const Stack& stack) {
+  constexpr auto signs = std::to_array<std::string_view>({"sysvec_", "_interrupt", "do_softirq", "handle_softirqs",
+                                                          "do_IRQ", "handle_irq", "irq_exit", "el1_irq", "el0_irq"});
+  Waker context = Waker::unknown;
+  for (const Frame& frame : stack.frames) {
+    if (!frame.in_kernel || frame.name.empty()) continue;
+    const auto is_held = [&](std::string_view sign) { return frame.name.find(sign) != std::string::npos; };
+    if (std::ranges::any_of(signs, is_held) && !is_held("interruptible")) return Waker::interrupt;
+    context = Waker::task;
+  }
+  return context;
 }
 
 std::optional<Syscall> call_from_event_name(Abi abi, std::string_view name) {

@@ -58,6 +58,7 @@ void StreamGate::start(std::uint64_t time_ns) {
     if (header.start_ns != 0) header.start_unix_ns = header.unix_ns(time_ns);
     header.start_ns = time_ns;
   }
+  if (preamble_.unix_offset_ns) header.start_unix_ns = *preamble_.unix_offset_ns + header.start_ns;
   has_started_ = true;
   now_ns_ = time_ns;
   has_begun_ = !held_;
@@ -178,11 +179,11 @@ std::vector<std::string> StreamGate::notes() const {
   note_if(lost_[LossReason::ring_full] > 0,
           fmt::format("at least {} did not fit the kernel's buffer; record with a larger one",
                       events(lost_[LossReason::ring_full])));
-  note_if(
-      lost_[LossReason::missed_switch] > 0 && !preamble_.is_ours,
-      fmt::format("its switches do not join up ({} missing), as when a trace is filtered; time across such a gap is "
-                  "unknown",
-                  lost_[LossReason::missed_switch]));
+  note_if(lost_[LossReason::missed_switch] > 0 && !preamble_.is_ours,
+          fmt::format("its switches do not join up ({} missing), as when a trace is filtered or perf lacked -a; time "
+                      "across such a gap is "
+                      "unknown",
+                      lost_[LossReason::missed_switch]));
   note_if(moved_count_ > 0, fmt::format("time steps back at {}, by 1 ms at most; each takes the time of the one before",
                                         events(moved_count_)));
   note_if(untimely_count_ > 0, fmt::format("left out {} with a time far out of order", events(untimely_count_)));

@@ -37,8 +37,8 @@ class StreamGate {
   void leave_out();
 
   template <typename What>
-  void send(std::uint32_t cpu, TaskId task, const What& what, bool synthetic = false) {
-    const Event event{now_ns_, cpu, task, what, synthetic};
+  void send(std::uint32_t cpu, TaskId task, const What& what, bool synthetic = false, const Stack* stack = nullptr) {
+    const Event event{now_ns_, cpu, task, what, synthetic, stack};
     held_ ? hold(event) : sink_.event(event);
   }
 

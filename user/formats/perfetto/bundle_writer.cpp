@@ -44,13 +44,14 @@ BundleWriter::Pending& BundleWriter::pending_on(std::uint32_t cpu) {
 }
 
 template <typename Fields, typename Fill>
-void BundleWriter::event(const ftrace::Stamp& at, FtraceEvent kind, const Fill& fill) {
+void BundleWriter::event(const ftrace::Stamp& at, FtraceEvent kind, const Fill& fill, bool is_bridge) {
   std::string& events = pending_on(at.cpu).events;
   {
     Message<Bundle> bundle(events);
     Message<FtraceEvent> message(bundle, Bundle::event);
     message.add_uint64(FtraceEvent::timestamp, at.time_ns);
     message.add_int32(FtraceEvent::pid, at.actor.tid);
+    if (is_bridge) message.add_uint32(FtraceEvent::common_flags, ftrace::bridge_mark);
     Message<Fields> content(message, kind);
     fill(content);
   }
@@ -58,17 +59,21 @@ void BundleWriter::event(const ftrace::Stamp& at, FtraceEvent kind, const Fill& 
 }
 
 void BundleWriter::put(const ftrace::Stamp& at, const ftrace::SwitchRecord& record) {
-  event<SchedSwitch>(at, FtraceEvent::sched_switch, [&](Message<SchedSwitch>& fields) {
-    fields.add_string(SchedSwitch::prev_comm, record.prev_comm.data());
-    fields.add_int32(SchedSwitch::prev_pid, record.prev_pid);
-    fields.add_int32(SchedSwitch::prev_prio, record.prev_prio);
-    // Perfetto counts a state that is both preempted and anything else as an error.
-    fields.add_int64(SchedSwitch::prev_state,
-                     (record.prev_state & SWITCH_PREEMPTED) != 0 ? std::int64_t{SWITCH_PREEMPTED} : record.prev_state);
-    fields.add_string(SchedSwitch::next_comm, record.next_comm.data());
-    fields.add_int32(SchedSwitch::next_pid, record.next_pid);
-    fields.add_int32(SchedSwitch::next_prio, record.next_prio);
-  });
+  event<SchedSwitch>(
+      at, FtraceEvent::sched_switch,
+      [&](Message<SchedSwitch>& fields) {
+        fields.add_string(SchedSwitch::prev_comm, record.prev_comm.data());
+        fields.add_int32(SchedSwitch::prev_pid, record.prev_pid);
+        fields.add_int32(SchedSwitch::prev_prio, record.prev_prio);
+        // Perfetto counts a state that is both preempted and anything else as an error.
+        fields.add_int64(SchedSwitch::prev_state, (record.prev_state & SWITCH_PREEMPTED) != 0
+                                                      ? std::int64_t{SWITCH_PREEMPTED}
+                                                      : record.prev_state);
+        fields.add_string(SchedSwitch::next_comm, record.next_comm.data());
+        fields.add_int32(SchedSwitch::next_pid, record.next_pid);
+        fields.add_int32(SchedSwitch::next_prio, record.next_prio);
+      },
+      record.common.preempt_count == ftrace::bridge_mark);
 }
 
 void BundleWriter::put(const ftrace::Stamp& at, const ftrace::WakeRecord& record) {

@@ -35,7 +35,7 @@ class BundleWriter final : public ftrace::RecordSink {
   };
 
   template <typename Fields, typename Fill>
-  void event(const ftrace::Stamp& at, FtraceEvent kind, const Fill& fill);
+  void event(const ftrace::Stamp& at, FtraceEvent kind, const Fill& fill, bool is_bridge = false);
   Pending& pending_on(std::uint32_t cpu);
   void flush(std::uint32_t cpu);
 

@@ -10,24 +10,10 @@ namespace waitscope::perfetto {
 namespace {
 
 constexpr std::size_t packets_held_bytes = 256 << 10;
-constexpr std::uint32_t sequence_starts = 1;
-constexpr std::uint32_t realtime_clock = 1;
-constexpr std::uint32_t boottime_clock = 6;
 constexpr std::uint32_t slice_begins = 1;
 constexpr std::uint32_t slice_ends = 2;
 constexpr std::uint32_t slice_is_instant = 3;
 constexpr std::uint32_t counter_changes = 4;
-constexpr std::uint32_t stats_at_start = 1;
-constexpr std::uint32_t stats_at_end = 2;
-
-/// Perfetto decodes `prev_state` by the kernel's release, and ours always has the encoding of Linux 4.14.
-std::string_view release_for_states(std::string_view release) {
-  const auto parts = split(release, ".-");
-  const bool is_recent =
-      parts.size() >= 2 && std::pair(to_number(parts[0]).value_or(0), to_number(parts[1]).value_or(0)) >=
-                               std::pair<std::uint64_t, std::uint64_t>(4, 14);
-  return is_recent ? release : "4.14.0";
-}
 
 void add_interned(Message<InternedData>& data, InternedData field, std::span<const std::string_view> names) {
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -98,7 +84,7 @@ void PacketWriter::header(const StreamHeader& header) {
     Message<Utsname> names(info, SystemInfo::utsname);
     add_text(names, Utsname::sysname, "Linux");
     add_text(names, Utsname::version, header.machine.version);
-    add_text(names, Utsname::release, release_for_states(header.machine.release));
+    add_text(names, Utsname::release, has_todays_states(header.machine.release) ? header.machine.release : "4.14.0");
     add_text(names, Utsname::machine, header.machine.arch);
   });
   // Perfetto takes ftrace's times for the boot clock's, whichever clock they came from.
@@ -222,7 +208,7 @@ void PacketWriter::start_samples() {
     Message<PerfSampleDefaults> samples(defaults, PacketDefaults::perf_sample);
     Message<Timebase> timebase(samples, PerfSampleDefaults::timebase);
     timebase.add_uint64(Timebase::period, 1);
-    add_text(timebase, Timebase::name, "off CPU");
+    add_text(timebase, Timebase::name, off_cpu_timebase);
   };
   packet(fill, Sequence::samples);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "formats/import/markers.hpp"
 #include "model/call_fields.hpp"
 
 namespace waitscope {
@@ -21,6 +22,10 @@ bool is_real_thread(TaskId task) { return task != idle_task && task != no_task; 
 bool FunctionTracks::event(const Event& event) {
   if (const FunctionCall* call = decoder_.decode(event)) {
     const bool is_timed = has_length(*call) || call->outcome == FunctionCall::Outcome::instant;
+    if (call->is_marker && !call->fields.empty()) {
+      count(event.task, *call, call->fields.front());
+      return true;
+    }
     if (slower_ns_ && is_timed && call->ns() <= *slower_ns_) return true;
     if (call->outcome == FunctionCall::Outcome::under_way) {
       under_way_.emplace(call->start_ns, Told{event.task, event.cpu, *call});
@@ -30,6 +35,7 @@ bool FunctionTracks::event(const Event& event) {
     }
     return true;
   }
+  if (import::marker_of(event, reader_)) return true;
   if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
     Thread& thread = threads_[event.task];
     // An exec has given it the track of another.
@@ -51,16 +57,17 @@ void FunctionTracks::occupy(TaskId task, std::uint64_t start_ns, std::uint64_t e
 FunctionTracks::Group& FunctionTracks::group_of(TaskId task) {
   const std::int32_t pid = is_real_thread(task) ? viewed_pid(timeline_.task(task)) : 0;
   if (const auto found = groups_.find(pid); found != groups_.end()) return found->second;
-  TrackPool pool(pid != 0 ? SideTrack::Home::process : SideTrack::Home::machine, pid != 0 ? "goroutines" : "calls",
-                 unshared_strand_tracks);
-  return groups_.emplace(pid, Group{std::move(pool)}).first->second;
+  const auto home = pid != 0 ? SideTrack::Home::process : SideTrack::Home::machine;
+  return groups_
+      .emplace(pid, Group{{home, pid != 0 ? "goroutines" : "calls", unshared_strand_tracks}, {home, "async", 1}})
+      .first->second;
 }
 
 void FunctionTracks::show(TaskId task, std::uint32_t cpu, const FunctionCall& call) {
   TrackPool* pool = nullptr;
   std::optional<TrackPool::Place> place;
   if (call.strand != 0 || !is_real_thread(task)) {
-    pool = &group_of(task).strands;
+    pool = call.is_marker ? &group_of(task).async : &group_of(task).strands;
     place = pool->place(call.strand != 0 ? call.strand : cpu, call.start_ns, call.end_ns);
   } else {
     Thread& thread = threads_[task];
@@ -87,6 +94,8 @@ void FunctionTracks::count(TaskId task, const FunctionCall& call, const CallFiel
   const bool is_objects = belongs_to_object(call, field.label);
   if (is_objects) {
     counter_name_ = without_moment(field.label);
+  } else if (call.is_marker) {
+    counter_name_ = call.function;
   } else {
     counter_name_.assign(call.function).append(": ").append(without_moment(field.label));
   }

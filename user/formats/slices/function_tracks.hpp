@@ -32,7 +32,7 @@ class FunctionTracks {
   FunctionTracks(const Timeline& timeline, TrackSink& sink, std::optional<std::uint64_t> slower_ns)
       : timeline_(timeline), sink_(sink), slower_ns_(slower_ns) {}
 
-  /// Takes every event. Returns true for a call of a function.
+  /// Takes every event. Returns true for a call of a function, and for a marker that such a call stands for.
   bool event(const Event& event);
   /// Something else is drawn on the thread's own track.
   void occupy(TaskId task, std::uint64_t start_ns, std::uint64_t end_ns);
@@ -51,6 +51,7 @@ class FunctionTracks {
   /// A process, or the machine.
   struct Group {
     TrackPool strands;
+    TrackPool async;
     std::map<std::string, Counters, std::less<>> counters;  // by name
   };
   struct Told {
@@ -68,6 +69,7 @@ class FunctionTracks {
   TrackSink& sink_;
   std::optional<std::uint64_t> slower_ns_;
   FunctionDecoder decoder_;
+  FieldReader reader_;
   SliceMaker slices_;
   std::unordered_map<TaskId, Thread> threads_;
   std::unordered_map<std::int32_t, Group> groups_;                // by pid; 0 for the machine

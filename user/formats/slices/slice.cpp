@@ -186,7 +186,7 @@ ShownSlice SliceMaker::of_function(const FunctionCall& call, const Facts& facts,
     add_reading(texts_.emplace_back(std::move(name)), {kind, value});
   };
   add_own("object", pointer, call.object);
-  add_own("goroutine", pointer, call.strand);
+  if (!call.is_marker) add_own("goroutine", pointer, call.strand);
   if (as_mark) add_own("ns", unsigned_number, call.ns());
   if (call.time_ns[STATE_RUNNING] != call.ns()) {
     for (std::size_t state = 0; state < STATE_COUNT; ++state) {

@@ -29,9 +29,9 @@ inline const std::string& viewed_process_name(const Task& task) {
 /// Viewers order a name and an event of the same time as they please.
 inline std::uint64_t just_before(std::uint64_t time_ns) { return time_ns > 0 ? time_ns - 1 : 0; }
 
-enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu, function, typed };
+enum class SliceKind : std::uint8_t { syscall, wait, loss, off_cpu, function, sample, typed };
 inline constexpr auto slice_categories =
-    std::to_array<std::string_view>({"syscall", "wait", "loss", "off_cpu", "function"});
+    std::to_array<std::string_view>({"syscall", "wait", "loss", "off_cpu", "function", "sample"});
 
 /// The keys from `waiting_ns` follow thread_state, and those from `first_cause_ns` the table of causes.
 enum class SliceKey : std::uint8_t {

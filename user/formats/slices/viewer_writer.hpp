@@ -5,6 +5,7 @@
 
 #include "formats/slices/absences.hpp"
 #include "formats/slices/function_tracks.hpp"
+#include "formats/slices/sample_tracks.hpp"
 #include "formats/slices/slice.hpp"
 #include "formats/writers.hpp"
 
@@ -21,10 +22,11 @@ class ViewerWriter final : public TraceWriter {
     converter_ = std::make_unique<Converter>(timeline, output_);
     absences_ = std::make_unique<Absences>(timeline, [this](const Absence& absence) { show(absence); });
     if (timeline.header().facts.functions) functions_.emplace(timeline, *converter_, options_.slower_ns);
+    if (timeline.header().facts.is_profile()) samples_.emplace(timeline, *converter_);
   }
   void on_event(const Event& event) override {
     converter_->advance(event.time_ns);
-    if (functions_ && functions_->event(event)) return;
+    if ((functions_ && functions_->event(event)) || (samples_ && samples_->event(event))) return;
     converter_->event(event);
     absences_->event(event);
   }
@@ -39,11 +41,13 @@ class ViewerWriter final : public TraceWriter {
   }
   void on_task_gone(const Task& task) override {
     if (functions_) functions_->task_gone(task);
+    if (samples_) samples_->task_gone(task);
     converter_->task_gone(task);
   }
   void on_end(std::uint64_t end_ns) override {
     absences_->end(end_ns);
     if (functions_) functions_->end(end_ns);
+    if (samples_) samples_->end();
     converter_->finish();
   }
 
@@ -64,6 +68,7 @@ class ViewerWriter final : public TraceWriter {
   std::unique_ptr<Converter> converter_;
   std::unique_ptr<Absences> absences_;
   std::optional<FunctionTracks> functions_;
+  std::optional<SampleTracks> samples_;
 };
 
 }  // namespace waitscope

@@ -10,6 +10,7 @@
 #include "formats/readers.hpp"
 #include "formats/strace/joiner.hpp"
 #include "formats/strace/player.hpp"
+#include "formats/strace/thread_files.hpp"
 
 namespace waitscope::strace {
 namespace {
@@ -30,18 +31,6 @@ bool is_summary_heading(std::string_view line) {
 /// The log of a hung process has one call, which strace's last message splits.
 bool is_attach_message(std::string_view line) {
   return line.find("strace: Process ") != std::string_view::npos && line.find(" attached") != std::string_view::npos;
-}
-
-/// `strace -ff -o log` writes log.TID for each thread.
-std::int32_t tid_in_name(std::string_view name) {
-  for (const std::string_view ending : {".gz", ".zst"}) {
-    if (name.ends_with(ending)) name.remove_suffix(ending.size());
-  }
-  const std::size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos) return untold_tid;
-  name.remove_prefix(dot + 1);
-  const std::uint64_t number = take_digits(name).value_or(0);
-  return name.empty() && number < first_outside_tid ? static_cast<std::int32_t>(number) : untold_tid;
 }
 
 /// A count of lines, with the first as an example.

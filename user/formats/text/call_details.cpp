@@ -98,7 +98,10 @@ bool CallParser::raw_entry(std::string_view details, CallEnter& entry) {
   Scanner scan(details);
   entry.call.abi = abi_;
   if (scan.take("id=")) {
-    return scan.decimal(entry.call.number) && scan.take(" args=ARRAY[") && take_arg_bytes(scan, entry) && scan.empty();
+    if (!scan.decimal(entry.call.number) || !scan.take(" args=")) return false;
+    // With options/fields, the kernel prints no array of words, or else its bytes in braces.
+    if (scan.rest() == "<INVALID-SIZE>" || (scan.take("{") && scan.take_last("}"))) return true;
+    return scan.take("ARRAY[") && take_arg_bytes(scan, entry) && scan.empty();
   }
   if (!scan.take("NR ") || !scan.decimal(entry.call.number)) return false;
   const bool has_numbers = scan.take(" (");

@@ -25,19 +25,24 @@ constexpr std::uint64_t max_stamp_seconds = std::uint64_t{1} << 33U;
   return true;
 }
 
-[[gnu::always_inline]] inline bool parse_time_column(Scanner& scan, EventLine& parsed) {
+[[gnu::always_inline]] inline bool take_decimals(Scanner& scan, std::uint64_t seconds, std::uint64_t& ns) {
   constexpr auto ns_per_last_digit =
       std::to_array<std::uint64_t>({0, 100'000'000, 10'000'000, 1'000'000, 100'000, 10'000, 1000, 100, 10, 1});
+  const std::size_t before = scan.size();
+  std::uint64_t fraction = 0;
+  if (!scan.decimal(fraction) || seconds > max_stamp_seconds) return false;
+  std::size_t digits = before - scan.size();
+  for (; digits >= ns_per_last_digit.size(); --digits) fraction /= 10;
+  ns = seconds * 1'000'000'000 + fraction * ns_per_last_digit[digits];
+  return true;
+}
+
+[[gnu::always_inline]] inline bool parse_time_column(Scanner& scan, EventLine& parsed) {
   std::uint64_t whole = 0;
   if (!scan.decimal(whole)) return false;
   parsed.is_time = true;
   if (scan.take(".")) {
-    const std::size_t before = scan.size();
-    std::uint64_t fraction = 0;
-    if (!scan.decimal(fraction) || whole > max_stamp_seconds) return false;
-    std::size_t digits = before - scan.size();
-    for (; digits >= ns_per_last_digit.size(); --digits) fraction /= 10;
-    parsed.time_ns = whole * 1'000'000'000 + fraction * ns_per_last_digit[digits];
+    if (!take_decimals(scan, whole, parsed.time_ns)) return false;
   } else if (scan.take("us")) {
     // The kernel's latency layout counts from the first event, and marks how long it is until the next.
     if (scan.empty() || whole > max_stamp_seconds * 1'000'000) return false;
@@ -112,6 +117,11 @@ bool parse_event_line(std::string_view line, EventLine& parsed) {
     if (parse_from_dash(line, dash, parsed)) return true;
   }
   return false;
+}
+
+bool take_seconds(Scanner& scan, std::uint64_t& ns) {
+  std::uint64_t seconds = 0;
+  return scan.decimal(seconds) && scan.take(".") && take_decimals(scan, seconds, ns);
 }
 
 bool starts_broken_name(std::string_view line, std::string_view upcoming) {

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "model/task.hpp"
+#include "formats/text/scanner.hpp"
+#include "model/event.hpp"
 
 namespace waitscope::text {
 
@@ -18,12 +19,16 @@ struct EventLine {
   std::uint32_t cpu = 0;
   std::string_view flags;
   std::uint64_t time_ns = 0;
-  bool is_time = true;    // else the clock counts something else
-  std::string_view body;  // the event's name and details
+  bool is_time = true;           // else the clock counts something else
+  std::string_view body;         // the event's name and details
+  const Stack* stack = nullptr;  // from the lines below it, in perf's text
 };
 
 /// False if it is no such line.
 bool parse_event_line(std::string_view line, EventLine& parsed);
+
+/// `12.345678`, with at least one decimal.
+bool take_seconds(Scanner& scan, std::uint64_t& ns);
 
 /// Whether a line is the start of a name column that a newline in the name has broken, given the text after it.
 bool starts_broken_name(std::string_view line, std::string_view upcoming);

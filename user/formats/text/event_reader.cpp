@@ -1,5 +1,6 @@
 #include "formats/text/event_reader.hpp"
 
+#include "formats/import/kernel_terms.hpp"
 #include "formats/text/escape.hpp"
 #include "formats/text/scanner.hpp"
 #include "formats/text/sched_details.hpp"
@@ -14,9 +15,11 @@ bool is_name_byte(char byte) {
   return (lower >= 'a' && lower <= 'z') || is_digit(byte) || byte == '_' || byte == '.' || byte == '-';
 }
 
-/// A target CPU is padded to three digits, and no priority has more.
-bool ends_in_three_digits(std::string_view details) {
-  return details.size() - (details.find_last_not_of("0123456789") + 1) >= 3;
+/// Whether options/fields has printed it. Every event that figures rest on then ends in a number, or in its arguments.
+bool has_doubled_numbers(std::string_view body) {
+  if (body.back() != ')' && body.back() != '>' && body.back() != '}') return false;
+  return (body.starts_with("sched_") || body.starts_with("sys_") || body.starts_with("task_")) &&
+         body.find("=0x") != std::string_view::npos;
 }
 
 /// What stands between two keys. The second is sought from the end, as the value may be a name.
@@ -52,8 +55,17 @@ bool EventReader::read(const EventLine& line, bool may_be_cut) {
   may_be_cut_ = may_be_cut;
   has_escapes_ = line.whole.find('\\') != std::string_view::npos;
   at_ = {line.time_ns, line.cpu, line.tid, line.pid, line.comm};
+  at_.stack = line.stack;
   if (has_escapes_) at_.saved_comm = unescaped_name(line.comm, unescaped_[2]);
-  Scanner scan(line.body);
+  if (!has_doubled_numbers(line.body)) [[likely]] {
+    return read_body(line.body);
+  }
+  plain_body_ = without_doubled_numbers(line.body);
+  return read_body(plain_body_);
+}
+
+bool EventReader::read_body(std::string_view body) {
+  Scanner scan(body);
   if (scan.take("sched_switch:")) return read_named(Kind::change, scan.rest());
   if (scan.take("sched_waking:")) return read_named(Kind::waking, scan.rest());
   if (scan.take("sched_wakeup:")) return read_named(Kind::wakeup, scan.rest());
@@ -61,7 +73,7 @@ bool EventReader::read(const EventLine& line, bool may_be_cut) {
   if (scan.take("sys_exit:")) return read_named(Kind::exit, scan.rest());
   if (scan.take("sched_migrate_task:")) return read_named(Kind::migrate, scan.rest());
   if (scan.take("sched_wakeup_new:")) return read_named(Kind::wakeup_new, scan.rest());
-  return read_other(line.body);
+  return read_other(body);
 }
 
 /// Two instances that record the same event would have it counted twice.
@@ -122,7 +134,7 @@ bool EventReader::read_scheduler(Kind kind, std::string_view details) {
 }
 
 bool EventReader::read_switch(std::string_view details) {
-  if (may_be_cut_ && !details.ends_with(']') && !ends_in_three_digits(details)) return false;
+  if (may_be_cut_ && !shows_whole_switch(details)) return false;
   SwitchDetails parsed;
   if (!parse_switch(details, at_.tid, parsed)) return false;
   importer_.on_switch(at_, {named(parsed.prev.tid, parsed.prev.comm), named(parsed.next.tid, parsed.next.comm, 1),
@@ -133,6 +145,7 @@ bool EventReader::read_switch(std::string_view details) {
 bool EventReader::read_wake(WakeKind kind, std::string_view details) {
   WakeDetails parsed;
   if ((may_be_cut_ && !ends_in_three_digits(details)) || !parse_wake(details, parsed)) return false;
+  at_.context = import::context_of(line_->flags);
   importer_.on_wake(at_, kind, named(parsed.target.tid, parsed.target.comm), parsed.target.prio, parsed.cpu);
   return true;
 }
@@ -174,6 +187,8 @@ bool EventReader::read_other(std::string_view body) {
     if (const auto call = call_after("sys_exit_")) return read_call_exit(*call, scan.rest());
     return carry(name, scan.rest());
   }
+  // With options/fields, some kernels print this for a marker.
+  if (body.starts_with("UNKNOWN TYPE ")) return carry("unknown", body);
   if (scan.take(" <-")) return carry("function", body);
   // The kernel prints the events of single syscalls as `sys_read(fd: 3, ...)` and `sys_read -> 0x1`.
   const auto call = call_after("sys_");

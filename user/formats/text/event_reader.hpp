@@ -28,6 +28,7 @@ class EventReader {
  private:
   enum class Kind : std::uint8_t { change, waking, wakeup, wakeup_new, migrate, entry, exit };
 
+  bool read_body(std::string_view body);
   bool read_named(Kind kind, std::string_view details);
   bool read_scheduler(Kind kind, std::string_view details);
   bool read_other(std::string_view body);
@@ -53,6 +54,7 @@ class EventReader {
   import::Origin at_;
   bool may_be_cut_ = false;
   bool has_escapes_ = false;
+  std::string plain_body_;
   std::array<std::string, 3> unescaped_;
 };
 

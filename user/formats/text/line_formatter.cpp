@@ -76,7 +76,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
   }
 
   void event(const Event& event) override {
-    if (options_.skips_reasons && is_reason_event(event)) return;
+    if (options_.skips_reasons && is_reason_event(event) && !timeline_.header().facts.is_profile()) return;
     is_selected_ = !options_.only_selected || selects(event);
     has_cpu_ = event.cpu != no_cpu;
     stack_ = event.stack;
@@ -307,6 +307,7 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
   void print(const Event& event, const TypedEvent& typed) {
     const std::size_t start = out_.size();
     if (const FunctionCall* call = functions_.decode(event)) {
+      if (call->is_marker) return;  // it has its own lines
       const bool is_exact = options_.nanoseconds || is(LineLayout::json);
       line(records_.stamp(event), "function_call",
            [&] { free_text(function_call_line(*call, event, timeline_.header().facts, is_exact)); });

@@ -45,6 +45,17 @@ constexpr auto event_signs = std::to_array<EventSign>({{"sched_switch:", 7, &Fac
 constexpr EventSign colour_sign{"\x1b"};
 constexpr EventSign drop_sign{"EVENTS", 1};
 
+/// As in `: B|101|`.
+bool has_marker_sign(std::string_view block) {
+  for (std::size_t at = block.find('|', 3); at != std::string_view::npos && at + 1 < block.size();
+       at = block.find('|', at + 1)) {
+    if (is_digit(block[at + 1]) && block[at - 2] == ' ' &&
+        std::string_view("BCSING").find(block[at - 1]) != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
 /// Finds the machine in the names of kernel functions, or from calls that are there both by number and by name.
 class AbiClues {
  public:
@@ -113,6 +124,7 @@ LookAhead look_at_sample(std::string_view start) {
 struct SeenSigns {
   bool any = false;
   bool drop = false;
+  bool marker = false;
 };
 
 SeenSigns search_for_signs(Input& input, const std::vector<EventSign>& signs) {
@@ -120,24 +132,26 @@ SeenSigns search_for_signs(Input& input, const std::vector<EventSign>& signs) {
     const std::string_view block = input.peek(2 * longest_sign);
     seen.any = seen.any || std::ranges::any_of(signs, [&](const EventSign& sign) { return sign.is_in(block); });
     seen.drop = seen.drop || drop_sign.is_in(block);
+    seen.marker = seen.marker || has_marker_sign(block);
     if (block.size() < 2 * longest_sign) return seen;
     input.consume(block.size() - longest_sign);
   }
 }
 
-std::vector<Hole> find_holes(Input& input) {
-  std::vector<Hole> holes;
+/// Finds the holes, and the markers in text that has to be decoded.
+void read_ahead(Input& input, LookAhead& ahead) {
+  std::vector<Hole>& holes = ahead.holes;
   std::vector<std::uint64_t> last_lines(max_cpus);
   EventLine event;
   for (LineReader lines(input); lines.next();) {
     if (parse_event_line(lines.line(), event)) {
       if (event.cpu < max_cpus) last_lines[event.cpu] = lines.number();
+      ahead.has_markers = ahead.has_markers || has_marker_sign(event.body);
     } else if (const auto drop = parse_drop_line(trim(lines.line())); drop && drop->cpu < max_cpus) {
       holes.push_back({last_lines[drop->cpu], drop->cpu});
     }
   }
   std::ranges::sort(holes, std::greater{}, &Hole::after_line);
-  return holes;
 }
 
 }  // namespace
@@ -161,8 +175,9 @@ LookAhead look_ahead(Input& input) {
   const SeenSigns seen = search_for_signs(input, missing);
   input.rewind();
   if (seen.any) ahead.facts.reset();
+  ahead.has_markers = seen.marker;
   if (seen.drop || !is_bytes) {
-    ahead.holes = find_holes(input);
+    read_ahead(input, ahead);
     input.rewind();
   }
   return ahead;

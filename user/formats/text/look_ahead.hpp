@@ -24,6 +24,7 @@ struct LookAhead {
   std::vector<Hole> holes;     // the last first
   Abi abi = Abi::unknown;      // of its calls' numbers, if its start tells
   bool has_instances = false;  // at its start
+  bool has_markers = false;
 };
 
 /// Goes through all of the input, and leaves it at its start.

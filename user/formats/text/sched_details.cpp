@@ -11,23 +11,12 @@
 namespace waitscope::text {
 namespace {
 
-/// Without its format file a number has to be told by its value. Before Linux 4.14 it was the task's own state, and
-/// preemption was 1024, 2048 or 4096.
-std::uint16_t state_of_number(std::int64_t number) {
-  constexpr std::int64_t old_idle = 1026;
-  if (number == old_idle) return SWITCH_IDLE;
-  auto state = static_cast<std::uint16_t>(number & 0xff);
-  // Beside another state, 128 is the old mark of a sleep that a fatal signal ends.
-  if (state > SWITCH_IDLE) state -= SWITCH_IDLE;
-  return number > 0xff ? std::uint16_t{SWITCH_PREEMPTED} : state;
-}
-
 /// trace-cmd's short form gives today's bits the letters of kernels before 4.14.
 bool parse_state(Scanner& scan, bool is_short, std::uint16_t& state) {
   if (is_digit(scan.peek())) {
     std::int64_t number = 0;
     if (!scan.number(number)) return false;
-    state = state_of_number(number);
+    state = import::state_from_number(number);
     return true;
   }
   const std::string_view letters = scan.take_while([](char byte) { return byte != ' '; });
@@ -130,6 +119,27 @@ std::string without_unknown_fields(std::string_view details) {
     kept.append(kept.empty() ? "" : " ").append(word);
   }
   return kept;
+}
+
+std::string without_doubled_numbers(std::string_view details) {
+  std::string kept;
+  for (std::size_t at = details.find("=0x"); at != std::string_view::npos; at = details.find("=0x")) {
+    kept += details.substr(0, at + 1);
+    Scanner scan(details = details.substr(at + 1));
+    std::uint64_t number = 0;
+    scan.hex(number);
+    const std::string_view hex = details.substr(0, details.size() - scan.size());
+    if (!scan.take(" (")) continue;
+    const std::string_view decimal = scan.take_while([](char byte) { return is_digit(byte) || byte == '-'; });
+    if (!scan.take(")")) continue;
+    kept += kept.ends_with("clone_flags=") || decimal.size() > 18 ? hex : decimal;
+    details = scan.rest();
+  }
+  return kept += details;
+}
+
+bool ends_in_three_digits(std::string_view details) {
+  return details.size() - (details.find_last_not_of("0123456789") + 1) >= 3;
 }
 
 bool parse_switch(std::string_view details, std::int32_t tid, SwitchDetails& parsed) {

@@ -18,6 +18,15 @@ struct NamedThread {
 /// Drops the fields that a vendor's kernel adds to the details of these events.
 std::string without_unknown_fields(std::string_view details);
 
+/// With options/fields the kernel prints every number as `0x78 (120)`. This keeps the one that it prints otherwise.
+std::string without_doubled_numbers(std::string_view details);
+
+/// A target CPU is padded to three digits, and no priority has more, so a line that ends in three is not cut.
+bool ends_in_three_digits(std::string_view details);
+inline bool shows_whole_switch(std::string_view details) {
+  return details.ends_with(']') || ends_in_three_digits(details);
+}
+
 struct SwitchDetails {
   NamedThread prev;
   NamedThread next;

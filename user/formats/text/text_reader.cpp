@@ -1,3 +1,5 @@
+#include "formats/text/text_reader.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -46,12 +48,14 @@ bool may_continue_text(std::string_view line) {
 /// Follows a file through its header, its marks and its unreadable lines. EventReader takes the events.
 class TextReader {
  public:
-  TextReader(Input& input, EventSink& sink, LookAhead ahead)
-      : input_(input), sink_(sink), lines_(input), ahead_(std::move(ahead)) {}
+  TextReader(Input& input, EventSink& sink, LookAhead ahead, const TextSurroundings& around)
+      : input_(input), sink_(sink), lines_(input), ahead_(std::move(ahead)), around_(around) {}
 
   std::vector<std::string> read() {
     preamble_.header.facts = ahead_.facts.value_or(preamble_.header.facts);
+    preamble_.header.facts.pids |= !around_.processes.empty();
     preamble_.has_facts = ahead_.facts.has_value();
+    preamble_.has_markers = ahead_.has_markers;
     EventLine event;
     while (lines_.next()) {
       // A hole in the file joins the start of one line to the end of another.
@@ -156,10 +160,9 @@ class TextReader {
   import::Importer& started() {
     if (importer_) return *importer_;
     preamble_.name = input_.name();
-    for (std::uint32_t cpu = 0; cpu < cpu_count_; ++cpu) {
-      preamble_.header.cpus.push_back({.cpu = cpu, .core = cpu, .siblings = {cpu}});
-    }
+    preamble_.header.cpus = plain_cpus(cpu_count_);
     importer_.emplace(sink_, preamble_);
+    for (const auto& [tid, pid] : around_.processes) importer_->note_process({tid}, pid);
     events_.emplace(*importer_, ahead_.abi, ahead_.has_instances);
     // The oldest events were overwritten, and each CPU's to another point.
     for (std::uint32_t cpu = 0; has_overrun() && cpu < cpu_count_; ++cpu) importer_->note_blind(cpu);
@@ -244,7 +247,7 @@ class TextReader {
 
   std::vector<std::string> finish() {
     std::vector<std::string> notes = lines_.notes();
-    if (!input_.fault().empty() && lines_.losses()[LossReason::truncated] == 0) {
+    if ((around_.is_cut || !input_.fault().empty()) && lines_.losses()[LossReason::truncated] == 0) {
       started().note_damage(LossReason::truncated);
     }
     if (!started().has_events()) {
@@ -259,6 +262,7 @@ class TextReader {
   EventSink& sink_;
   LineReader lines_;
   LookAhead ahead_;
+  const TextSurroundings& around_;
   import::Preamble preamble_;
   std::string tracer_;
   std::uint32_t cpu_count_ = 0;
@@ -282,12 +286,18 @@ bool is_ftrace_line(std::string_view line) {
 bool recognises(std::string_view start) { return any_line(start, is_ftrace_line); }
 
 std::vector<std::string> read(Input& input, EventSink& sink, const ReadOptions& options) {
-  LookAhead ahead = look_ahead(input);
-  ahead.abi = options.abi.value_or(ahead.abi);
-  return TextReader(input, sink, std::move(ahead)).read();
+  return read_text(input, sink, options, {});
 }
 
 }  // namespace
+
+std::vector<std::string> read_text(Input& input, EventSink& sink, const ReadOptions& options,
+                                   const TextSurroundings& around) {
+  LookAhead ahead = look_ahead(input);
+  ahead.abi = options.abi.value_or(ahead.abi);
+  return TextReader(input, sink, std::move(ahead), around).read();
+}
+
 }  // namespace waitscope::text
 
 const waitscope::ReadableFormat waitscope::text_reader{"text", "ftrace text", text::recognises, text::read};

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/wscope/fields.hpp"
+#include "formats/protobuf_fields.hpp"
 #include "formats/wscope/messages.hpp"
 #include "formats/wscope/stack_tables.hpp"
 

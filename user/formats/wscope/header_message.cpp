@@ -1,15 +1,16 @@
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/wscope/fields.hpp"
+#include "formats/protobuf_fields.hpp"
 #include "formats/wscope/messages.hpp"
 
 namespace waitscope::wscope {
 namespace {
 
 /// In the order of their bits.
-constexpr auto fact_bits = std::to_array(
-    {&Facts::switches, &Facts::wakeups, &Facts::wakings, &Facts::calls, &Facts::times, &Facts::pids, &Facts::cgroups,
-     &Facts::throttling, &Facts::stacks, &Facts::reasons, &Facts::samples, &Facts::steal, &Facts::functions});
+constexpr auto fact_bits =
+    std::to_array({&Facts::switches, &Facts::wakeups, &Facts::wakings, &Facts::calls, &Facts::times, &Facts::pids,
+                   &Facts::cgroups, &Facts::throttling, &Facts::stacks, &Facts::reasons, &Facts::samples, &Facts::steal,
+                   &Facts::functions, &Facts::counted_samples});
 static_assert(sizeof(Facts) == fact_bits.size(), "a new fact needs the next bit");
 
 /// A small frame must not become gigabytes of empty list entries.

@@ -4,7 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "abi/unnumbered_calls.hpp"
-#include "formats/wscope/fields.hpp"
+#include "formats/protobuf_fields.hpp"
 
 namespace waitscope::wscope {
 namespace {

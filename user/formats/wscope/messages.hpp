@@ -3,22 +3,15 @@
 
 #include <array>
 #include <cstdint>
-#include <protozero/exception.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "formats/protobuf_fields.hpp"
 #include "model/owner_table.hpp"
 #include "model/stream.hpp"
 
 namespace waitscope::wscope {
-
-/// Well-formed protobuf that holds an impossible value.
-struct BadValue : protozero::exception {};
-
-inline void require(bool holds) {
-  if (!holds) throw BadValue();
-}
 
 inline constexpr std::size_t max_comm_bytes = 256;
 inline constexpr std::size_t max_cgroup_bytes = 4096;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "formats/wscope/fields.hpp"
+#include "formats/protobuf_fields.hpp"
 
 namespace waitscope::wscope {
 namespace {

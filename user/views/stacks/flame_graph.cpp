@@ -50,9 +50,11 @@ void stacks_flame_graph(const StackProfile& profile, const StackViewOptions& opt
     const std::vector<std::string>& command = profile.scope.command;
     json.key("version").value(WAITSCOPE_VERSION);
     const StackFilter& filter = profile.filter;
-    json.key("title").value(!filter.has_samples() ? "Time off the CPU"
-                            : filter.has_spans()  ? "Time on and off the CPU"
-                                                  : "Time on the CPU");
+    json.key("title").value(profile.facts.counted_samples || filter.states[STATE_UNKNOWN] ? "Profile"
+                            : !filter.has_samples()                                       ? "Time off the CPU"
+                            : filter.has_spans()                                          ? "Time on and off the CPU"
+                                                                                          : "Time on the CPU");
+    json.key("isCounted").value(profile.facts.counted_samples);
     // A page is sent on, and arguments may hold secrets.
     json.key("program").value(command.empty() ? "" : terminal_safe(command[0].substr(command[0].rfind('/') + 1)));
     json.key("ended").value(profile.end_unix_ns ? format_iso_time(*profile.end_unix_ns) : "");

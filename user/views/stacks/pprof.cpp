@@ -4,6 +4,7 @@
 
 #include "base/gzip.hpp"
 #include "base/text.hpp"
+#include "model/pprof_schema.hpp"
 #include "views/stacks/stack_rows.hpp"
 #include "views/stacks/stack_view.hpp"
 #include "views/summary_text.hpp"
@@ -11,38 +12,18 @@
 namespace waitscope {
 namespace {
 
-// The fields of pprof's profile.proto that we write.
-namespace pprof {
-using Tag = protozero::pbf_tag_type;
-enum class Profile : Tag {
-  sample_type = 1,
-  sample = 2,
-  mapping = 3,
-  location = 4,
-  function = 5,
-  string_table = 6,
-  time_nanos = 9,
-  duration_nanos = 10,
-  comment = 13,
-};
-enum class ValueType : Tag { type = 1, unit = 2 };
-enum class Sample : Tag { location_id = 1, value = 2, label = 3 };
-enum class Label : Tag { key = 1, str = 2, num = 3 };
-enum class Mapping : Tag { id = 1, has_functions = 7 };
-enum class Location : Tag { id = 1, mapping_id = 2, line = 4 };
-enum class Line : Tag { function_id = 1 };
-enum class Function : Tag { id = 1, name = 2, filename = 4 };
-constexpr std::uint64_t only_mapping = 1;
-}  // namespace pprof
+constexpr std::uint64_t only_pprof_mapping = 1;
 
 class PprofBuilder {
  public:
-  PprofBuilder(const StackProfile& profile, const WritePiece& write) : gzip_(write) {
+  PprofBuilder(const StackProfile& profile, const WritePiece& write)
+      : is_counted_(profile.facts.counted_samples), gzip_(write) {
     string_id("");
     const StackFilter& filter = profile.filter;
     add_sample_type(filter.has_samples() ? "samples" : "spans", "count");
     // The last is the one that viewers show first.
-    add_sample_type(!filter.has_samples() ? "off_cpu" : filter.has_spans() ? "wall" : "cpu", "nanoseconds");
+    if (!is_counted_)
+      add_sample_type(!filter.has_samples() ? "off_cpu" : filter.has_spans() ? "wall" : "cpu", "nanoseconds");
     add_mapping();
     const auto duration_ns = static_cast<std::int64_t>(profile.duration_ns);
     if (profile.end_unix_ns) {
@@ -60,13 +41,13 @@ class PprofBuilder {
     const std::array values{row.count, row.ns};
     protozero::pbf_builder<pprof::Sample> sample(message_, pprof::Profile::sample);
     sample.add_packed_uint64(pprof::Sample::location_id, locations.rbegin(), locations.rend());
-    sample.add_packed_uint64(pprof::Sample::value, values.begin(), values.end());
+    sample.add_packed_uint64(pprof::Sample::value, values.begin(), values.end() - (is_counted_ ? 1 : 0));
     const auto add_label = [&](const std::string& key, const std::string& text) {
       protozero::pbf_builder<pprof::Label> label(sample, pprof::Sample::label);
       label.add_int64(pprof::Label::key, string_id(key));
       label.add_int64(pprof::Label::str, string_id(text));
     };
-    add_label("state", std::string(state_names.at(row.state)));
+    if (row.state != STATE_UNKNOWN) add_label("state", std::string(state_names.at(row.state)));
     add_label("comm", stack_owner_text({.overflow = !row.thread->comm, .comm = row.thread->comm}, by_comm_, {}));
     if (const std::string cgroup = row.thread->cgroup.value_or(""); !cgroup.empty()) {
       add_label("cgroup", terminal_safe(cgroup));
@@ -110,7 +91,7 @@ class PprofBuilder {
   /// It tells pprof that the names are final, so that it looks for no program on the reader's machine.
   void add_mapping() {
     protozero::pbf_builder<pprof::Mapping> mapping(message_, pprof::Profile::mapping);
-    mapping.add_uint64(pprof::Mapping::id, pprof::only_mapping);
+    mapping.add_uint64(pprof::Mapping::id, only_pprof_mapping);
     mapping.add_bool(pprof::Mapping::has_functions, true);
   }
 
@@ -128,7 +109,7 @@ class PprofBuilder {
     }
     protozero::pbf_builder<pprof::Location> location(message_, pprof::Profile::location);
     location.add_uint64(pprof::Location::id, id);
-    location.add_uint64(pprof::Location::mapping_id, pprof::only_mapping);
+    location.add_uint64(pprof::Location::mapping_id, only_pprof_mapping);
     protozero::pbf_builder<pprof::Line>(location, pprof::Location::line).add_uint64(pprof::Line::function_id, id);
     return id;
   }
@@ -150,6 +131,7 @@ class PprofBuilder {
   }
 
   Grouping by_comm_{{GroupKey::comm}};
+  bool is_counted_;
   GzipStream gzip_;
   std::string body_;
   std::string strings_;  // apart, because they turn up while other messages are open

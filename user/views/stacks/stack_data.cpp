@@ -21,11 +21,19 @@ std::string_view cut_name_of(const StackRow& row) {
   return stack_cut_names.at(static_cast<std::size_t>(row.stack->cut));
 }
 
-void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by, const OwnerTable& owners) {
-  write_key(json, *row.thread, by, owners);
+std::optional<std::uint64_t> stack_time_of(const StackProfile& profile, std::uint64_t ns) {
+  return profile.facts.counted_samples ? std::nullopt : std::optional(ns);
+}
+
+std::optional<std::uint64_t> stack_count_of(const StackRow& row) {
+  return row.count > 0 ? std::optional(row.count) : std::nullopt;
+}
+
+void write_stack_row(JsonWriter& json, const StackRow& row, const Grouping& by, const StackProfile& profile) {
+  write_key(json, *row.thread, by, profile.owners);
   json.key("state").value(state_names.at(row.state));
-  json.key("ns").value(row.ns);
-  json.key("count").value(row.count);
+  json.key("ns").value(stack_time_of(profile, row.ns));
+  json.key("count").value(stack_count_of(row));
   write_stack(json, row.stack.get());
 }
 
@@ -54,8 +62,8 @@ CsvLine stack_csv_line(const StackProfile& profile, const StackRow* row, const G
   line.add("time", profile.end_unix_ns ? format_iso_time(*profile.end_unix_ns) : "");
   add_key_cells(line, row != nullptr ? *row->thread : RowKey(), by);
   line.add("state", row != nullptr ? state_names.at(row->state) : "");
-  line.add_figure("ns", row != nullptr ? row->ns : 0);
-  line.add_figure("count", row != nullptr ? row->count : 0);
+  line.add_figure("ns", stack_time_of(profile, row != nullptr ? row->ns : 0));
+  line.add_figure("count", row != nullptr ? stack_count_of(*row) : 0);
   line.add("cut", row != nullptr ? cut_name_of(*row) : "");
   line.add("stack", row != nullptr ? csv_text(folded_text(row->stack.get())) : "");
   line.add_figure("duration_ns", profile.duration_ns);
@@ -82,18 +90,18 @@ void stacks_json(const StackProfile& profile, const StackViewOptions& options, c
     });
     write_losses(json, profile.lost);
     json.key("slower_ns").value(profile.filter.slower_ns);
-    json.key("total_ns").value(profile.total_ns());
+    json.key("total_ns").value(stack_time_of(profile, profile.total_ns()));
     json.key("time_ns").object([&] {
       const StateTimes times = stack_state_times(profile);
       for (const thread_state state : {STATE_RUNNING, STATE_WAITING, STATE_BLOCKED, STATE_ASLEEP}) {
         json.key(state_names.at(state));
-        profile.filter.states.at(state) ? json.value(times.at(state)) : json.null();
+        profile.filter.states.at(state) ? json.value(stack_time_of(profile, times.at(state))) : json.null();
       }
     });
     json.key("rows").array([&] {
       const GroupedStacks grouped = grouped_stacks(profile, options.by);
       for (const StackRow& row : grouped.rows) {
-        json.object([&] { write_stack_row(json, row, options.by, profile.owners); });
+        json.object([&] { write_stack_row(json, row, options.by, profile); });
         write(out);
         out.clear();
       }

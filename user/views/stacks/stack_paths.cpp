@@ -66,7 +66,11 @@ StackPaths::StackPaths(const StackProfile& profile, const Grouping& by) : groupe
 
   cut_ = place_of(cut_label);
   unknown_ = place_of(unknown_stack_label);
-  for (std::size_t state = 0; state < STATE_COUNT; ++state) states_.at(state) = place_of(state_label(state));
+  for (std::size_t state = 0; state < STATE_COUNT; ++state) {
+    // In folded stacks, a state also says that the weight is a time.
+    const bool is_told = state != STATE_UNKNOWN && !profile.facts.counted_samples;
+    states_.at(state) = is_told ? place_of(state_label(state)) : no_label;
+  }
   for (const Frame* frame : frames) frames_.push_back(frame != nullptr ? place_of(path_label(*frame)) : no_label);
   entries_.reserve(grouped_.rows.size());
   for (const StackRow& row : grouped_.rows) {

@@ -98,11 +98,18 @@ StateTimes stack_state_times(const StackProfile& profile) {
   return times;
 }
 
+std::string stack_weight_text(const StackProfile& profile, std::uint64_t ns) {
+  return profile.facts.counted_samples ? format_count(ns) : format_duration(ns);
+}
+
 std::string stack_totals_text(const StackProfile& profile) {
   const StackFilter& filter = profile.filter;
   const std::uint64_t total_ns = profile.total_ns();
-  std::string text = fmt::format("{} {} during {}", total_ns > 0 ? format_duration(total_ns) : "No time",
-                                 stack_filter_text(filter), format_duration(profile.duration_ns));
+  std::string text = profile.facts.counted_samples ? "A count of " + format_count(total_ns)
+                     : total_ns > 0                ? format_duration(total_ns)
+                                                   : "No time";
+  if (!filter.states[STATE_UNKNOWN]) text += " " + stack_filter_text(filter);
+  if (profile.duration_ns > 0 || !profile.facts.is_profile()) text += " during " + format_duration(profile.duration_ns);
   std::uint64_t spans = 0;
   for (const StackRow& row : profile.rows) spans += row.count;
   const Losses& lost = profile.lost;
@@ -111,7 +118,7 @@ std::string stack_totals_text(const StackProfile& profile) {
       lost[LossReason::ring_full] + lost[LossReason::bad_record] + lost[LossReason::no_task_storage];
   if (is_heavy_loss(dropped, spans)) text.insert(0, heavy_loss_mark);
   if (filter.slower_ns > 0) text += ", in spans longer than " + format_duration(filter.slower_ns);
-  if (total_ns == 0 || std::ranges::count(filter.states, true) == 1) return text;
+  if (total_ns == 0 || std::ranges::count(filter.states, true) == 1 || profile.facts.counted_samples) return text;
   return text + ": " + states_text(stack_state_times(profile), profile.facts);
 }
 
@@ -148,7 +155,7 @@ std::vector<std::string> stack_notes(const StackProfile& profile) {
   }
   const std::uint64_t total_ns = profile.total_ns();
   const auto share = [&](std::uint64_t ns) {
-    return fmt::format("{} ({})", format_duration(ns), format_percent(ns, total_ns));
+    return fmt::format("{} ({})", stack_weight_text(profile, ns), format_percent(ns, total_ns));
   };
   std::vector<std::string> notes;
   for (std::size_t cut = 1; cut < cut_ns.size(); ++cut) {
@@ -159,7 +166,7 @@ std::vector<std::string> stack_notes(const StackProfile& profile) {
   std::ranges::move(profile.naming_notes(), std::back_inserter(notes));
   if (unknown_ns > 0) {
     std::string why = "a sample has no stack if its walk failed";
-    if (profile.filter.has_spans()) {
+    if (profile.filter.has_spans() && (profile.facts.stacks || !profile.facts.is_profile())) {
       why = "a thread has no stack until it is seen to leave a CPU";
       if (profile.lost.total() > 0) why += ", or if that was lost";
     }

@@ -22,6 +22,8 @@ GroupedStacks grouped_stacks(const StackProfile& profile, const Grouping& by);
 std::vector<const StackRow*> ordered_stack_rows(const StackProfile& profile);
 
 StateTimes stack_state_times(const StackProfile& profile);
+/// A time, or a count if the profile has no other weights.
+std::string stack_weight_text(const StackProfile& profile, std::uint64_t ns);
 /// "1.2 s off the CPU in 400 ms: asleep 1.1 s, waiting 100 ms", and what the filter left out.
 std::string stack_totals_text(const StackProfile& profile);
 

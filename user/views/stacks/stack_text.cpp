@@ -65,14 +65,22 @@ TextLines program_frame_lines(const Stack& stack) {
   return lines;
 }
 
-TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by, const OwnerTable& owners) {
-  const std::string owner = stack_owner_text(*row.thread, by, owners);
-  const std::string how_often = row.state == STATE_RUNNING ? "in " + counted(row.count, "sample")
-                                : row.count == 1           ? "once"
-                                                           : format_count(row.count) + " times";
-  const std::string heading =
-      fmt::format("{} ({})  {}{}{} {}", format_duration(row.ns), format_percent(row.ns, total_ns), owner,
-                  owner.empty() ? "" : "  ", state_names.at(row.state), how_often);
+/// "asleep 3 times", as far as the profile tells.
+std::string state_and_count(const StackRow& row, const Facts& facts) {
+  std::string text = row.state != STATE_UNKNOWN ? std::string(state_names.at(row.state)) : "";
+  if (row.count == 0 || facts.counted_samples) return text;
+  return text + (text.empty() ? "" : " ") +
+         (row.state == STATE_RUNNING ? "in " + counted(row.count, "sample")
+          : row.count == 1           ? "once"
+                                     : format_count(row.count) + " times");
+}
+
+TextLines stack_paragraph(const StackRow& row, std::uint64_t total_ns, const Grouping& by,
+                          const StackProfile& profile) {
+  std::string heading = fmt::format("{} ({})", stack_weight_text(profile, row.ns), format_percent(row.ns, total_ns));
+  for (const std::string& part :
+       {stack_owner_text(*row.thread, by, profile.owners), state_and_count(row, profile.facts)})
+    heading += part.empty() ? "" : "  " + part;
   TextLines lines = {{}, {heading, Tone::heading}};
   if (!row.stack) {
     lines.push_back({fmt::format("{}{}", frame_indent, unknown_stack_label)});
@@ -117,7 +125,7 @@ void stacks_text(const StackProfile& profile, const StackViewOptions& options, c
   std::uint64_t rest_ns = total_ns;
   std::size_t rest = rows.size();
   const auto show = [&](const StackRow* row) {
-    write(printed(stack_paragraph(*row, total_ns, options.by, profile.owners), options.style.colour));
+    write(printed(stack_paragraph(*row, total_ns, options.by, profile), options.style.colour));
     rest_ns -= row->ns;
     --rest;
   };
@@ -131,7 +139,7 @@ void stacks_text(const StackProfile& profile, const StackViewOptions& options, c
   if (!rows.empty()) lines.emplace_back();
   if (rest > 0) {
     lines.push_back({fmt::format("... and {} more, with {}; --top all or -o stacks.html shows all", format_count(rest),
-                                 format_duration(rest_ns)),
+                                 stack_weight_text(profile, rest_ns)),
                      Tone::faint});
   }
   append_lines(lines, note_lines(stack_notes(profile), stack_text_width));

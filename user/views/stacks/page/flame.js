@@ -45,10 +45,10 @@ class FlameGraph {
   describe(node) {
     const {tree} = this;
     const states =
-        tree.times(node).flatMap((ns, state) => ns > 0 ? `${threadStates[state]} ${formatDuration(ns)}` : []);
+        tree.times(node).flatMap((ns, state) => ns > 0 ? `${threadStates[state]} ${formatWeight(ns)}` : []);
     return [
       tree.label(node) + (tree.inKernel(node) ? ' (kernel)' : ''),
-      `${formatDuration(tree.ns(node))}, ${formatPercent(tree.ns(node), tree.ns(0))} of all`,
+      `${formatWeight(tree.ns(node))}, ${formatPercent(tree.ns(node), tree.ns(0))} of all`,
       states.join(', '),
     ].filter(Boolean);
   }

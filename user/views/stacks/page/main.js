@@ -14,7 +14,7 @@ function searchControls(graph) {
     const found = graph.found.nodes;
     const ns = found.reduce((sum, node) => sum + tree.ns(node), 0);
     const share =
-        `${formatDuration(ns)}, ${formatPercent(ns, tree.ns(0))} of all, in ${countOf(found.length, 'place')}`;
+        `${formatWeight(ns)}, ${formatPercent(ns, tree.ns(0))} of all, in ${countOf(found.length, 'place')}`;
     result.textContent = input.value === '' ? '' : found.length > 0 ? share : 'no match';
     graph.draw();
   };
@@ -38,7 +38,7 @@ function stateSwitches(tree, onchange) {
       tree.count(state, box.checked);
       onchange();
     };
-    return ns > 0 ? element('label', '', box, swatch(`var(--${name})`, named(name, formatDuration(ns)))) : [];
+    return ns > 0 ? element('label', '', box, swatch(`var(--${name})`, named(name, formatWeight(ns)))) : [];
   });
 }
 

@@ -5,6 +5,7 @@
  * @typedef {object} Profile
  * @property {string} version
  * @property {string} title
+ * @property {boolean} isCounted its weights are not nanoseconds
  * @property {string} program
  * @property {string} ended
  * @property {string} totals
@@ -15,7 +16,9 @@
 
 /** @type {Profile} */
 const profile = JSON.parse(document.getElementById('data')?.textContent ?? '');
-const threadStates = ['running', 'waiting', 'blocked', 'asleep'];
+const threadStates = ['running', 'waiting', 'blocked', 'asleep', 'unknown'];
+/** @type {(weight: number) => string} */
+const formatWeight = weight => profile.isCounted ? weight.toLocaleString('en-US') : formatDuration(weight);
 const kernelSuffix = '_[k]';
 
 class StackTree {

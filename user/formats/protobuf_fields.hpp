@@ -2,12 +2,18 @@
 
 #include <cstdint>
 #include <limits>
+#include <protozero/exception.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 
-#include "formats/wscope/messages.hpp"
+namespace waitscope {
 
-namespace waitscope::wscope {
+/// Well-formed protobuf that holds an impossible value.
+struct BadValue : protozero::exception {};
+
+inline void require(bool holds) {
+  if (!holds) throw BadValue();
+}
 
 template <typename Number>
 Number narrowed(std::uint64_t value) {
@@ -27,6 +33,7 @@ class Fields {
     return is_unread_;
   }
   std::uint32_t tag() const { return tag_; }
+  bool has_bytes() const { return reader_.wire_type() == protozero::pbf_wire_type::length_delimited; }
   template <typename Field>
   bool is(Field field) const {
     return tag() == static_cast<std::uint32_t>(field);
@@ -36,6 +43,14 @@ class Fields {
   std::uint32_t number32() { return narrowed<std::uint32_t>(number()); }
   std::int64_t signed_number() { return protozero::decode_zigzag64(number()); }
   std::int32_t signed32() { return protozero::decode_zigzag32(number32()); }
+  /// Protobuf's int32, which is not zigzagged.
+  std::int32_t int32() { return static_cast<std::int32_t>(number()); }
+  /// Visits the numbers of a repeated field, packed or not.
+  void each_number(const auto& visit) {
+    if (reader_.wire_type() == protozero::pbf_wire_type::varint) return visit(number());
+    const std::string_view packed = bytes();
+    for (const char *at = packed.begin(), *end = packed.end(); at != end;) visit(protozero::decode_varint(&at, end));
+  }
   bool flag() { return number() != 0; }
   std::string_view bytes(std::size_t max_size = SIZE_MAX) {
     const protozero::data_view view = take(protozero::pbf_wire_type::length_delimited).get_view();
@@ -55,4 +70,26 @@ class Fields {
   bool is_unread_ = false;
 };
 
-}  // namespace waitscope::wscope
+// These find a field's first value in a message: 0 or nothing if it has none.
+
+inline std::uint64_t number_in(std::string_view message, auto wanted) {
+  for (Fields field(message); field.next();) {
+    if (field.is(wanted)) return field.number();
+  }
+  return 0;
+}
+
+inline std::string_view bytes_in(std::string_view message, auto wanted) {
+  for (Fields field(message); field.next();) {
+    if (field.is(wanted)) return field.bytes();
+  }
+  return {};
+}
+
+inline void each_number_in(std::string_view message, auto wanted, const auto& visit) {
+  for (Fields field(message); field.next();) {
+    if (field.is(wanted)) field.each_number(visit);
+  }
+}
+
+}  // namespace waitscope

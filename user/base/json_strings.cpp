@@ -1,4 +1,4 @@
-#include "host/json_strings.hpp"
+#include "base/json_strings.hpp"
 
 #include <nlohmann/json.hpp>
 
