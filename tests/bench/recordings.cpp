@@ -19,19 +19,31 @@ constexpr int kShortRoundTrips = 25'000;
 /// How far time and memory may stray from "in proportion" and "the same".
 constexpr double kGrowthSlack = 1.25;
 
-}  // namespace
-
-Recording record_switches(const std::string& path, int bursts) {
+Recording record_bursts(const std::string& path, int bursts, const std::function<Contender(pid_t)>& recorder,
+                        std::string_view before) {
   // Bursts of the same work, so that the long recording has the short one's threads.
   Workload workload({{.pairs = 4, .repeats = kShortRoundTrips / 4}});
-  Tracer tracer(waitscope_record(Events::sched, workload.pid(), path));
+  Tracer tracer(recorder(workload.pid()));
   for (int burst = 0; burst < bursts; ++burst) workload.burst(0);
   const std::string summary = tracer.stop();
-  constexpr std::string_view before = "recorded ";
-  const std::size_t start = summary.find(before) + before.size();
+  const std::size_t start = summary.rfind(before) + before.size();
   std::string count = summary.substr(start, summary.find(' ', start) - start);
   std::erase(count, ',');
   return {path, static_cast<double>(to_number(count).value_or(0))};
+}
+
+}  // namespace
+
+Recording record_switches(const std::string& path, int bursts) {
+  return record_bursts(
+      path, bursts, [&](pid_t pid) { return waitscope_record(Events::sched, pid, path); }, "recorded ");
+}
+
+Recording record_switches_with_perf(const std::string& path, int bursts) {
+  const Recording made =
+      record_bursts(path, bursts, [](pid_t pid) { return perf_record(Events::sched, pid); }, "perf.data (");
+  std::filesystem::rename("perf.data", path);
+  return made;
 }
 
 Usage usage_of(const Command& command, int rounds) {

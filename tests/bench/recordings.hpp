@@ -16,6 +16,7 @@ struct Recording {
 };
 
 Recording record_switches(const std::string& path, int bursts);
+Recording record_switches_with_perf(const std::string& path, int bursts);
 
 struct Usage {
   double seconds = 0;

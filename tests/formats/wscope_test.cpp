@@ -298,9 +298,9 @@ TEST(Wscope, RefusesStacksPastItsLimits) {
     return decoder.stack(3)->frames.size();
   };
   EXPECT_EQ(table(max_frame_text_bytes, max_stack_frames, 1), max_stack_frames);
-  EXPECT_THROW(table(max_frame_text_bytes + 1, 1, 1), wscope::BadValue);
-  EXPECT_THROW(table(1, max_stack_frames + 1, 1), wscope::BadValue);
-  EXPECT_THROW(table(max_frame_text_bytes, max_stack_frames, 17), wscope::BadValue);
+  EXPECT_THROW(table(max_frame_text_bytes + 1, 1, 1), BadValue);
+  EXPECT_THROW(table(1, max_stack_frames + 1, 1), BadValue);
+  EXPECT_THROW(table(max_frame_text_bytes, max_stack_frames, 17), BadValue);
 }
 
 TEST(Wscope, NoWaitIsMadeOfAHole) {

@@ -30,6 +30,12 @@ list(APPEND workloads actor scene_programs)
 
 add_subdirectory(runtimes)
 
+# perf walks only frame pointers.
+add_executable(marked_lock marked_lock.c)
+target_compile_options(marked_lock PRIVATE -O0)
+target_link_libraries(marked_lock PRIVATE Threads::Threads)
+list(APPEND workloads marked_lock)
+
 add_executable(branching branching.c)
 target_compile_options(branching PRIVATE -O0)
 list(APPEND workloads branching)

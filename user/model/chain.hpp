@@ -22,6 +22,7 @@ struct ChainLink {
   StackRef stack;        // null if unknown
   /// It competed for the CPU or the device of the link before, and nothing more is told of it.
   bool is_rival = false;
+  bool is_unsure = false;     // it slept, and the source shows nothing of what for
   bool closes_cycle = false;  // it is the victim or an earlier link again, and all of them still wait
 };
 

@@ -12,6 +12,7 @@ struct RecordedFile {
   std::string path;
   std::string build_id;  // in hex
   std::uint64_t inode = 0;
+  std::uint32_t generation = 0;  // tells files apart that had that inode in turn
 
   auto operator<=>(const RecordedFile&) const = default;
 };

@@ -109,6 +109,8 @@ std::string_view stack_cut_remedy(StackCut cut) {
       return "trace as root, and for long enough that the program's memory and files can be read";
     case StackCut::file_gone:
       return "the file where they end was deleted or replaced before it could be opened; keep it until the trace ends";
+    case StackCut::stray_walk:
+      return "build with -fno-omit-frame-pointer, or use perf record --call-graph dwarf and give perf script's text";
   }
   return "";
 }

@@ -44,11 +44,12 @@ enum class StackCut : std::uint8_t {
   too_deep,    // for the frames that are kept, or for the bytes that were copied
   unreadable,  // its memory, or the process's mappings, could not be read
   file_gone,   // it ends in a file that was deleted or replaced before it could be opened
+  stray_walk,  // another tool followed frame pointers into code that keeps none
 };
 
 /// As JSON spells them, in the order of StackCut.
 inline constexpr auto stack_cut_names = std::to_array<std::string_view>(
-    {"none", "no_frame_pointer", "no_unwind_table", "too_deep", "unreadable", "file_gone"});
+    {"none", "no_frame_pointer", "no_unwind_table", "too_deep", "unreadable", "file_gone", "stray_walk"});
 
 /// What to do about it, in a sentence without its full stop; empty for `none`.
 std::string_view stack_cut_remedy(StackCut cut);

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 #include <fmt/format.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
@@ -104,6 +106,8 @@ class RecordedKallsyms {
 
 class LocalCodeNames final : public CodeNames {
  public:
+  explicit LocalCodeNames(timespec recorded) : recorded_(recorded.tv_sec, recorded.tv_nsec) {}
+
   Frame frame_in(const RecordedFile& file, std::uint64_t offset) override {
     if (!shared_) shared_.reset(new Module::Shared{ElfReader(Appetite::large)});
     if (modules_.size() >= most_recorded_files_open || shared_->cached_bytes > most_recorded_name_bytes) {
@@ -123,6 +127,16 @@ class LocalCodeNames final : public CodeNames {
   }
 
  private:
+  /// perf notes build ids only of the files that its samples end in. A linker's new file often has the old one's inode.
+  bool is_unchanged(const RecordedFile& file, const Fd& opened) const {
+    const FileStamp stamp = stamp_of(opened);
+    long generation = 0;
+    const bool has_generations = file.generation != 0 && ioctl(opened.get(), FS_IOC_GETVERSION, &generation) == 0;
+    return file.inode != 0 && stamp.inode == file.inode &&
+           std::pair(stamp.modified_s, stamp.modified_ns) <= recorded_ &&
+           (!has_generations || static_cast<std::uint32_t>(generation) == file.generation);
+  }
+
   /// No names are better than those of another build.
   std::unique_ptr<Module> find(const RecordedFile& file) {
     const std::string& id = file.build_id;
@@ -134,7 +148,7 @@ class LocalCodeNames final : public CodeNames {
     }
     for (const std::string& path : paths) {
       Fd opened = open_regular(path);
-      if (!opened || (id.empty() && (file.inode == 0 || stamp_of(opened).inode != file.inode))) continue;
+      if (!opened || (id.empty() && !is_unchanged(file, opened))) continue;
       auto module = std::make_unique<Module>(*shared_, file.path, file.inode);
       module->hold(std::move(opened));
       // Older releases of perf pad a short id with zeros.
@@ -144,6 +158,7 @@ class LocalCodeNames final : public CodeNames {
     return nullptr;
   }
 
+  std::pair<std::int64_t, std::int64_t> recorded_;
   std::unique_ptr<Module::Shared> shared_;
   std::map<RecordedFile, std::unique_ptr<Module>> modules_;
   std::optional<RecordedKallsyms> kallsyms_;
@@ -151,6 +166,10 @@ class LocalCodeNames final : public CodeNames {
 
 }  // namespace
 
-std::unique_ptr<CodeNames> make_code_names() { return std::make_unique<LocalCodeNames>(); }
+std::unique_ptr<CodeNames> make_code_names(const std::string& recording) {
+  struct stat status{};
+  const bool is_dated = stat(recording.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return std::make_unique<LocalCodeNames>(is_dated ? status.st_mtim : timespec{INT64_MAX, 0});
+}
 
 }  // namespace waitscope

@@ -7,6 +7,7 @@
 namespace waitscope {
 
 /// It looks in perf's cache, ~/.debug, and at the recorded paths. It opens nothing until it is asked.
-std::unique_ptr<CodeNames> make_code_names();
+/// `recording` is the path of the file that asks, or "-".
+std::unique_ptr<CodeNames> make_code_names(const std::string& recording);
 
 }  // namespace waitscope

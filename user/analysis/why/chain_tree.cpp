@@ -54,6 +54,7 @@ struct ChainTree::Walk {
                                  is_rival ? Obstacle{} : obstacle_of(piece)});
     const auto whole_ns = static_cast<std::uint64_t>(std::llround(ns));
     node.ns += whole_ns;
+    if (piece.entry != nullptr && piece.entry->is_unsure) node.unsure_ns += whole_ns;
     if (node.ns_by_thread.size() < most_threads_of_a_name || node.ns_by_thread.contains({task.pid, task.tid})) {
       node.ns_by_thread[{task.pid, task.tid}] += whole_ns;
     }
@@ -149,6 +150,7 @@ ChainTree::Node& ChainTree::branch(Node& node, NodeKey key) {
 
 void ChainTree::merge(Node& node, const Node& other) {
   node.ns += other.ns;
+  node.unsure_ns += other.unsure_ns;
   node.closes_cycle |= other.closes_cycle;
   for (const auto& [thread, ns] : other.ns_by_thread) node.ns_by_thread[thread] += ns;
   node.code.add(other.code);
@@ -193,6 +195,7 @@ Chain ChainTree::heaviest(std::uint64_t stalled_ns) const {
                                                    .ns = weight_of(next.key)[1],
                                                    .is_rival = is_rival});
     link.stack = reason == Reason::running ? next.code.common() : next.code.heaviest();
+    link.is_unsure = 2 * next.unsure_ns > next.ns && !link.stack && on.kind.empty();
     if (!cgroup.empty()) link.cgroup = cgroup;
     const auto lead = std::ranges::max_element(next.ns_by_thread, {}, [](const auto& entry) { return entry.second; });
     const auto [pid, tid] = lead->first;

@@ -35,6 +35,7 @@ class ChainTree {
     std::uint64_t ns = 0;
     std::map<std::pair<std::int32_t, std::int32_t>, std::uint64_t> ns_by_thread;  // pid and tid
     CodeTally code;
+    std::uint64_t unsure_ns = 0;
     bool closes_cycle = false;
     std::vector<Node> next;
   };

@@ -87,6 +87,7 @@ std::string predicate_of(const ChainLink& link, const ChainLink* next, const std
                          kind.empty() || kind == "vfork" ? "its child" : "its " + kind + ", led by", with_next(" "));
     case Reason::no_work:
       if (next != nullptr) return with_next(fmt::format("waited{} for ", amount));
+      if (link.is_unsure && amount.empty()) return "was asleep";
       return amount.empty() ? "had no work" : fmt::format("waited{} to be woken{}", amount, aside(on));
     case Reason::unexplained:
       return amount.empty() && kind.empty()
@@ -151,6 +152,8 @@ std::string remedy_for_link(const ChainLink& link, const ChainLink* rival, const
       return fmt::format("find why {} sleeps {}.", name,
                          waited == Reason::lock ? "while it holds the lock" : "while others wait for it");
     case Reason::no_work:
+      if (link.is_unsure)
+        return fmt::format("find what {} sleeps for, with a live `waitscope why` or a trace with stacks.", name);
       if (waited == Reason::lock)
         return fmt::format("find why {} keeps the lock while it is idle, as in an open transaction.", name);
       if (waited == Reason::peer) {

@@ -120,7 +120,7 @@ ReadSummary play_without_notes(const RecordingInput& input, RecordingNeeds needs
   RecordingCheck check(sink, input.from_ns || input.to_ns ? "that part of " + name : name, input.scope, needs);
   OwnerJoin join(check);
   ReadOptions options{input.from_ns, input.to_ns, on_progress, input.abi, needs.late_reasons};
-  const auto code_names = make_code_names();
+  const auto code_names = make_code_names(input.path);
   if (needs.frames) options.code_names = code_names.get();
   options.more_paths = input.more_paths;
   if (input.scope.needs_owners()) options.owners = &join.owners();

@@ -30,6 +30,7 @@ void CallChains::map(std::string_view body, std::uint16_t misc, bool is_second_k
     } else {
       identity.number<std::uint64_t>();  // its device
       file.inode = identity.number<std::uint64_t>();
+      file.generation = identity.number<std::uint32_t>();
     }
   }
   file.path = up_to_nul(cursor.bytes(cursor.left())).substr(0, max_frame_text_bytes);
@@ -125,7 +126,7 @@ const Stack* CallChains::stack_of(std::int32_t pid, std::string_view addresses, 
 StackCut finish_walk(std::vector<Frame>& frames) {
   StackCut cut = StackCut::none;
   for (; frames.size() > 1 && frames.back().name.empty() && frames.back().module.empty(); frames.pop_back())
-    cut = StackCut::no_frame_pointer;
+    cut = StackCut::stray_walk;
   if (frames.size() > max_stack_frames) {
     frames.resize(max_stack_frames);
     cut = StackCut::too_deep;

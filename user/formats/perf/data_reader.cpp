@@ -28,6 +28,7 @@ struct HeldRecord {
   std::uint16_t address_bytes = 0;
   std::int32_t pid = 0;
   std::int32_t tid = 0;
+  std::uint32_t attr = 0;  // by its place
   std::uint64_t period = 0;
 };
 
@@ -75,9 +76,8 @@ class RecordSurvey {
 
   /// What `perf record -z` packed: one stream, in which records cross from each piece to the next.
   std::optional<Extract> compressed;
-  /// The event whose samples make the profile, by its place: the first that is sampled and no tracepoint.
-  std::optional<std::size_t> profiled;
-  std::uint64_t other_samples = 0;
+  /// The event whose samples make the profile, by its place: the first that has any and is no tracepoint.
+  std::optional<std::uint32_t> profiled;
   std::uint64_t lost_in_all = 0;
   std::uint64_t damaged = 0;
   bool is_cut = false;
@@ -96,9 +96,9 @@ class RecordSurvey {
   /// A record has no mark, so it looks for a sample that fits its event and is followed by another record.
   bool find_next_record(Input& input, std::uint64_t end) {
     if (input.peek(sizeof(perf_event_header)).size() < sizeof(perf_event_header)) {
-note_cut();
-return false;
-}
+      note_cut();
+      return false;
+    }
     note_damage();
     for (; input.offset() < end && !input.peek(1).empty(); input.consume(1)) {
       const std::optional<perf_event_header> header = header_at(input, 0);
@@ -119,16 +119,17 @@ return false;
   bool add(const perf_event_header& header, std::string_view body) {
     const HeldRecord held{static_cast<std::uint8_t>(header.type), header.misc};
     if (header.type == PERF_RECORD_SAMPLE) return add_sample(held, body);
-    constexpr auto wanted = std::to_array<std::uint32_t>({PERF_RECORD_MMAP, PERF_RECORD_MMAP2, PERF_RECORD_COMM, PERF_RECORD_FORK,
-                                                          PERF_RECORD_EXIT, PERF_RECORD_LOST, PERF_RECORD_LOST_SAMPLES});
+    constexpr auto wanted =
+        std::to_array<std::uint32_t>({PERF_RECORD_MMAP, PERF_RECORD_MMAP2, PERF_RECORD_COMM, PERF_RECORD_FORK,
+                                      PERF_RECORD_EXIT, PERF_RECORD_LOST, PERF_RECORD_LOST_SAMPLES});
     if (std::ranges::count(wanted, header.type) == 0) return true;
     ftrace::ByteCursor cursor(body, false);
     const auto first_word = cursor.number<std::uint64_t>();
     // With this flag, a filter of perf's own dropped them.
     if (header.type == PERF_RECORD_LOST_SAMPLES) {
-lost_in_all += header.misc >> 15U == 0 ? first_word : 0;
-return true;
-}
+      lost_in_all += header.misc >> 15U == 0 ? first_word : 0;
+      return true;
+    }
     const std::optional<RecordStamp> stamp = parse_stamp(body, description_);
     if (!stamp || !is_cpu(stamp->cpu)) return false;
     if (header.type == PERF_RECORD_LOST) {
@@ -153,17 +154,14 @@ return true;
       has_own_pids |= sample->tid > 0 && sample->tid != import::take_value<ftrace::CommonFields>(raw).pid;
       raw = sample->raw;
     } else {
-      const auto place = static_cast<std::size_t>(sample->attr - description_.attrs.data());
-      if (place != profiled.value_or(place)) {
-++other_samples;
-return true;
-}
-      profiled = place;
+      held.attr = static_cast<std::uint32_t>(sample->attr - description_.attrs.data());
+      profiled = std::min(profiled.value_or(held.attr), held.attr);
       raw = {};
     }
     ++sample->attr->samples;
     const std::string_view addresses = sample->chain.empty() && raw.empty() ? sample->address : sample->chain;
-    held = {held.type, held.misc, static_cast<std::uint16_t>(addresses.size()), sample->pid, sample->tid, sample->period};
+    held = {held.type, held.misc,     static_cast<std::uint16_t>(addresses.size()), sample->pid, sample->tid,
+            held.attr, sample->period};
     head_.assign(import::bytes_of(held)).append(addresses);
     backlog_.add(sample->time_ns, sample->cpu, head_, raw);
     return true;
@@ -177,8 +175,11 @@ return true;
 /// Plays the records, in the order of time.
 class RecordPlayer {
  public:
-  RecordPlayer(import::Importer& importer, ftrace::RecordDecoder& decoder, CallChains& chains, const Facts& facts)
-      : importer_(importer), decoder_(decoder), chains_(chains), facts_(facts) {}
+  RecordPlayer(import::Importer& importer, ftrace::RecordDecoder& decoder, CallChains& chains, const Facts& facts,
+               std::optional<std::uint32_t> profiled)
+      : importer_(importer), decoder_(decoder), chains_(chains), facts_(facts), profiled_(profiled) {}
+
+  std::uint64_t other_samples = 0;
 
   bool play(import::Origin& at, std::string_view record) {
     const auto held = import::take_value<HeldRecord>(record);
@@ -196,6 +197,10 @@ class RecordPlayer {
   bool play_sample(import::Origin& at, const HeldRecord& held, std::string_view record) {
     using ftrace::RecordRole;
     const std::string_view raw = record.substr(held.address_bytes);
+    if (raw.empty() && held.attr != profiled_) {
+      ++other_samples;
+      return true;
+    }
     // No other event of the scheduler, and no call, has a place for a stack.
     const RecordRole role = raw.empty() ? RecordRole::carried : decoder_.role_of(raw);
     if (held.address_bytes > 0 && (role == RecordRole::sched_switch || role == RecordRole::carried)) {
@@ -241,6 +246,7 @@ class RecordPlayer {
   ftrace::RecordDecoder& decoder_;
   CallChains& chains_;
   Facts facts_;
+  std::optional<std::uint32_t> profiled_;
 };
 
 Facts facts_of(const Description& description, const RecordSurvey& survey, ftrace::RecordDecoder& decoder) {
@@ -259,7 +265,9 @@ Facts facts_of(const Description& description, const RecordSurvey& survey, ftrac
 }
 
 void require_formats(const Description& description, const std::string& name) {
-  const auto needs_format = [](const EventAttr& attr) { return attr.type == PERF_TYPE_TRACEPOINT && attr.has(PERF_SAMPLE_RAW); };
+  const auto needs_format = [](const EventAttr& attr) {
+    return attr.type == PERF_TYPE_TRACEPOINT && attr.has(PERF_SAMPLE_RAW);
+  };
   if (!description.formats.empty() || std::ranges::none_of(description.attrs, needs_format)) return;
   throw Error(name + " is cut short: it lacks the formats of its tracepoints, which perf writes last",
               "copy it again; if perf was killed, record again and stop it with Ctrl-C");
@@ -292,7 +300,8 @@ std::vector<std::string> read_data(Input& input, EventSink& sink, const ReadOpti
   survey_records(input, store, description, survey, options);
   require_formats(description, input.name());
   // The kernel tells of a loss with its CPU's next record, so the last ones are only in the totals.
-  if (survey.lost_in_all > backlog.dropped()) backlog.note_missing(LossReason::ring_full, survey.lost_in_all - backlog.dropped());
+  if (survey.lost_in_all > backlog.dropped())
+    backlog.note_missing(LossReason::ring_full, survey.lost_in_all - backlog.dropped());
 
   const Abi abi = options.abi.value_or(import::abi_of_machine(description.machine.arch).value_or(Abi::unknown));
   ftrace::RecordDecoder decoder(description.formats, description.layout, abi);
@@ -307,7 +316,7 @@ std::vector<std::string> read_data(Input& input, EventSink& sink, const ReadOpti
              .is_told_ahead = true,
              .unix_offset_ns = description.unix_offset_ns});
   CallChains chains(description, options.code_names);
-  RecordPlayer player(importer, decoder, chains, facts);
+  RecordPlayer player(importer, decoder, chains, facts, survey.profiled);
   std::vector<std::string> notes = backlog.play(
       importer, options, [&](import::Origin& at, std::string_view record) { return player.play(at, record); });
 
@@ -316,12 +325,19 @@ std::vector<std::string> read_data(Input& input, EventSink& sink, const ReadOpti
   };
   const std::string use_text = "read the output of `perf script --ns`";
   note_if(survey.is_cut, "it is cut short, or perf had not finished it");
-  note_if(survey.damaged > 0, fmt::format("it is damaged in {}, whose records are left out", counted(survey.damaged, "place")));
-  note_if(survey.other_samples > 0, fmt::format("left out {} of its other events, since a profile is of one; for another, {} with --per-event-dump", counted(survey.other_samples, "sample"), use_text));
+  note_if(survey.damaged > 0,
+          fmt::format("it is damaged in {}, whose records are left out", counted(survey.damaged, "place")));
+  note_if(player.other_samples > 0, fmt::format("left out {} of other events than its first, since a profile is of "
+                                                "one; for another, {} with --per-event-dump",
+                                                counted(player.other_samples, "sample"), use_text));
   const bool shows_frames = options.code_names != nullptr;
   note_if(shows_frames && chains.lacks_kernel_names(),
-          "the kernel's frames have no names: as root on the machine that recorded it, run the same command, or " + use_text);
-  note_if(shows_frames && std::ranges::any_of(description.attrs, [](const EventAttr& attr) { return attr.has(PERF_SAMPLE_STACK_USER) && attr.samples > 0; }),
+          "the kernel's frames have no names: as root on the machine that recorded it, run the same command, or " +
+              use_text);
+  note_if(shows_frames && std::ranges::any_of(description.attrs,
+                                              [](const EventAttr& attr) {
+                                                return attr.has(PERF_SAMPLE_STACK_USER) && attr.samples > 0;
+                                              }),
           "the stacks that --call-graph dwarf copied are not unwound: for programs' frames, " + use_text);
   return notes;
 }
@@ -331,4 +347,5 @@ bool recognises_data(std::string_view start) { return start.starts_with("PERFILE
 }  // namespace
 }  // namespace waitscope::perf
 
-const waitscope::ReadableFormat waitscope::perf_data_reader{"perf", "perf.data", perf::recognises_data, perf::read_data};
+const waitscope::ReadableFormat waitscope::perf_data_reader{"perf", "perf.data", perf::recognises_data,
+                                                            perf::read_data};

@@ -14,7 +14,7 @@ namespace {
 // Files hold these enumerators by value.
 static_assert(static_cast<int>(StackCut::no_frame_pointer) == 1 && static_cast<int>(StackCut::no_unwind_table) == 2 &&
               static_cast<int>(StackCut::too_deep) == 3 && static_cast<int>(StackCut::unreadable) == 4 &&
-              static_cast<int>(StackCut::file_gone) == 5);
+              static_cast<int>(StackCut::file_gone) == 5 && static_cast<int>(StackCut::stray_walk) == 6);
 
 enum class StacksField : protozero::pbf_tag_type { table = 1, first, text, frame, stack };
 
