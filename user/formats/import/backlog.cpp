@@ -8,32 +8,13 @@
 
 namespace waitscope::import {
 
-Backlog::Cpu& Backlog::cpu_at(std::uint32_t number) {
-  if (number >= cpus_.size()) [[unlikely]] {
-    check_cpu_limit(name_, number);
-    cpus_.resize(std::size_t{number} + 1);
-  }
-  return cpus_[number];
-}
-
-void Backlog::add(std::uint64_t time_ns, std::uint32_t cpu, std::string_view head, std::string_view rest,
-                  StackNumber stack) {
-  if (cpu != no_cpu) {
-    Cpu& known = cpu_at(cpu);
-    if (known.is_blind) resume(cpu, time_ns);
-    known.last_ns = std::max(known.last_ns.value_or(0), time_ns);
-  }
-  latest_ns_ = std::max(latest_ns_, time_ns);
-  sorter_.add(time_ns, {bytes_of(Head{Mark::event, cpu, stack}), head, rest});
-}
-
 Backlog::StackNumber Backlog::keep_stack(const std::vector<Frame>& frames, StackCut cut) {
-  if (frames.empty()) return 0;
+  if (frames.empty()) return no_stack;
   StackRef stack = table_.intern(frames, cut);
   if (const auto known = stack_numbers_.find(stack.get()); known != stack_numbers_.end()) return known->second;
   if (table_.bytes() > max_stack_bytes) {
     ++lost_[LossReason::stacks_full];
-    return 0;
+    return no_stack;
   }
   stacks_.push_back(std::move(stack));
   return stack_numbers_[stacks_.back().get()] = static_cast<StackNumber>(stacks_.size() - 1);
@@ -41,13 +22,13 @@ Backlog::StackNumber Backlog::keep_stack(const std::vector<Frame>& frames, Stack
 
 void Backlog::go_blind(std::uint32_t number) {
   Cpu& cpu = cpu_at(number);
-  if (!std::exchange(cpu.is_blind, true)) sorter_.add(cpu.last_ns.value_or(0), {bytes_of(Head{Mark::blind, number})});
+  if (!std::exchange(cpu.is_blind, true)) sorter_.add(cpu.last_ns.value_or(0), bytes_of(Head{number, blind_mark}));
 }
 
 void Backlog::resume(std::uint32_t number, std::uint64_t time_ns) {
   Cpu& cpu = cpus_[number];
   cpu.is_blind = false;
-  sorter_.add(time_ns, {bytes_of(Head{Mark::resumed, number}), bytes_of(std::exchange(cpu.dropped, 0))});
+  sorter_.add(time_ns, bytes_of(Head{number, resumed_mark}), bytes_of(std::exchange(cpu.dropped, 0)));
 }
 
 void Backlog::note_dropped(std::uint32_t cpu, std::uint64_t count) {
@@ -64,7 +45,7 @@ void Backlog::note_missing(LossReason reason, std::uint64_t count) {
     if (has_events_on(cpu)) go_blind(cpu);
   }
   // Events of no CPU may be among them.
-  if (cpus_.empty()) sorter_.add(latest_ns_, {bytes_of(Head{Mark::resumed, no_cpu}), bytes_of(std::uint64_t{0})});
+  if (cpus_.empty()) sorter_.add(latest_ns_, bytes_of(Head{no_cpu, resumed_mark}), bytes_of(std::uint64_t{0}));
 }
 
 std::vector<CpuPlace> Backlog::cpus() const { return plain_cpus(cpus_.size()); }
@@ -76,8 +57,8 @@ std::vector<std::string> Backlog::play(Importer& importer, const ReadOptions& op
   std::uint64_t unread = 0;
   const auto play_one = [&](std::uint64_t time_ns, std::string_view record) {
     const auto head = take_value<Head>(record);
-    if (head.mark == Mark::blind) return importer.note_blind(head.cpu);
-    if (head.mark == Mark::resumed)
+    if (head.stack == blind_mark) return importer.note_blind(head.cpu);
+    if (head.stack == resumed_mark)
       return importer.note_damage(LossReason::ring_full, take_value<std::uint64_t>(record), head.cpu);
     Origin at{.time_ns = time_ns, .cpu = head.cpu, .stack = stacks_[head.stack].get()};
     if (take(at, record)) return;

@@ -33,15 +33,22 @@ class Backlog {
  public:
   /// Of the different stacks in one file.
   static constexpr std::size_t max_stack_bytes = std::size_t{256} << 20U;
-  /// A stack's number; 0 for none.
   using StackNumber = std::uint32_t;
+  static constexpr StackNumber no_stack = 0;
 
   explicit Backlog(std::string name) : name_(std::move(name)) {}
 
-  /// `cpu` may be no_cpu. The reader gets `head` and `rest` back as one record.
-  void add(std::uint64_t time_ns, std::uint32_t cpu, std::string_view head, std::string_view rest = {},
-           StackNumber stack = 0);
-  /// Past the limit it gives 0, and counts the loss.
+  /// `cpu` may be no_cpu. The reader gets the parts back as one record.
+  [[gnu::always_inline]] void add(std::uint64_t time_ns, std::uint32_t cpu, StackNumber stack, const auto&... parts) {
+    if (cpu != no_cpu) {
+      Cpu& known = cpu_at(cpu);
+      if (known.is_blind) resume(cpu, time_ns);
+      known.last_ns = std::max(known.last_ns.value_or(0), time_ns);
+    }
+    latest_ns_ = std::max(latest_ns_, time_ns);
+    sorter_.add(time_ns, bytes_of(Head{cpu, stack}), parts...);
+  }
+  /// Past the limit it gives no_stack, and counts the loss.
   StackNumber keep_stack(const std::vector<Frame>& frames, StackCut cut);
 
   /// Events are missing between that CPU's last and its next. A count of 0 is one that the file does not give.
@@ -60,9 +67,10 @@ class Backlog {
   std::vector<std::string> play(Importer& importer, const ReadOptions& options, const Take& take);
 
  private:
-  enum class Mark : std::uint32_t { event, blind, resumed };
+  /// These stand in place of a stack, in a record that is no event.
+  static constexpr StackNumber blind_mark = UINT32_MAX;
+  static constexpr StackNumber resumed_mark = UINT32_MAX - 1;
   struct Head {
-    Mark mark;
     std::uint32_t cpu;
     StackNumber stack;
   };
@@ -72,7 +80,13 @@ class Backlog {
     std::uint64_t dropped = 0;
   };
 
-  Cpu& cpu_at(std::uint32_t number);
+  Cpu& cpu_at(std::uint32_t number) {
+    if (number >= cpus_.size()) [[unlikely]] {
+      check_cpu_limit(name_, number);
+      cpus_.resize(std::size_t{number} + 1);
+    }
+    return cpus_[number];
+  }
   void go_blind(std::uint32_t number);
   void resume(std::uint32_t number, std::uint64_t time_ns);
 

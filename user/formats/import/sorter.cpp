@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <numeric>
+#include <utility>
 
 namespace waitscope::import {
 namespace {
@@ -18,6 +18,9 @@ SortedHead sorted_head_at(const char* bytes) {
   std::memcpy(&head, bytes, sizeof(head));
   return head;
 }
+
+/// Where no thread can be started, the work is done as it is awaited.
+constexpr auto aside_if_possible = std::launch::async | std::launch::deferred;
 
 }  // namespace
 
@@ -56,22 +59,50 @@ class Sorter::Cursor {
   std::vector<char> buffer_;
 };
 
-void Sorter::add(std::uint64_t time_ns, std::initializer_list<std::string_view> parts) {
-  SortedHead head{time_ns, 0};
-  for (const std::string_view part : parts) head.size += static_cast<std::uint32_t>(part.size());
-  if (used_ >= batch_bytes_) spill();
-  if (used_ == 0 || time_ns < last_ns_) in_batch_.push_back({time_ns, used_});
-  last_ns_ = time_ns;
-  const std::size_t end = used_ + sizeof(head) + head.size;
-  if (end > batch_.size()) batch_.resize(end + std::min(end, batch_bytes_ / 16));
-  std::memcpy(&batch_[used_], &head, sizeof(head));
-  used_ += sizeof(head);
-  for (const std::string_view part : parts) used_ += part.copy(batch_.data() + used_, part.size());
-}
-
 /// A stretch is opened only when its time has come, so few are open at once where the input is roughly in order.
-template <typename Visit>
-void Sorter::merge(std::vector<Stretch>& stretches, bool in_file, const Visit& visit) {
+class Sorter::Merge {
+ public:
+  /// `open` makes the cursor for the bytes between two offsets, given how many others are open.
+  using Open = std::function<Cursor(std::uint64_t from, std::uint64_t to, std::size_t others)>;
+
+  Merge(std::vector<Stretch> stretches, std::uint64_t end, Open open)
+      : stretches_(std::move(stretches)), open_cursor_(std::move(open)), cursors_(stretches_.size()) {
+    for (const Stretch& stretch : stretches_) closed_.push_back({stretch.first_ns, closed_.size()});
+    std::sort(closed_.begin(), closed_.end());
+    stretches_.push_back({0, end});
+  }
+  explicit Merge(Batch& batch)
+      : Merge(std::exchange(batch.stretches, {}), std::exchange(batch.used, 0),
+              [&batch](std::uint64_t from, std::uint64_t to, std::size_t /*others*/) {
+                return Cursor({&batch.bytes[from], to - from});
+              }) {}
+
+  /// Gives the next records, with their heads: at least that many bytes, or all that are left.
+  void fill(std::string& out, std::size_t least_bytes) {
+    out.clear();
+    while (out.size() < least_bytes && (!closed_.empty() || !open_.empty())) {
+      Turn& turn = next_turn();
+      Turn rival = closed_.empty() ? Turn{UINT64_MAX, SIZE_MAX} : closed_.back();
+      if (open_.size() > 1) rival = std::max(rival, open_.front());
+      std::unique_ptr<Cursor>& cursor = cursors_[turn.number];
+      std::string_view record = cursor->peek();
+      for (; !record.empty(); record = cursor->peek()) {
+        turn.time_ns = sorted_head_at(&record.front()).time_ns;
+        if (turn < rival || out.size() >= least_bytes) break;
+        out += record;
+        cursor->skip(record.size());
+      }
+      if (record.empty()) {
+        cursor.reset();
+        open_.pop_back();
+      } else {
+        std::push_heap(open_.begin(), open_.end());
+      }
+    }
+  }
+
+ private:
+  /// The greatest comes first.
   struct Turn {
     std::uint64_t time_ns;
     std::size_t number;
@@ -79,64 +110,71 @@ void Sorter::merge(std::vector<Stretch>& stretches, bool in_file, const Visit& v
       return time_ns != other.time_ns ? time_ns > other.time_ns : number > other.number;
     }
   };
-  std::vector<Turn> closed;  // the first last
-  for (const Stretch& stretch : stretches) closed.push_back({stretch.first_ns, closed.size()});
-  std::sort(closed.begin(), closed.end());
-  stretches.push_back({0, in_file ? file_->size() : used_});
-  std::vector<std::optional<Cursor>> cursors(closed.size());
-  std::vector<Turn> open;  // a heap
-  while (!closed.empty() || !open.empty()) {
-    if (!closed.empty() && (open.empty() || open.front() < closed.back())) {
-      const std::size_t number = closed.back().number;
-      const std::uint64_t from = stretches[number].offset;
-      const std::uint64_t to = stretches[number + 1].offset;
-      const std::size_t read_bytes = std::max<std::size_t>(batch_bytes_ / (open.size() + 16), 4096);
-      cursors[number] = in_file ? Cursor(*file_, from, to, read_bytes) : Cursor({&batch_[from], to - from});
-      open.push_back(closed.back());
-      closed.pop_back();
-    } else {
-      std::pop_heap(open.begin(), open.end());
+
+  /// Leaves it at the end of `open_`, outside the heap.
+  Turn& next_turn() {
+    if (closed_.empty() || (!open_.empty() && closed_.back() < open_.front())) {
+      std::pop_heap(open_.begin(), open_.end());
+      return open_.back();
     }
-    Turn& turn = open.back();
-    Turn rival = closed.empty() ? Turn{UINT64_MAX, SIZE_MAX} : closed.back();
-    if (open.size() > 1) rival = std::max(rival, open.front());
-    Cursor& cursor = *cursors[turn.number];
-    std::string_view record = cursor.peek();
-    for (; !record.empty(); record = cursor.peek()) {
-      turn.time_ns = sorted_head_at(&record.front()).time_ns;
-      if (turn < rival) break;
-      visit(turn.time_ns, record);
-      cursor.skip(record.size());
-    }
-    if (record.empty()) {
-      cursors[turn.number].reset();
-      open.pop_back();
-    } else {
-      std::push_heap(open.begin(), open.end());
-    }
+    const std::size_t number = closed_.back().number;
+    cursors_[number] =
+        std::make_unique<Cursor>(open_cursor_(stretches_[number].offset, stretches_[number + 1].offset, open_.size()));
+    open_.push_back(closed_.back());
+    closed_.pop_back();
+    return open_.back();
   }
-  stretches.clear();
+
+  std::vector<Stretch> stretches_;
+  Open open_cursor_;
+  std::vector<std::unique_ptr<Cursor>> cursors_;
+  std::vector<Turn> closed_;  // sorted
+  std::vector<Turn> open_;    // a heap
+};
+
+char* Sorter::make_room(std::uint64_t time_ns, std::size_t size) {
+  if (filled_.used >= batch_bytes_) spill();
+  auto& [bytes, used, stretches] = filled_;
+  if (used == 0 || time_ns < last_ns_) stretches.push_back({time_ns, used});
+  last_ns_ = time_ns;
+  const std::size_t start = std::exchange(used, used + sizeof(SortedHead) + size);
+  if (used > bytes.size()) bytes.resize(used + std::min(used, batch_bytes_ / 16));
+  const SortedHead head{time_ns, static_cast<std::uint32_t>(size)};
+  std::memcpy(&bytes[start], &head, sizeof(head));
+  return bytes.data() + start + sizeof(head);
 }
 
 void Sorter::spill() {
+  if (spilling_.valid()) spilling_.get();
   if (!file_) file_.emplace();
-  in_file_.push_back({std::ranges::min(in_batch_, {}, &Stretch::first_ns).first_ns, file_->size()});
-  merged_.clear();
-  merged_.reserve(used_);
-  merge(in_batch_, false, [&](std::uint64_t /*time_ns*/, std::string_view record) { merged_ += record; });
-  file_->append(merged_);
-  used_ = 0;
+  std::swap(filled_, spilled_);
+  spilling_ = std::async(aside_if_possible, [this] {
+    Merge(spilled_).fill(merged_, SIZE_MAX);
+    in_file_.push_back({sorted_head_at(merged_.data()).time_ns, file_->append(merged_)});
+  });
 }
 
 void Sorter::play(const Take& take, const std::function<void(std::uint64_t, std::uint64_t)>& on_progress) {
   if (file_) spill();
-  std::uint64_t done = 0;
-  std::uint64_t told = 0;
-  merge(file_ ? in_file_ : in_batch_, file_.has_value(), [&](std::uint64_t time_ns, std::string_view record) {
-    take(time_ns, record.substr(sizeof(SortedHead)));
-    done += record.size();
-    if (done - told > batch_bytes_ && file_ && on_progress) on_progress(told = done, file_->size());
-  });
+  if (spilling_.valid()) spilling_.get();
+  const auto open_in_file = [this](std::uint64_t from, std::uint64_t to, std::size_t others) {
+    return Cursor(*file_, from, to, std::max<std::size_t>(batch_bytes_ / (others + 16), 4096));
+  };
+  Merge merge = file_ ? Merge(std::move(in_file_), file_->size(), open_in_file) : Merge(filled_);
+  std::string played;
+  const auto fill = [&] { merge.fill(merged_, batch_bytes_); };
+  fill();
+  for (std::uint64_t done = 0; !merged_.empty(); done += played.size()) {
+    played.swap(merged_);
+    std::future<void> filling = std::async(file_ ? aside_if_possible : std::launch::deferred, fill);
+    for (std::string_view rest = played; !rest.empty();) {
+      const SortedHead head = sorted_head_at(&rest.front());
+      take(head.time_ns, rest.substr(sizeof(head), head.size));
+      rest.remove_prefix(sizeof(head) + head.size);
+    }
+    filling.get();
+    if (file_ && on_progress) on_progress(done, file_->size());
+  }
 }
 
 }  // namespace waitscope::import

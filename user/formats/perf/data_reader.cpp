@@ -21,15 +21,20 @@ constexpr std::uint32_t aligned_compressed_record = 83;
 /// Either range has room to grow.
 bool is_record_type(std::uint32_t type) { return type - 1 < 40 || type - first_own_record < 40; }
 
-/// Goes before a record's body in the backlog, or before a sample's addresses and its tracepoint's record.
+/// Goes before a record's body in the backlog. A sample has its addresses there, then its tracepoint's record or its
+/// weight.
 struct HeldRecord {
-  std::uint8_t type;
-  std::uint16_t misc;
-  std::uint16_t address_bytes = 0;
+  std::uint8_t type = 0;
+  bool is_tracepoint = false;
+  std::uint16_t misc = 0;
+  std::uint32_t address_bytes = 0;
   std::int32_t pid = 0;
   std::int32_t tid = 0;
-  std::uint32_t attr = 0;  // by its place
-  std::uint64_t period = 0;
+};
+
+struct HeldWeight {
+  std::uint64_t period;
+  std::size_t attr;  // by its place
 };
 
 bool is_clock(const EventAttr& attr) {
@@ -44,21 +49,21 @@ class RecordSurvey {
 
   /// Reads those of `input` up to an offset. `describes` is whether its offsets are the file's.
   void read(Input& input, std::uint64_t end, bool describes) {
-    while (input.offset() < end && !input.peek(1).empty()) {
-      const std::optional<perf_event_header> header = header_at(input, 0);
-      if (!header) {
+    while (input.offset() < end) {
+      const perf_event_header header = header_at(input, 0);
+      if (header.size == 0) {
         if (!find_next_record(input, end)) return;
         continue;
       }
-      const std::string_view record = input.peek(header->size).substr(0, header->size);
-      if (record.size() < header->size) return note_cut();
-      const std::string_view body = record.substr(sizeof(*header));
+      const std::string_view record = input.peek(header.size).substr(0, header.size);
+      if (record.size() < header.size) return note_cut();
+      const std::string_view body = record.substr(sizeof(header));
       std::uint64_t trailing = 0;
-      if (header->type < first_own_record) {
-        if (!add(*header, body)) note_damage();
+      if (header.type < first_own_record) {
+        if (!add(header, body)) note_damage();
       } else if (describes) {
-        add_compressed(header->type, body);
-        trailing = description_.add_record(header->type, header->misc, body, input.offset() + record.size());
+        add_compressed(header.type, body);
+        trailing = description_.add_record(header.type, header.misc, body, input.offset() + record.size());
       }
       input.consume(record.size());
       if (trailing > end - std::min(end, input.offset())) return note_cut();
@@ -77,7 +82,7 @@ class RecordSurvey {
   /// What `perf record -z` packed: one stream, in which records cross from each piece to the next.
   std::optional<Extract> compressed;
   /// The event whose samples make the profile, by its place: the first that has any and is no tracepoint.
-  std::optional<std::uint32_t> profiled;
+  std::optional<std::size_t> profiled;
   std::uint64_t lost_in_all = 0;
   std::uint64_t damaged = 0;
   bool is_cut = false;
@@ -85,25 +90,28 @@ class RecordSurvey {
   bool has_own_pids = false;
 
  private:
-  static std::optional<perf_event_header> header_at(Input& input, std::size_t offset) {
+  /// It has no size if it is none.
+  static perf_event_header header_at(Input& input, std::size_t offset) {
     std::string_view ahead = input.peek(offset + sizeof(perf_event_header));
-    if (ahead.size() < offset + sizeof(perf_event_header)) return std::nullopt;
+    if (ahead.size() < offset + sizeof(perf_event_header)) return {};
     ahead.remove_prefix(offset);
     const auto header = import::take_value<perf_event_header>(ahead);
-    return is_record_type(header.type) && header.size >= sizeof(header) ? std::optional(header) : std::nullopt;
+    return is_record_type(header.type) && header.size >= sizeof(header) ? header : perf_event_header{};
   }
 
   /// A record has no mark, so it looks for a sample that fits its event and is followed by another record.
   bool find_next_record(Input& input, std::uint64_t end) {
-    if (input.peek(sizeof(perf_event_header)).size() < sizeof(perf_event_header)) {
-      note_cut();
+    if (const std::size_t left = input.peek(sizeof(perf_event_header)).size(); left < sizeof(perf_event_header)) {
+      if (left > 0) note_cut();
       return false;
     }
     note_damage();
     for (; input.offset() < end && !input.peek(1).empty(); input.consume(1)) {
-      const std::optional<perf_event_header> header = header_at(input, 0);
-      if (header && header->type == PERF_RECORD_SAMPLE && header_at(input, header->size) &&
-          parse_sample(input.peek(header->size).substr(sizeof(*header), header->size - sizeof(*header)), description_))
+      const perf_event_header header = header_at(input, 0);
+      if (SampleRecord sample;
+          header.type == PERF_RECORD_SAMPLE && header_at(input, header.size).size > 0 &&
+          parse_sample(input.peek(header.size).substr(sizeof(header), header.size - sizeof(header)), description_,
+                       sample))
         return true;
     }
     return false;
@@ -117,7 +125,7 @@ class RecordSurvey {
   }
 
   bool add(const perf_event_header& header, std::string_view body) {
-    const HeldRecord held{static_cast<std::uint8_t>(header.type), header.misc};
+    const HeldRecord held{.type = static_cast<std::uint8_t>(header.type), .misc = header.misc};
     if (header.type == PERF_RECORD_SAMPLE) return add_sample(held, body);
     constexpr auto wanted =
         std::to_array<std::uint32_t>({PERF_RECORD_MMAP, PERF_RECORD_MMAP2, PERF_RECORD_COMM, PERF_RECORD_FORK,
@@ -135,7 +143,7 @@ class RecordSurvey {
     if (header.type == PERF_RECORD_LOST) {
       backlog_.note_dropped(stamp->cpu, cursor.number<std::uint64_t>());
     } else {
-      backlog_.add(stamp->time_ns, stamp->cpu, import::bytes_of(held), body);
+      backlog_.add(stamp->time_ns, stamp->cpu, import::Backlog::no_stack, import::bytes_of(held), body);
     }
     return true;
   }
@@ -145,38 +153,38 @@ class RecordSurvey {
   }
 
   bool add_sample(HeldRecord held, std::string_view body) {
-    const std::optional<SampleRecord> sample = parse_sample(body, description_);
-    if (!sample || !is_cpu(sample->cpu)) return false;
-    if (sample->time_ns < description_.first_ns || sample->time_ns > description_.last_ns) return false;
-    std::string_view raw = sample->raw;
-    if (sample->attr->type == PERF_TYPE_TRACEPOINT && sample->attr->has(PERF_SAMPLE_RAW)) {
-      if (raw.size() < sizeof(ftrace::CommonFields)) return false;
-      has_own_pids |= sample->tid > 0 && sample->tid != import::take_value<ftrace::CommonFields>(raw).pid;
-      raw = sample->raw;
+    SampleRecord sample;
+    if (!parse_sample(body, description_, sample) || !is_cpu(sample.cpu)) return false;
+    if (sample.time_ns < description_.first_ns || sample.time_ns > description_.last_ns) return false;
+    ++sample.attr->samples;
+    const HeldWeight weight{sample.period, static_cast<std::size_t>(sample.attr - description_.attrs.data())};
+    std::string_view rest = sample.raw;
+    held.is_tracepoint = sample.attr->has_records();
+    if (held.is_tracepoint) {
+      if (rest.size() < sizeof(ftrace::CommonFields)) return false;
+      has_own_pids |= sample.tid > 0 && sample.tid != ftrace::load_number<std::int32_t>(
+                                                          &rest[offsetof(ftrace::CommonFields, pid)], false);
     } else {
-      held.attr = static_cast<std::uint32_t>(sample->attr - description_.attrs.data());
-      profiled = std::min(profiled.value_or(held.attr), held.attr);
-      raw = {};
+      profiled = std::min(profiled.value_or(weight.attr), weight.attr);
+      rest = import::bytes_of(weight);
     }
-    ++sample->attr->samples;
-    const std::string_view addresses = sample->chain.empty() && raw.empty() ? sample->address : sample->chain;
-    held = {held.type, held.misc,     static_cast<std::uint16_t>(addresses.size()), sample->pid, sample->tid,
-            held.attr, sample->period};
-    head_.assign(import::bytes_of(held)).append(addresses);
-    backlog_.add(sample->time_ns, sample->cpu, head_, raw);
+    const std::string_view addresses = sample.chain.empty() && !held.is_tracepoint ? sample.address : sample.chain;
+    held.address_bytes = static_cast<std::uint32_t>(addresses.size());
+    held.pid = sample.pid;
+    held.tid = sample.tid;
+    backlog_.add(sample.time_ns, sample.cpu, import::Backlog::no_stack, import::bytes_of(held), addresses, rest);
     return true;
   }
 
   Description& description_;
   import::Backlog& backlog_;
-  std::string head_;
 };
 
 /// Plays the records, in the order of time.
 class RecordPlayer {
  public:
   RecordPlayer(import::Importer& importer, ftrace::RecordDecoder& decoder, CallChains& chains, const Facts& facts,
-               std::optional<std::uint32_t> profiled)
+               std::optional<std::size_t> profiled)
       : importer_(importer), decoder_(decoder), chains_(chains), facts_(facts), profiled_(profiled) {}
 
   std::uint64_t other_samples = 0;
@@ -196,13 +204,14 @@ class RecordPlayer {
  private:
   bool play_sample(import::Origin& at, const HeldRecord& held, std::string_view record) {
     using ftrace::RecordRole;
-    const std::string_view raw = record.substr(held.address_bytes);
-    if (raw.empty() && held.attr != profiled_) {
+    std::string_view rest = record.substr(held.address_bytes);
+    const HeldWeight weight = held.is_tracepoint ? HeldWeight{} : import::take_value<HeldWeight>(rest);
+    if (!held.is_tracepoint && weight.attr != profiled_) {
       ++other_samples;
       return true;
     }
     // No other event of the scheduler, and no call, has a place for a stack.
-    const RecordRole role = raw.empty() ? RecordRole::carried : decoder_.role_of(raw);
+    const RecordRole role = held.is_tracepoint ? decoder_.role_of(rest) : RecordRole::carried;
     if (held.address_bytes > 0 && (role == RecordRole::sched_switch || role == RecordRole::carried)) {
       const bool in_kernel = (held.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
       at.stack = chains_.stack_of(held.pid, record.substr(0, held.address_bytes), in_kernel);
@@ -210,8 +219,8 @@ class RecordPlayer {
     // A thread that is about to end has lost its ids.
     at.tid = held.tid >= 0 ? held.tid : importer_.running_on(at.cpu).value_or(0);
     if (facts_.pids && held.tid > 0) at.tgid = held.pid;
-    if (!raw.empty()) return decoder_.decode(importer_, at, raw);
-    importer_.on_sample(at, facts_.counted_samples ? import::Sample{0, held.period} : import::Sample{held.period});
+    if (held.is_tracepoint) return decoder_.decode(importer_, at, rest);
+    importer_.on_sample(at, facts_.counted_samples ? import::Sample{0, weight.period} : import::Sample{weight.period});
     return true;
   }
 
@@ -246,7 +255,7 @@ class RecordPlayer {
   ftrace::RecordDecoder& decoder_;
   CallChains& chains_;
   Facts facts_;
-  std::optional<std::uint32_t> profiled_;
+  std::optional<std::size_t> profiled_;
 };
 
 Facts facts_of(const Description& description, const RecordSurvey& survey, ftrace::RecordDecoder& decoder) {
@@ -254,7 +263,7 @@ Facts facts_of(const Description& description, const RecordSurvey& survey, ftrac
   facts.counted_samples = survey.profiled && !is_clock(description.attrs[*survey.profiled]);
   std::uint32_t roles = 0;
   for (const EventAttr& attr : description.attrs) {
-    if (attr.type != PERF_TYPE_TRACEPOINT || !attr.has(PERF_SAMPLE_RAW) || attr.samples == 0) continue;
+    if (!attr.has_records() || attr.samples == 0) continue;
     const ftrace::RecordRole role = decoder.role_of(import::bytes_of(attr.config));
     roles |= role_bit(role);
     facts.stacks |= role == ftrace::RecordRole::sched_switch && attr.has(PERF_SAMPLE_CALLCHAIN);
@@ -265,10 +274,7 @@ Facts facts_of(const Description& description, const RecordSurvey& survey, ftrac
 }
 
 void require_formats(const Description& description, const std::string& name) {
-  const auto needs_format = [](const EventAttr& attr) {
-    return attr.type == PERF_TYPE_TRACEPOINT && attr.has(PERF_SAMPLE_RAW);
-  };
-  if (!description.formats.empty() || std::ranges::none_of(description.attrs, needs_format)) return;
+  if (!description.formats.empty() || std::ranges::none_of(description.attrs, &EventAttr::has_records)) return;
   throw Error(name + " is cut short: it lacks the formats of its tracepoints, which perf writes last",
               "copy it again; if perf was killed, record again and stop it with Ctrl-C");
 }

@@ -61,8 +61,9 @@ void Description::read_sections(dat::DatCursor& header) {
     const auto from = place.number<std::uint64_t>();
     const auto bytes = place.number<std::uint64_t>();
     if (place.has_overrun() || from > file_.store.size() || bytes > file_.store.size() - from) continue;
-    feature == static_cast<std::uint64_t>(Feature::formats) ? add_formats(from)
-                                                            : add_feature(feature, dat::DatCursor(file_, from).bytes(bytes));
+    feature == static_cast<std::uint64_t>(Feature::formats)
+        ? add_formats(from)
+        : add_feature(feature, dat::DatCursor(file_, from).bytes(bytes));
   }
 }
 
@@ -77,13 +78,18 @@ void Description::add_attr(std::string_view attr, std::string_view ids) {
 EventAttr* Description::attr_with(std::uint64_t id) {
   // The records that perf makes up have none.
   if (attrs.size() == 1 || (id == 0 && !attrs.empty())) return &attrs.front();
+  auto& [recent_id, place] = recent_[id % recent_.size()];
+  if (recent_id == id && id != 0) return &attrs[place];
   const auto found = by_id_.find(id);
-  return found != by_id_.end() ? &attrs[found->second] : nullptr;
+  if (found == by_id_.end()) return nullptr;
+  std::tie(recent_id, place) = *found;
+  return &attrs[place];
 }
 
 void Description::add_formats(std::uint64_t offset) {
   dat::DatCursor cursor(file_, offset);
-  if (cursor.bytes(dat::dat_magic.size()) != dat::dat_magic) throw file_.damaged("it does not describe its tracepoints");
+  if (cursor.bytes(dat::dat_magic.size()) != dat::dat_magic)
+    throw file_.damaged("it does not describe its tracepoints");
   cursor.c_string();  // a version
   cursor.skip(6);     // the byte order, and the sizes of a long and of a page
   layout = cursor.page_layout();
@@ -144,7 +150,8 @@ void Description::add_feature(std::uint64_t feature, std::string_view bytes) {
   }
 }
 
-std::uint64_t Description::add_record(std::uint32_t type, std::uint16_t misc, std::string_view body, std::uint64_t end) {
+std::uint64_t Description::add_record(std::uint32_t type, std::uint16_t misc, std::string_view body,
+                                      std::uint64_t end) {
   ftrace::ByteCursor cursor(body, false);
   switch (static_cast<OwnRecord>(std::min<std::uint32_t>(type, UINT8_MAX))) {
     case OwnRecord::attr: {

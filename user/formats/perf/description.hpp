@@ -1,5 +1,8 @@
 #pragma once
 
+#include <linux/perf_event.h>
+
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -23,6 +26,8 @@ struct EventAttr {
   std::uint64_t samples = 0;    // for the reader to count
 
   bool has(std::uint64_t field) const { return (sample_type & field) != 0; }
+  /// Whether it is a tracepoint whose samples have its fields.
+  bool has_records() const { return type == PERF_TYPE_TRACEPOINT && has(PERF_SAMPLE_RAW); }
 };
 
 /// All of a perf.data file but its records. A file has it before and after them, and a pipe's output among them.
@@ -61,6 +66,7 @@ class Description {
 
   dat::DatFile file_;
   std::unordered_map<std::uint64_t, std::size_t> by_id_;
+  std::array<std::pair<std::uint64_t, std::size_t>, 1024> recent_{};
 };
 
 /// Text up to the first NUL.

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t perf_word_bytes = sizeof(std::uint64_t);
 
 /// Those of `fields` that the event samples take a word each.
-std::size_t bytes_for(const EventAttr& attr, std::uint64_t fields) {
+[[gnu::always_inline]] inline std::size_t bytes_for(const EventAttr& attr, std::uint64_t fields) {
   return perf_word_bytes * static_cast<std::size_t>(std::popcount(attr.sample_type & fields));
 }
 
@@ -23,7 +23,8 @@ EventAttr* attr_at(std::string_view body, std::size_t offset, Description& descr
 }
 
 /// From the tid to the CPU, which samples and other records have alike but for `PERF_SAMPLE_ADDR`.
-void take_stamp(ftrace::ByteCursor& cursor, std::uint64_t skipped_fields, RecordStamp& stamp) {
+[[gnu::always_inline]] inline void take_stamp(ftrace::ByteCursor& cursor, std::uint64_t skipped_fields,
+                                              RecordStamp& stamp) {
   const EventAttr& attr = *stamp.attr;
   if (attr.has(PERF_SAMPLE_TID)) {
     stamp.pid = cursor.number<std::int32_t>();
@@ -47,29 +48,31 @@ void skip_counters(ftrace::ByteCursor& cursor, std::uint64_t format) {
 
 }  // namespace
 
-std::optional<SampleRecord> parse_sample(std::string_view body, Description& description) {
-  if (description.attrs.empty()) return std::nullopt;
+bool parse_sample(std::string_view body, Description& description, SampleRecord& sample) {
+  if (description.attrs.empty()) return false;
   const EventAttr& first = description.attrs.front();
-  const std::size_t id_offset = bytes_for(first, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR);
-  SampleRecord sample{{attr_at(body, first.has(PERF_SAMPLE_IDENTIFIER) ? 0 : id_offset, description)}};
-  if (sample.attr == nullptr) return std::nullopt;
+  constexpr std::uint64_t before_id = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+  sample.attr = attr_at(body, first.has(PERF_SAMPLE_IDENTIFIER) ? 0 : bytes_for(first, before_id), description);
+  if (sample.attr == nullptr) return false;
   const EventAttr& attr = *sample.attr;
   ftrace::ByteCursor cursor(body, false);
   cursor.bytes(bytes_for(attr, PERF_SAMPLE_IDENTIFIER));
   sample.address = cursor.bytes(bytes_for(attr, PERF_SAMPLE_IP));
   take_stamp(cursor, PERF_SAMPLE_ADDR, sample);
-  sample.period = attr.has(PERF_SAMPLE_PERIOD) ? cursor.number<std::uint64_t>() : std::max<std::uint64_t>(attr.period, 1);
+  sample.period =
+      attr.has(PERF_SAMPLE_PERIOD) ? cursor.number<std::uint64_t>() : std::max<std::uint64_t>(attr.period, 1);
   if (attr.has(PERF_SAMPLE_READ)) skip_counters(cursor, attr.read_format);
   if (attr.has(PERF_SAMPLE_CALLCHAIN)) sample.chain = take_words(cursor, cursor.number<std::uint64_t>());
   if (attr.has(PERF_SAMPLE_RAW)) sample.raw = cursor.bytes(cursor.number<std::uint32_t>());
-  return cursor.has_overrun() ? std::nullopt : std::optional(sample);
+  return !cursor.has_overrun();
 }
 
 std::optional<RecordStamp> parse_stamp(std::string_view body, Description& description) {
   if (description.attrs.empty()) return std::nullopt;
   const EventAttr& first = description.attrs.front();
   if (!first.has_sample_ids) return RecordStamp{&description.attrs.front()};
-  const std::size_t after_id = first.has(PERF_SAMPLE_IDENTIFIER) ? 0 : bytes_for(first, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+  const std::size_t after_id =
+      first.has(PERF_SAMPLE_IDENTIFIER) ? 0 : bytes_for(first, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
   RecordStamp stamp{attr_at(body, body.size() - perf_word_bytes - after_id, description)};
   if (stamp.attr == nullptr) return std::nullopt;
   const std::size_t size = bytes_for(*stamp.attr, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |

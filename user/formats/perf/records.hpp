@@ -25,10 +25,9 @@ struct SampleRecord : RecordStamp {
   std::string_view raw;      // a tracepoint's record
 };
 
-// Each is null for a record that does not fit its event, or has none.
-
-std::optional<SampleRecord> parse_sample(std::string_view body, Description& description);
-/// For any other record.
+/// False for one that does not fit its event, or has none. `sample` is as it was made.
+bool parse_sample(std::string_view body, Description& description, SampleRecord& sample);
+/// For any other record; null likewise.
 std::optional<RecordStamp> parse_stamp(std::string_view body, Description& description);
 
 }  // namespace waitscope::perf

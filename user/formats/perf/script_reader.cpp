@@ -33,18 +33,21 @@ class ScriptReader {
   std::vector<std::string> read(EventSink& sink, const ReadOptions& options) {
     while (lines_.next()) add_line(lines_.line());
     end_event();
-    if (!input_.fault().empty() && lines_.losses()[LossReason::truncated] == 0) backlog_.note_missing(LossReason::truncated, 1);
+    if (!input_.fault().empty() && lines_.losses()[LossReason::truncated] == 0)
+      backlog_.note_missing(LossReason::truncated, 1);
     header_.cpus = backlog_.cpus();
     header_.facts.pids = !processes_.empty() && !has_own_pids_;
-    import::Importer importer(sink, {.name = input_.name(), .header = header_, .has_facts = true, .is_told_ahead = true});
+    import::Importer importer(sink,
+                              {.name = input_.name(), .header = header_, .has_facts = true, .is_told_ahead = true});
     if (has_own_pids_) processes_.clear();
     for (const auto& [tid, pid] : processes_) importer.note_process({tid}, pid);
     const Abi abi = options.abi.value_or(import::abi_of_machine(header_.machine.arch).value_or(Abi::unknown));
     text::EventReader events(importer, abi, false);
     std::vector<std::string> notes = lines_.notes();
-    std::ranges::move(backlog_.play(importer, options,
-                                    [&](import::Origin& at, std::string_view record) { return play(importer, events, at, record); }),
-                      std::back_inserter(notes));
+    std::ranges::move(
+        backlog_.play(importer, options,
+                      [&](import::Origin& at, std::string_view record) { return play(importer, events, at, record); }),
+        std::back_inserter(notes));
     if (other_samples_ > 0) {
       notes.push_back(fmt::format("{}: left out {} of other events than {}, since a profile is of one", input_.name(),
                                   counted(other_samples_, "sample"), terminal_safe(profiled_)));
@@ -56,7 +59,8 @@ class ScriptReader {
   void add_line(std::string_view line) {
     if (line.front() == '#' && !parse_script_line(line)) return add_comment(line);
     const bool is_whole = !lines_.may_be_cut() && line.find('\0') == std::string_view::npos;
-    if (const auto parsed = line.front() != '\t' && is_whole ? parse_script_line(line) : std::nullopt) return begin_event(*parsed);
+    if (const auto parsed = line.front() != '\t' && is_whole ? parse_script_line(line) : std::nullopt)
+      return begin_event(*parsed);
     if (auto frame = has_event_ ? parse_script_frame(line) : std::nullopt) {
       if (frame->in_kernel && frame->name.starts_with("__x64_sys_")) header_.machine.arch = "x86_64";
       if (frame->in_kernel && frame->name.starts_with("__arm64_sys_")) header_.machine.arch = "aarch64";
@@ -70,7 +74,8 @@ class ScriptReader {
 
   void reject(bool is_whole) {
     // A last line that has no ending may be whole all the same.
-    if (const auto parsed = is_whole ? std::nullopt : parse_script_line(lines_.line()); parsed && is_whole_switch(*parsed))
+    if (const auto parsed = is_whole ? std::nullopt : parse_script_line(lines_.line());
+        parsed && is_whole_switch(*parsed))
       return begin_event(*parsed);
     end_event();
     const Losses before = lines_.losses();
@@ -101,8 +106,8 @@ class ScriptReader {
     time_ns_ = line.time_ns.value_or(1);
     cpu_ = line.cpu;
     if (line.pid > 0 && line.tid > 0 && processes_.size() < max_live_tasks) processes_.try_emplace(line.tid, line.pid);
-    const HeldLine held{line.pid, line.tid, line.is_tracepoint ? 0 : std::max<std::uint64_t>(line.period.value_or(1), 1),
-                        line.comm.size()};
+    const HeldLine held{line.pid, line.tid,
+                        line.is_tracepoint ? 0 : std::max<std::uint64_t>(line.period.value_or(1), 1), line.comm.size()};
     record_.assign(import::bytes_of(held)).append(line.comm).append(line.is_tracepoint ? line.body() : "");
   }
 
@@ -110,14 +115,16 @@ class ScriptReader {
     Facts& facts = header_.facts;
     is_switch_ = line.event == "sched_switch";
     if (!line.time_ns || (line.cpu == no_cpu && is_switch_)) {
-      throw Error(fmt::format("line {} of {} has a tracepoint without its time or its CPU", lines_.number(), input_.name()),
-                  "run perf script without -F, or read the perf.data itself");
+      throw Error(
+          fmt::format("line {} of {} has a tracepoint without its time or its CPU", lines_.number(), input_.name()),
+          "run perf script without -F, or read the perf.data itself");
     }
     facts.switches |= is_switch_;
     facts.wakeups |= line.event == "sched_wakeup";
     facts.wakings |= line.event == "sched_waking";
     facts.calls |= line.event.starts_with("sys_enter");
-    if (text::SwitchDetails change; is_switch_ && line.tid > 0 && text::parse_switch(trim(line.details), line.tid, change))
+    if (text::SwitchDetails change;
+        is_switch_ && line.tid > 0 && text::parse_switch(trim(line.details), line.tid, change))
       has_own_pids_ |= change.prev.tid != line.tid;
     return true;
   }
@@ -125,7 +132,8 @@ class ScriptReader {
   bool add_sample(const ScriptLine& line) {
     if (line.event.starts_with("PERF_RECORD_")) {
       text::Scanner scan(line.details);
-      if (std::uint64_t count = 0; line.event == "PERF_RECORD_LOST" && scan.last_decimal(count)) backlog_.note_dropped(line.cpu, count);
+      if (std::uint64_t count = 0; line.event == "PERF_RECORD_LOST" && scan.last_decimal(count))
+        backlog_.note_dropped(line.cpu, count);
       return false;
     }
     if (profiled_.empty()) {
@@ -135,9 +143,9 @@ class ScriptReader {
       header_.facts.counted_samples = !is_clock || !line.period || !line.time_ns;
     }
     if (line.event != profiled_) {
-++other_samples_;
-return false;
-}
+      ++other_samples_;
+      return false;
+    }
     if (auto frame = parse_script_frame(line.details)) frames_.push_back(std::move(*frame));
     return true;
   }
@@ -146,7 +154,7 @@ return false;
     if (std::exchange(is_kept_, false)) {
       header_.facts.stacks |= is_switch_ && !frames_.empty();
       const StackCut cut = finish_walk(frames_);
-      backlog_.add(time_ns_, cpu_, record_, {}, backlog_.keep_stack(frames_, cut));
+      backlog_.add(time_ns_, cpu_, backlog_.keep_stack(frames_, cut), record_);
     }
     frames_.clear();
     has_event_ = is_switch_ = false;
@@ -161,8 +169,17 @@ return false;
     // Without switches, nothing else tells of a new name.
     if (!header_.facts.switches) importer.note_rename(at, {at.tid, at.saved_comm});
     const std::string_view body = record.substr(held.comm_bytes);
-    if (held.period == 0) return events.read({.comm = at.saved_comm, .tid = at.tid, .pid = at.tgid, .cpu = at.cpu, .time_ns = at.time_ns, .body = body, .stack = at.stack}, false);
-    importer.on_sample(at, header_.facts.counted_samples ? import::Sample{0, held.period} : import::Sample{held.period});
+    if (held.period == 0)
+      return events.read({.comm = at.saved_comm,
+                          .tid = at.tid,
+                          .pid = at.tgid,
+                          .cpu = at.cpu,
+                          .time_ns = at.time_ns,
+                          .body = body,
+                          .stack = at.stack},
+                         false);
+    importer.on_sample(at,
+                       header_.facts.counted_samples ? import::Sample{0, held.period} : import::Sample{held.period});
     return true;
   }
 
@@ -205,5 +222,5 @@ std::vector<std::string> read_script(Input& input, EventSink& sink, const ReadOp
 }  // namespace
 }  // namespace waitscope::perf
 
-const waitscope::ReadableFormat waitscope::perf_script_reader{"perf-script", "perf script's text", perf::recognises_script,
-                                                              perf::read_script};
+const waitscope::ReadableFormat waitscope::perf_script_reader{"perf-script", "perf script's text",
+                                                              perf::recognises_script, perf::read_script};

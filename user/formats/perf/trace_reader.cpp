@@ -55,7 +55,8 @@ std::optional<TraceLine> parse_trace_line(std::string_view line) {
   TraceLine parsed;
   text::Scanner scan(trim(line));
   if (!take_milliseconds(scan, parsed.start_ns) || (!parsed.start_ns && !scan.take("?"))) return std::nullopt;
-  if (!scan.take(" (") || !take_milliseconds(scan, parsed.ns) || !scan.take(parsed.ns ? " ms): " : "): ")) return std::nullopt;
+  if (!scan.take(" (") || !take_milliseconds(scan, parsed.ns) || !scan.take(parsed.ns ? " ms): " : "): "))
+    return std::nullopt;
   take_trace_thread(scan, parsed);
   scan.skip_blanks();
   parsed.is_continued = scan.take("... [continued]: ");
@@ -81,7 +82,8 @@ std::optional<std::int64_t> trace_result(std::string_view text) {
   // Some builds know no names.
   constexpr int last_errno = 133;
   for (int code = 1; code <= last_errno; ++code) {
-    if (text.ends_with(fmt::format("({})", strerrordesc_np(code) != nullptr ? strerrordesc_np(code) : "?"))) return -code;
+    if (text.ends_with(fmt::format("({})", strerrordesc_np(code) != nullptr ? strerrordesc_np(code) : "?")))
+      return -code;
   }
   return result;
 }
@@ -105,11 +107,13 @@ class TraceReader {
                                      .is_told_ahead = true,
                                      .lost = lost_});
     std::vector<std::string> notes = lines_.notes();
-    std::ranges::move(backlog_.play(importer, options, [&](import::Origin& at, std::string_view record) { return play(importer, at, record); }),
-                      std::back_inserter(notes));
+    std::ranges::move(
+        backlog_.play(importer, options,
+                      [&](import::Origin& at, std::string_view record) { return play(importer, at, record); }),
+        std::back_inserter(notes));
     if (tracepoints_ > 0) {
-      notes.push_back(fmt::format("{}: left out {}, which it shows without their CPUs; use perf trace record", input_.name(),
-                                  counted(tracepoints_, "tracepoint")));
+      notes.push_back(fmt::format("{}: left out {}, which it shows without their CPUs; use perf trace record",
+                                  input_.name(), counted(tracepoints_, "tracepoint")));
     }
     return notes;
   }
@@ -130,7 +134,7 @@ class TraceReader {
       std::uint64_t count = 0;
       scan.decimal(count);
       lost_[LossReason::ring_full] += count;
-return true;
+      return true;
     }
     const std::optional<TraceLine> parsed = parse_trace_line(line);
     if (!parsed) return false;
@@ -143,12 +147,14 @@ return true;
     // The idle task makes no calls.
     HeldCall held{Edge::entry, parsed->tid != 0 ? parsed->tid : first_outside_tid, *call, 0, parsed->comm.size()};
     const auto hold = [&](std::uint64_t time_ns, std::string_view args) {
-      backlog_.add(time_ns, no_cpu, record_.assign(import::bytes_of(held)).append(parsed->comm), args);
+      backlog_.add(time_ns, no_cpu, import::Backlog::no_stack, import::bytes_of(held), parsed->comm, args);
     };
     // Times are rounded to microseconds, which must not put a call inside the one before it.
     Thread& thread = threads_[held.tid];
     if (!parsed->is_continued || thread.open_since_ns != parsed->start_ns) {
-      thread.free_ns = elapsed_ns(*parsed->start_ns, thread.free_ns) <= rounding_ns ? std::max(*parsed->start_ns, thread.free_ns) : *parsed->start_ns;
+      thread.free_ns = elapsed_ns(*parsed->start_ns, thread.free_ns) <= rounding_ns
+                           ? std::max(*parsed->start_ns, thread.free_ns)
+                           : *parsed->start_ns;
       hold(thread.free_ns, parsed->is_continued ? "" : parsed->args.substr(0, strace::Joiner::max_args_bytes));
     }
     thread.open_since_ns = parsed->ns ? std::nullopt : parsed->start_ns;
@@ -183,7 +189,6 @@ return true;
   std::unordered_map<std::int32_t, Thread> threads_;
   Losses lost_;
   std::uint64_t tracepoints_ = 0;
-  std::string record_;
   CallDetail detail_;
 };
 

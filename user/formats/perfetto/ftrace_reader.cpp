@@ -114,7 +114,7 @@ void FtraceReader::add_event(std::uint32_t cpu, std::string_view event) {
   facts.calls |= head.kind == sys_enter;
   if (head.kind == print && !has_markers)
     has_markers = import::parse_marker(FlatEvent(head.content).text(Print::text)).has_value();
-  backlog_.add(head.time_ns, cpu, import::bytes_of(Held::event), event);
+  backlog_.add(head.time_ns, cpu, import::Backlog::no_stack, import::bytes_of(Held::event), event);
 }
 
 void FtraceReader::add_compact(std::uint32_t cpu, std::string_view compact) {
@@ -137,7 +137,7 @@ void FtraceReader::add_compact(std::uint32_t cpu, std::string_view compact) {
                              has_flags ? static_cast<std::uint32_t>(column(waking_flags).take()) : 0};
       const std::uint64_t place = column(name_places).take();
       require(place < names_.size());
-      backlog_.add(time_ns, cpu, import::bytes_of(held), names_[place].substr(0, 64));
+      backlog_.add(time_ns, cpu, import::Backlog::no_stack, import::bytes_of(held), names_[place].substr(0, 64));
       (kind == Held::compact_switch ? facts.switches : facts.wakings) = true;
     }
   };

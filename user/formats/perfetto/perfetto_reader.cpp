@@ -177,7 +177,7 @@ class PacketReader {
       if (held.tid <= 0 || held.pid <= 0) continue;
       // A thread is listed some time after its first events, and a tid may be used again.
       if (processes_.size() < max_live_tasks) processes_.try_emplace(tid, held.pid, name);
-      backlog_.add(time_ns, no_cpu, import::bytes_of(held), name);
+      backlog_.add(time_ns, no_cpu, import::Backlog::no_stack, import::bytes_of(held), name);
     }
   }
 

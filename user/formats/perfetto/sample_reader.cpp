@@ -87,7 +87,7 @@ import::Backlog::StackNumber SampleReader::stack_with(Sequence& sequence, std::u
     if (frame.module == "/kernel") frame.module = "[kernel]";
     frames.push_back(std::move(frame));
   });
-  if (frames.empty()) return 0;
+  if (frames.empty()) return import::Backlog::no_stack;
   const StackCut cut = finish_listed_stack(frames);
   charge(sequence, 0);
   return sequence.stacks[id] = backlog_.keep_stack(frames, cut);
@@ -105,8 +105,8 @@ void SampleReader::add_sample(std::uint32_t sequence, std::uint64_t time_ns, std
   const HeldThread held{is_off_cpu ? Held::leaving_stack : Held::sample, tid,
                         static_cast<std::int32_t>(number_in(sample, PerfSample::pid)), known->second.period_ns};
   // The stack has to come before its switch.
-  backlog_.add(is_off_cpu ? elapsed_ns(1, time_ns) : time_ns, no_cpu, import::bytes_of(held), {},
-               stack_with(known->second, number_in(sample, PerfSample::callstack_id)));
+  backlog_.add(is_off_cpu ? elapsed_ns(1, time_ns) : time_ns, no_cpu,
+               stack_with(known->second, number_in(sample, PerfSample::callstack_id)), import::bytes_of(held));
 }
 
 }  // namespace waitscope::perfetto

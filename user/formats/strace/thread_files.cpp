@@ -98,8 +98,8 @@ Input& merge_thread_files(const std::vector<std::string>& paths, Extract& merged
     for (LineReader lines(input); lines.next();) {
       const ParsedLine parsed = parse_line(lines.line());
       // Any other line, such as a frame of -k, is no call of that thread.
-      sorter.add(clock.time_of(parsed.prefix),
-                 {parsed.kind != LineKind::other ? std::string_view(prefix) : "", lines.line()});
+      sorter.add(clock.time_of(parsed.prefix), parsed.kind != LineKind::other ? std::string_view(prefix) : "",
+                 lines.line());
     }
     if (!input.fault().empty()) throw Error("cannot read " + input.name() + ": " + input.fault(), "copy it again");
   }

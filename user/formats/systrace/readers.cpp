@@ -31,7 +31,8 @@ Input& decoded(Input& input, Extract& copy, const ReadOptions& options) {
 
 std::string decoded_start(std::string_view start) {
   std::string text;
-  detect_encoding(start) == Encoding::bytes ? void(text = start) : void(append_utf16(text, start, detect_encoding(start)));
+  detect_encoding(start) == Encoding::bytes ? void(text = start)
+                                            : void(append_utf16(text, start, detect_encoding(start)));
   return std::string(trim(std::string_view(text).substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)));
 }
 
@@ -41,7 +42,8 @@ char take_up_to(Input& input, std::string_view stops, std::string& text) {
     const auto* stop = std::ranges::find_if(ahead, [&](char byte) { return byte == stops[0] || byte == stops[1]; });
     text.append(ahead.begin(), stop);
     if (text.size() > max_line_bytes) {
-      throw Error(fmt::format("a line of the trace in {} is longer than the limit of {}", input.name(), format_bytes(max_line_bytes)),
+      throw Error(fmt::format("a line of the trace in {} is longer than the limit of {}", input.name(),
+                              format_bytes(max_line_bytes)),
                   "the file is damaged there; remove that line");
     }
     input.consume(static_cast<std::size_t>(stop - ahead.begin()) + 1);
@@ -90,9 +92,10 @@ class Unwrapper {
       }
       around_.is_cut = stop != '"';
       if (line.find('\\') != std::string::npos)
-        visit_json_strings('"' + line + '"', [&](std::size_t, std::string_view, const std::string& plain) { line = plain; });
+        visit_json_strings('"' + line + '"',
+                           [&](std::size_t, std::string_view, const std::string& plain) { line = plain; });
       if (text::EventLine event; text::parse_event_line(line, event)) time_ns = event.time_ns;
-      if (stop == '"' || !escape.empty()) sorter.add(time_ns, {line});
+      if (stop == '"' || !escape.empty()) sorter.add(time_ns, line);
       line.clear();
     }
     sorter.play([&](std::uint64_t /*time_ns*/, std::string_view sorted) { add_line(sorted); }, options_.on_progress);
@@ -104,7 +107,8 @@ class Unwrapper {
                   "take its traces out with Catapult: html2trace FILE");
     }
     if (text_.empty()) throw Error(if_empty);
-    std::vector<std::string> notes = read_text(text_.open(input_.name(), {.on_progress = options_.on_progress}), sink, options_, around_);
+    std::vector<std::string> notes =
+        read_text(text_.open(input_.name(), {.on_progress = options_.on_progress}), sink, options_, around_);
     if (around_.is_cut) notes.push_back(input_.name() + ": it is cut short");
     return notes;
   }
@@ -114,7 +118,8 @@ class Unwrapper {
  private:
   void add_line(std::string_view line) {
     // Old pages end in a line of their own making, at time 0.
-    if (!trim(line).empty() && line.find(" 0.0: 0: trace_event_clock_sync") == std::string_view::npos) text_.add_line(line);
+    if (!trim(line).empty() && line.find(" 0.0: 0: trace_event_clock_sync") == std::string_view::npos)
+      text_.add_line(line);
   }
 
   /// Gives `take` each line up to the end of the script.
@@ -142,7 +147,9 @@ class Unwrapper {
       const std::vector<std::string_view> words = split(line, " ");
       if (words.size() < 4 || around_.processes.size() >= max_live_tasks) return;
       if (words[0] == "USER") has_threads = words[2] == "TID";
-      const auto id = [&](std::size_t column) { return static_cast<std::int32_t>(to_number(words[column]).value_or(0) % first_outside_tid); };
+      const auto id = [&](std::size_t column) {
+        return static_cast<std::int32_t>(to_number(words[column]).value_or(0) % first_outside_tid);
+      };
       if (has_threads && id(1) > 0 && id(2) > 0) around_.processes.emplace_back(id(2), id(1));
     });
   }
@@ -174,7 +181,8 @@ class Unwrapper {
 
 bool recognises_page(std::string_view start) {
   std::string text = decoded_start(start);
-  std::ranges::transform(text, text.begin(), [](char byte) { return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte; });
+  std::ranges::transform(text, text.begin(),
+                         [](char byte) { return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte + 32) : byte; });
   return any_line(std::string_view(text).substr(0, 1024), [](std::string_view line) {
     return trim(line).starts_with("<!doctype html") || trim(line).starts_with("<html");
   });
@@ -197,12 +205,15 @@ bool recognises_json(std::string_view start) {
 std::vector<std::string> read_json(Input& input, EventSink& sink, const ReadOptions& options) {
   Unwrapper json(input, options);
   bool has_others = false;
-  const auto look = [&](std::string_view piece) { has_others = has_others || piece.find("\"ph\"") != std::string_view::npos; };
+  const auto look = [&](std::string_view piece) {
+    has_others = has_others || piece.find("\"ph\"") != std::string_view::npos;
+  };
   while (json.input().pass(system_trace_key, look)) json.read_json_string();
   std::vector<std::string> notes = json.play(
       sink, {input.name() + " is Chrome's JSON without the kernel's events, which would be in systemTraceEvents",
              "record again with system tracing; if waitscope wrote it, give the recording that it was made from"});
-  if (has_others) notes.push_back(input.name() + ": only its systemTraceEvents are read, not the slices in traceEvents");
+  if (has_others)
+    notes.push_back(input.name() + ": only its systemTraceEvents are read, not the slices in traceEvents");
   return notes;
 }
 
@@ -212,7 +223,8 @@ std::optional<std::size_t> packed_text_offset(std::string_view start) {
   const std::size_t at = start.substr(0, 1024).find(title);
   if (at == std::string_view::npos) return std::nullopt;
   const std::size_t offset = start.find_first_not_of("\r\n", at + title.size());
-  const bool is_packed = offset != std::string_view::npos && offset > at + title.size() && starts_as_zlib(start.substr(offset));
+  const bool is_packed =
+      offset != std::string_view::npos && offset > at + title.size() && starts_as_zlib(start.substr(offset));
   return is_packed ? std::optional(offset) : std::nullopt;
 }
 
@@ -237,7 +249,8 @@ std::vector<std::string> read_atrace(Input& input, EventSink& sink, const ReadOp
 
 namespace waitscope {
 
-const ReadableFormat systrace_page_reader{"systrace", "systrace's pages", systrace::recognises_page, systrace::read_page};
+const ReadableFormat systrace_page_reader{"systrace", "systrace's pages", systrace::recognises_page,
+                                          systrace::read_page};
 const ReadableFormat atrace_reader{"systrace", "", systrace::recognises_atrace, systrace::read_atrace};
 const ReadableFormat chrome_reader{"chrome", "Chrome's JSON", systrace::recognises_json, systrace::read_json};
 
