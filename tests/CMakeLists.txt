@@ -42,11 +42,12 @@ function(waitscope_test folder)
   set_tests_properties(${folder} PROPERTIES LABELS ${arg_LABEL} ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 
-foreach(folder base abi model host symbols timeline analysis views serve cli)
+foreach(folder base abi model host symbols timeline analysis views serve)
   waitscope_test(${folder} LABEL unit USES waitscope_${folder})
 endforeach()
 waitscope_test(formats LABEL unit USES waitscope_formats waitscope_analysis PkgConfig::libarchive PkgConfig::libzstd
                PkgConfig::zlib kshark)
+waitscope_test(cli LABEL unit USES waitscope_cli PkgConfig::zlib)
 waitscope_test(live LABEL live USES waitscope_capture waitscope_serve PkgConfig::libarchive)
 waitscope_test(manual LABEL live)
 

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "analysis/aggregator.hpp"
+#include "analysis/stack_profiler.hpp"
 #include "analysis/timeline_explainer.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -71,6 +72,8 @@ void read_as_a_user_would(std::span<const std::uint8_t> bytes) {
   timeline.add_observer(replay);
   timeline.add_observer(waits, true);
   timeline.add_observer(calls);
+  StackProfiler profiler;
+  timeline.add_observer(profiler);
   TimelineExplainer explainer(timeline, {});
   ReadOptions options;
   if (choice % 8 == 1) options.from_ns = std::uint64_t{1} << (choice / 8 % 34);

@@ -18,7 +18,8 @@ void write_seeds(const std::filesystem::path& folder) {
   trace.add(12s, task, CallEnter{.call = call, .detail = &detail}).add(13s, task, CallExit{call, 3, &detail});
   trace.add(14s, task, carried(format, record));
   trace.add(15s, no_task, Loss{LossReason::ring_full, 2}).add(15s, task, Gap{});
-  for (const char* name : {"own.wscope", "own.tar.gz", "own.dat", "own.txt"}) write_trace(trace, folder / name);
+  for (const char* name : {"own.wscope", "own.tar.gz", "own.dat", "own.txt", "own.pftrace", "own.json"})
+    write_trace(trace, folder / name);
 }
 
 }  // namespace waitscope::test

@@ -112,7 +112,7 @@ void MarkerCalls::event(const Event& event) {
   }
   timeline_.event(event);
   sink_.event(event);
-  if (const auto marker = marker_of(event, reader_)) follow(event, *marker);
+  if (const auto marker = parse_marker(marker_text(event, reader_).value_or(""))) follow(event, *marker);
 }
 
 void MarkerCalls::end(std::uint64_t end_ns) {

@@ -14,6 +14,11 @@ std::string_view take_marker_field(std::string_view& rest) {
   return field;
 }
 
+std::string_view without_line_ending(std::string_view text) {
+  text = text.substr(0, text.find('\0'));
+  return text.substr(0, text.find_last_not_of('\n') + 1);
+}
+
 bool read_marker_number(std::string_view text, std::int64_t& number) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   return error == std::errc{} && end == text.data() + text.size();
@@ -23,8 +28,7 @@ bool read_marker_number(std::string_view text, std::int64_t& number) {
 
 std::optional<Marker> parse_marker(std::string_view text) {
   using enum Marker::Kind;
-  text = text.substr(0, text.find('\0'));
-  text = text.substr(0, text.find_last_not_of('\n') + 1);
+  text = without_line_ending(text);
   const std::string_view phase = take_marker_field(text);
   if (phase == "E") return Marker{end};
   Marker marker{.pid = take_marker_field(text)};
@@ -48,7 +52,7 @@ std::string_view printed_text(std::string_view record, std::size_t long_bytes) {
   return record.substr(std::min(record.size(), common_field_bytes + long_bytes));
 }
 
-std::optional<Marker> marker_of(const Event& event, FieldReader& reader) {
+std::optional<std::string_view> marker_text(const Event& event, FieldReader& reader) {
   const auto* typed = std::get_if<TypedEvent>(&event.payload);
   if (typed == nullptr) return std::nullopt;
   // Text shows the function that wrote it: 0 on the oldest kernels, and behind the event's name in trace-cmd's.
@@ -62,9 +66,9 @@ std::optional<Marker> marker_of(const Event& event, FieldReader& reader) {
     text =
         fields.size() == 1 && fields[0].name == "text" ? fields[0].text : printed_text(record, typed->type->long_bytes);
   }
-  if (auto marker = parse_marker(text); marker || name != "print") return marker;
-  const std::size_t colon = text.find(": ");
-  return colon != std::string_view::npos ? parse_marker(text.substr(colon + 2)) : std::nullopt;
+  if (name == "print" && text.find(": ") < text.find('|')) text.remove_prefix(text.find(": ") + 2);
+  text = without_line_ending(text);
+  return parse_marker(text) ? std::optional(text) : std::nullopt;
 }
 
 }  // namespace waitscope::import

@@ -25,8 +25,8 @@ struct Marker {
 /// From `B|101|drawFrame`, and so on for E, C, S, F, I, N, G and H. Null for any other text.
 std::optional<Marker> parse_marker(std::string_view text);
 
-/// The marker in an event of any format, if it is one. It is valid as long as the event.
-std::optional<Marker> marker_of(const Event& event, FieldReader& reader);
+/// Of an event of any format, if it is a marker. It is valid as long as the event.
+std::optional<std::string_view> marker_text(const Event& event, FieldReader& reader);
 
 /// The text of ftrace's own `print` record, from a kernel whose longs have that size.
 std::string_view printed_text(std::string_view record, std::size_t long_bytes);

@@ -35,7 +35,7 @@ bool FunctionTracks::event(const Event& event) {
     }
     return true;
   }
-  if (import::marker_of(event, reader_)) return true;
+  if (import::marker_text(event, reader_)) return true;
   if (const auto* update = std::get_if<TaskUpdate>(&event.payload)) {
     Thread& thread = threads_[event.task];
     // An exec has given it the track of another.

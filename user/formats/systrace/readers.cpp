@@ -36,10 +36,11 @@ std::string decoded_start(std::string_view start) {
   return std::string(trim(std::string_view(text).substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0)));
 }
 
-/// Takes the text up to the first of some bytes, and that byte. Returns it, or NUL at the end of the input.
+/// Takes the text up to the first of two or three bytes, and that byte. Returns it, or NUL at the end of the input.
 char take_up_to(Input& input, std::string_view stops, std::string& text) {
   for (std::string_view ahead = input.peek(1); !ahead.empty(); ahead = input.peek(1)) {
-    const auto* stop = std::ranges::find_if(ahead, [&](char byte) { return byte == stops[0] || byte == stops[1]; });
+    const auto* stop = std::ranges::find_if(
+        ahead, [&](char byte) { return byte == stops[0] || byte == stops[1] || byte == stops.back(); });
     text.append(ahead.begin(), stop);
     if (text.size() > max_line_bytes) {
       throw Error(fmt::format("a line of the trace in {} is longer than the limit of {}", input.name(),
@@ -124,12 +125,17 @@ class Unwrapper {
 
   /// Gives `take` each line up to the end of the script.
   void each_line(const std::function<void(std::string_view)>& take) {
-    for (std::string line;; line.clear()) {
-      const bool is_whole = take_up_to(input_, "\n\r", line) != '\0';
-      const std::size_t end = line.find("</script>");
-      if (is_whole || end != std::string::npos) take(std::string_view(line).substr(0, end));
-      around_.is_cut = !is_whole && end == std::string::npos;
-      if (!is_whole || end != std::string::npos) return;
+    constexpr std::string_view closing = "/script>";
+    for (std::string line;;) {
+      const char stop = take_up_to(input_, "\n\r<", line);
+      if (stop == '<' && !input_.peek(closing.size()).starts_with(closing)) {
+        line += stop;
+        continue;
+      }
+      around_.is_cut = stop == '\0';
+      if (!around_.is_cut) take(line);
+      if (around_.is_cut || stop == '<') return;
+      line.clear();
     }
   }
 

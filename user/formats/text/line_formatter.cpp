@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "formats/ftrace/record_stream.hpp"
 #include "formats/ftrace/tracepoint_decoder.hpp"
+#include "formats/import/markers.hpp"
 #include "formats/slices/absences.hpp"
 #include "formats/text/escape.hpp"
 #include "formats/text/function_line.hpp"
@@ -311,6 +312,9 @@ class Formatter final : public LineFormatter, private ftrace::RecordSink {
       const bool is_exact = options_.nanoseconds || is(LineLayout::json);
       line(records_.stamp(event), "function_call",
            [&] { free_text(function_call_line(*call, event, timeline_.header().facts, is_exact)); });
+    } else if (const auto text = is(LineLayout::kernel) ? import::marker_text(event, decoder_) : std::nullopt) {
+      // That is how the kernel prints its `print` events, and how Perfetto knows them.
+      line(records_.stamp(event), import::marker_event_name, [&] { free_text(*text); });
     } else {
       line(records_.stamp(event), typed.type->name, [&] { free_text(decoder_.details(typed)); });
     }
