@@ -20,8 +20,9 @@ void name_script_event(std::string_view word, ScriptLine& parsed) {
   // `cycles:u` is a counter with a modifier, and `sched:sched_switch` a tracepoint, whose system old releases omit.
   const std::size_t colon = word.find(':');
   const std::string_view name = colon != std::string_view::npos ? word.substr(colon + 1) : word;
-  parsed.is_tracepoint = colon != std::string_view::npos ? name.find_first_not_of("ukhIGHpPSDWebR") != std::string_view::npos
-                                                         : name.starts_with("sched_") || name.starts_with("sys_e");
+  parsed.is_tracepoint = colon != std::string_view::npos
+                             ? name.find_first_not_of("ukhIGHpPSDWebR") != std::string_view::npos
+                             : name.starts_with("sched_") || name.starts_with("sys_e");
   parsed.event = parsed.is_tracepoint ? name : word;
 }
 
@@ -87,7 +88,8 @@ std::optional<Frame> parse_script_frame(std::string_view line) {
   if (module.starts_with("/tmp/perf-") && module.ends_with(".map")) module = name.empty() ? "[anon]" : "[jit]";
   const bool is_image = module.starts_with("[kernel.") || module.substr(module.rfind('/') + 1).starts_with("vmlinu");
   const bool is_high = address >> 48U == 0xffff && (!name.empty() || !module.empty());
-  const bool in_kernel = is_image || is_high || module.ends_with(".ko") || module.find(".ko.") != std::string_view::npos;
+  const bool in_kernel =
+      is_image || is_high || module.ends_with(".ko") || module.find(".ko.") != std::string_view::npos;
   if (is_image || (in_kernel && module.empty())) module = "[kernel]";
   return Frame{std::string(name.substr(0, max_frame_text_bytes)), std::string(module.substr(0, max_frame_text_bytes)),
                name.empty() ? address : 0, in_kernel};

@@ -31,7 +31,8 @@ std::optional<FoldedLine> parse_folded_line(std::string_view line) {
   FoldedLine parsed{trim(line.substr(0, space)), *whole + (dot < digits.size() && digits[dot + 1] >= '5' ? 1 : 0)};
   for (const thread_state state : {STATE_RUNNING, STATE_WAITING, STATE_BLOCKED, STATE_ASLEEP}) {
     const std::string ending = ";[" + std::string(state_names.at(state)) + "]";
-    if (parsed.path.ends_with(ending)) parsed = {parsed.path.substr(0, parsed.path.size() - ending.size()), parsed.weight, state};
+    if (parsed.path.ends_with(ending))
+      parsed = {parsed.path.substr(0, parsed.path.size() - ending.size()), parsed.weight, state};
   }
   return parsed;
 }
@@ -41,7 +42,8 @@ Frame folded_frame(std::string_view label) {
   std::string name(label.substr(0, std::min(label.size() - (in_kernel ? 4 : 0), max_frame_text_bytes)));
   // That is how we write the two bytes that the format would misread.
   for (const auto& [spelled, byte] : {std::pair("\\x3b", ";"), std::pair("\\x23", "#")}) {
-    for (std::size_t at = name.find(spelled); at != std::string::npos; at = name.find(spelled, at)) name.replace(at, 4, byte);
+    for (std::size_t at = name.find(spelled); at != std::string::npos; at = name.find(spelled, at))
+      name.replace(at, 4, byte);
   }
   return {name, in_kernel ? "[kernel]" : "", 0, in_kernel};
 }
@@ -49,7 +51,8 @@ Frame folded_frame(std::string_view label) {
 void add_stated_loss(std::string_view path, Losses& lost) {
   const std::size_t equals = path.find('=');
   const auto* name = std::ranges::find(loss_names, path.substr(lost_path.size(), equals - lost_path.size()));
-  if (name != loss_names.end()) lost[static_cast<LossReason>(name - loss_names.begin())] = to_number(path.substr(equals + 1)).value_or(0);
+  if (name != loss_names.end())
+    lost[static_cast<LossReason>(name - loss_names.begin())] = to_number(path.substr(equals + 1)).value_or(0);
 }
 
 bool recognises_folded(std::string_view start) {
@@ -72,7 +75,8 @@ std::vector<std::string> read_folded(Input& input, EventSink& sink, const ReadOp
   std::optional<ProfilePlayer> player;
   while (lines.next()) {
     // Nothing would show that a last number is cut, but few tools end without a newline, and many editors do.
-    const std::optional<FoldedLine> parsed = lines.line().starts_with('#') ? FoldedLine{} : parse_folded_line(lines.line());
+    const std::optional<FoldedLine> parsed =
+        lines.line().starts_with('#') ? FoldedLine{} : parse_folded_line(lines.line());
     if (parsed && parsed->weight == 0) {
       if (parsed->path.starts_with(lost_path)) add_stated_loss(parsed->path, header.lost);
       lines.skip();
@@ -97,7 +101,8 @@ std::vector<std::string> read_folded(Input& input, EventSink& sink, const ReadOp
     if (!player->add(entry)) lines.reject();
   }
   if (!player) player.emplace(input.name(), sink, options, header);
-  for (const LossReason reason : {LossReason::bad_record, LossReason::truncated}) player->note_damage(reason, lines.losses()[reason]);
+  for (const LossReason reason : {LossReason::bad_record, LossReason::truncated})
+    player->note_damage(reason, lines.losses()[reason]);
   std::vector<std::string> notes = lines.notes();
   std::ranges::move(player->finish(), std::back_inserter(notes));
   return notes;
@@ -106,4 +111,5 @@ std::vector<std::string> read_folded(Input& input, EventSink& sink, const ReadOp
 }  // namespace
 }  // namespace waitscope::profiles
 
-const waitscope::ReadableFormat waitscope::folded_reader{"folded", "folded stacks", profiles::recognises_folded, profiles::read_folded};
+const waitscope::ReadableFormat waitscope::folded_reader{"folded", "folded stacks", profiles::recognises_folded,
+                                                         profiles::read_folded};

@@ -64,10 +64,12 @@ class PprofReader {
     };
     const std::string_view type = sample_types_[weight_place_];
     note_if(header_.is_counted || sample_types_.size() > (count_place_ ? 2 : 1),
-            fmt::format("its weights are {} ({}){}", text_at(type, pprof::ValueType::type), text_at(type, pprof::ValueType::unit),
+            fmt::format("its weights are {} ({}){}", text_at(type, pprof::ValueType::type),
+                        text_at(type, pprof::ValueType::unit),
                         sample_types_.size() > 1 ? "; for another, use go tool pprof -sample_index=NAME -proto" : ""));
     note_if(!other_labels_.empty(), fmt::format("left out the labels {}", fmt::join(other_labels_, ", ")));
-    note_if(unread > 0, fmt::format("left out {} that are damaged or weigh less than nothing", counted(unread, "sample")));
+    note_if(unread > 0,
+            fmt::format("left out {} that are damaged or weigh less than nothing", counted(unread, "sample")));
     return notes;
   }
 
@@ -94,14 +96,16 @@ class PprofReader {
     if (field == Profile::sample) return;
     table_bytes_ += bytes.size() + 96;
     if (table_bytes_ > max_pprof_table_bytes) {
-      throw Error(fmt::format("{} has over {} MiB of names and locations, which is the limit", input_.name(), max_pprof_table_bytes >> 20U),
+      throw Error(fmt::format("{} has over {} MiB of names and locations, which is the limit", input_.name(),
+                              max_pprof_table_bytes >> 20U),
                   "keep a part of it: go tool pprof -focus=NAME -proto");
     }
     if (field == Profile::string_table) strings_.emplace_back(bytes.substr(0, max_frame_text_bytes));
     if (field == Profile::time_nanos && head.number != 0) header_.start_unix_ns = head.number;
     if (field == Profile::duration_nanos) header_.duration_ns = head.number;
     if (field == Profile::default_sample_type) default_type_ = head.number;
-    if (field == Profile::sample_type && number_in(bytes, pprof::ValueType::unit) < UINT32_MAX) sample_types_.emplace_back(bytes);
+    if (field == Profile::sample_type && number_in(bytes, pprof::ValueType::unit) < UINT32_MAX)
+      sample_types_.emplace_back(bytes);
     if (field == Profile::mapping) mappings_[number_in(bytes, pprof::Mapping::id)] = bytes;
     if (field == Profile::location) locations_[number_in(bytes, pprof::Location::id)] = bytes;
     if (field == Profile::function) functions_[number_in(bytes, pprof::Function::id)] = bytes;
@@ -116,7 +120,8 @@ class PprofReader {
   void choose_values() {
     weight_place_ = sample_types_.size() - 1;
     for (std::size_t place = 0; place < sample_types_.size(); ++place) {
-      if (default_type_ != 0 && number_in(sample_types_[place], pprof::ValueType::type) == default_type_) weight_place_ = place;
+      if (default_type_ != 0 && number_in(sample_types_[place], pprof::ValueType::type) == default_type_)
+        weight_place_ = place;
       if (text_at(sample_types_[place], pprof::ValueType::unit) == "count" && !count_place_) count_place_ = place;
     }
     ns_per_weight_ = ns_per(text_at(sample_types_[weight_place_], pprof::ValueType::unit));
@@ -132,7 +137,8 @@ class PprofReader {
     const std::string_view location = entry(locations_, location_id);
     require(!location.empty());
     const std::string_view mapping = entry(mappings_, number_in(location, pprof::Location::mapping_id));
-    const RecordedFile file{std::string(text_at(mapping, pprof::Mapping::filename)), std::string(text_at(mapping, pprof::Mapping::build_id))};
+    const RecordedFile file{std::string(text_at(mapping, pprof::Mapping::filename)),
+                            std::string(text_at(mapping, pprof::Mapping::build_id))};
     const std::size_t before = frames.size();
     for (Fields field(location); field.next() && frames.size() <= max_stack_frames;) {
       if (!field.is(pprof::Location::line)) continue;
@@ -140,10 +146,12 @@ class PprofReader {
       // Ours have a frame's module in place of its source.
       const std::string_view module = file.path.empty() ? text_at(function, pprof::Function::filename) : file.path;
       const std::string_view name = text_at(function, pprof::Function::name);
-      if (!name.empty()) frames.push_back({std::string(name), std::string(module.starts_with("[kernel") ? "[kernel]" : module)});
+      if (!name.empty())
+        frames.push_back({std::string(name), std::string(module.starts_with("[kernel") ? "[kernel]" : module)});
     }
     if (frames.size() > before || frames.size() > max_stack_frames) return;
-    const std::uint64_t offset = number_in(location, pprof::Location::address) - number_in(mapping, pprof::Mapping::start) +
+    const std::uint64_t offset = number_in(location, pprof::Location::address) -
+                                 number_in(mapping, pprof::Mapping::start) +
                                  number_in(mapping, pprof::Mapping::file_offset);
     const bool is_findable = options_.code_names != nullptr && !file.build_id.empty() &&
                              file.build_id.find_first_not_of("0123456789abcdef") == std::string::npos;
@@ -224,4 +232,5 @@ std::vector<std::string> read_pprof(Input& input, EventSink& sink, const ReadOpt
 }  // namespace
 }  // namespace waitscope::profiles
 
-const waitscope::ReadableFormat waitscope::pprof_reader{"pprof", "pprof's profiles", profiles::recognises_pprof, profiles::read_pprof};
+const waitscope::ReadableFormat waitscope::pprof_reader{"pprof", "pprof's profiles", profiles::recognises_pprof,
+                                                        profiles::read_pprof};

@@ -44,8 +44,7 @@ class FlameGraph {
   /** @param {number} node */
   describe(node) {
     const {tree} = this;
-    const states =
-        tree.times(node).flatMap((ns, state) => ns > 0 ? `${threadStates[state]} ${formatWeight(ns)}` : []);
+    const states = tree.times(node).flatMap((ns, state) => ns > 0 ? `${threadStates[state]} ${formatWeight(ns)}` : []);
     return [
       tree.label(node) + (tree.inKernel(node) ? ' (kernel)' : ''),
       `${formatWeight(tree.ns(node))}, ${formatPercent(tree.ns(node), tree.ns(0))} of all`,

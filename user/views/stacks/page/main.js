@@ -13,8 +13,7 @@ function searchControls(graph) {
     graph.found = tree.search(input.value);
     const found = graph.found.nodes;
     const ns = found.reduce((sum, node) => sum + tree.ns(node), 0);
-    const share =
-        `${formatWeight(ns)}, ${formatPercent(ns, tree.ns(0))} of all, in ${countOf(found.length, 'place')}`;
+    const share = `${formatWeight(ns)}, ${formatPercent(ns, tree.ns(0))} of all, in ${countOf(found.length, 'place')}`;
     result.textContent = input.value === '' ? '' : found.length > 0 ? share : 'no match';
     graph.draw();
   };
