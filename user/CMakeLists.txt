@@ -42,7 +42,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)
 waitscope_embed_notices(waitscope_cli)
 
 # They do next to no work for each event, and the program has a limit on its size.
-foreach(folder cli host serve usage views)
+foreach(folder cli host serve symbols usage views)
   target_compile_options(waitscope_${folder} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

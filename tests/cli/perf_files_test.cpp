@@ -73,6 +73,11 @@ TEST_F(PerfFiles, HaveTheEventsAndTheWaitsOfPerfScript) {
     const std::string text = perf({"script", "--ns", "--show-lost-events", "-i", path});
     const RecordingFigures binary = figures_of(path);
     EXPECT_EQ(binary.values, figures_of(saved(text)).values);
+    EXPECT_EQ(binary.header.start_ns, figures_of(saved(text)).header.start_ns);
+    const std::string wordy = perf({"script", "--ns", "--show-lost-events", "--show-task-events", "--show-round-events",
+                                    "-F", "+misc", "-i", path});
+    EXPECT_EQ(binary.values, figures_of(saved(wordy)).values);
+    EXPECT_EQ(binary.lost, figures_of(saved(wordy)).lost);
     std::map<std::string, std::uint64_t> events;
     for (const auto& words : words_of(perf({"script", "-F", "trace:event", "-i", path})))
       ++events["/events/" + words.at(0).substr(words[0].find(':') + 1, words[0].rfind(':') - words[0].find(':') - 1)];
@@ -165,6 +170,46 @@ TEST_F(PerfFiles, SamplesOfCyclesAreCountsAndNeverTimes) {
   const Outcome folded = succeeded({"stacks", "-r", converted(path, ".wscope"), "-f", "folded"});
   EXPECT_EQ(folded.out, "app;main;f 5000\n");
   EXPECT_THAT(succeeded({"stacks", "-r", path}).err, HasSubstr("left out 1 sample of other events than cycles:u"));
+}
+
+TEST_F(PerfFiles, AThreadMayHaveAnyName) {
+  for (const std::string name : {"", "a 5 x: y", "w 7/8 b:", "pool 1 [io]", "RenderThread\t"}) {
+    const nlohmann::json rows =
+        rows_of({"stacks", "-r", saved(name + " 12/34 [003] 1.5: 250000 cpu-clock:\n\t10 f (/a)\n"), "--by", "thread"});
+    EXPECT_EQ(rows.at(0).at("key").at("tid"), 34) << name;
+    EXPECT_EQ(rows.at(0).at("ns"), 250'000) << name;
+  }
+}
+
+TEST_F(PerfFiles, WhatAPartialTraceCannotShowIsUnknown) {
+  // It was woken, ran and slept again on a CPU that was not recorded.
+  const std::string one_cpu = saved(
+      "a 1 [000] 1.000000: sched:sched_switch: a:1 [120] D ==> b:2 [120]\n"
+      "b 2 [000] 2.000000: sched:sched_waking: comm=a pid=1 prio=120 target_cpu=001\n"
+      "b 2 [000] 2.000010: sched:sched_switch: b:2 [120] S ==> a:1 [120]\n");
+  EXPECT_EQ(rows_of({"sched", "-r", one_cpu, "-t", "1"}).at(0).at("time_ns").at("blocked"), 0);
+  // Without -a, nothing shows a thread's return to its CPU.
+  const std::string some_threads = saved(
+      "a 1 [000] 1.000000: sched:sched_switch: a:1 [120] R ==> x:9 [120]\n"
+      "b 2 [000] 2.000000: sched:sched_switch: b:2 [120] S ==> x:9 [120]\n"
+      "c 3 [001] 2.100000: sched:sched_switch: c:3 [120] R ==> y:8 [120]\n"
+      "b 2 [000] 3.000000: sched:sched_switch: b:2 [120] S ==> x:9 [120]\n");
+  EXPECT_THAT(succeeded({"report", some_threads}).out, Not(HasSubstr("starved")));
+  EXPECT_THAT(refusal({"stacks", "-r", sample("perf/cpu.data"), "--state", "blocked"}),
+              HasSubstr("tells nothing of that state"));
+}
+
+TEST_F(PerfFiles, OurCopiesKeepTheLossesAndMakeUpNoWait) {
+  for (const std::string name : {"lost.data", "sched.data"}) {
+    const std::string path = sample("perf/" + name);
+    const RecordingFigures original = figures_of(path);
+    for (const std::string ending : {".pftrace", ".json"}) {
+      const RecordingFigures copy = figures_of(converted(path, ending));
+      EXPECT_EQ(copy.lost, original.lost) << name << ending;
+      for (const auto& [key, value] : copy.under("/waits"))
+        EXPECT_LE(value, original.values.at(key) + (key.ends_with("count") ? 0 : 100)) << name << ending << key;
+    }
+  }
 }
 
 TEST_F(PerfFiles, InAPidNamespaceTheFieldsNameTheThreads) {

@@ -55,6 +55,7 @@ TEST_F(ProfileFiles, FoldedStacksComeBackAsTheyWere) {
   EXPECT_THAT(succeeded({"stacks", "-r", path}).out, testing::StartsWith("A count of 45\n\n40 (89%)"));
   EXPECT_THAT(succeeded({"stacks", "-r", path, "-f", "html"}).out, HasSubstr("\"isCounted\": true"));
   EXPECT_THAT(refusal({"stacks", "-r", path, "--from", "1s"}), HasSubstr("has no times"));
+  EXPECT_THAT(refusal({"stacks", "-r", saved("main;a 3 4\nmain;b 0 2\n")}), HasSubstr("two weights"));
   const nlohmann::json damaged = json_of({"stacks", "-r", saved(folded + "main;cut\n" + folded)});
   EXPECT_EQ(damaged.at("lost").at("bad_record"), 1);
   EXPECT_EQ(damaged.at("rows").at(0).at("count"), 80);

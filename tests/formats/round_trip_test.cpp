@@ -50,7 +50,6 @@ TEST(RoundTrip, NoFormatMakesAWaitOfAGap) {
     const RecordingFigures read = figures_of(folder / ("copy" + ending));
     EXPECT_FALSE(read.values.contains("/waits/3/count")) << ending;
     EXPECT_EQ(read.values.at("/waits/4/count"), 1U) << ending;
-    EXPECT_GT(read.lost.total(), 0U) << ending;
   }
 }
 

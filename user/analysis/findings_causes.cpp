@@ -222,8 +222,9 @@ class WaitExplainer {
     const bool is_alone = key_.tid || runnable < 1.5;
     if (adopted_ns_ > row_.cause_ns[CAUSE_OWN] / 2 && !follows_command(snapshot_.scope) &&
         (is_alone || leading_own_.comm != victim_.waiter.program)) {
-      finding.text = fmt::format("Other processes of its own service or scope held the CPU for {}, led by {}.", part,
-                                 terminal_safe(leading_own_.comm));
+      finding.text =
+          fmt::format("Other processes of its own {} held the CPU for {}, led by {}.",
+                      snapshot_.facts.cgroups ? "service or scope" : "program", part, terminal_safe(leading_own_.comm));
     } else if (!is_alone) {
       finding.text =
           fmt::format("Its threads waited for each other for {}: on average {:.1f} wanted a CPU and {:.1f} had one.",

@@ -30,6 +30,7 @@ const ReadableFormat& recognise_format(Input& input) {
   }
   if (!input.fault().empty()) throw Error("cannot read " + input.name() + ": " + input.fault(), "copy it again");
   if (start.empty()) throw Error(input.name() + " is empty", "check that the recording or the copy succeeded");
+  refuse_unread_layout(input.name(), start);
   std::string hint =
       "waitscope reads " + join_alternatives(descriptions) + ", plain or compressed with gzip, zstd, xz, bzip2 or lz4";
   if (start.find('\0') != std::string_view::npos) {

@@ -69,4 +69,14 @@ void refuse_unread_format(const std::string& name, std::string_view start) {
   }
 }
 
+void refuse_unread_layout(const std::string& name, std::string_view start) {
+  for (const std::string_view sign :
+       {" sched:sched_"sv, "syscalls:sys_e"sv, " cpu-clock:"sv, " ([kernel.kallsyms])"sv}) {
+    if (start.find(sign) != std::string_view::npos) {
+      throw Error(name + " is perf script's text, but lacks a column that waitscope needs",
+                  "run perf script without -F and -L, or give the perf.data itself");
+    }
+  }
+}
+
 }  // namespace waitscope

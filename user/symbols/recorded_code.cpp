@@ -109,10 +109,9 @@ class LocalCodeNames final : public CodeNames {
   explicit LocalCodeNames(timespec recorded) : recorded_(recorded.tv_sec, recorded.tv_nsec) {}
 
   Frame frame_in(const RecordedFile& file, std::uint64_t offset) override {
-    if (!shared_) shared_.reset(new Module::Shared{ElfReader(Appetite::large)});
-    if (modules_.size() >= most_recorded_files_open || shared_->cached_bytes > most_recorded_name_bytes) {
+    if (modules_.size() >= most_recorded_files_open || shared_.cached_bytes > most_recorded_name_bytes) {
       modules_.clear();
-      shared_->cached_bytes = 0;
+      shared_.cached_bytes = 0;
     }
     const auto [entry, is_new] = modules_.try_emplace(file);
     if (is_new) entry->second = find(file);
@@ -149,7 +148,7 @@ class LocalCodeNames final : public CodeNames {
     for (const std::string& path : paths) {
       Fd opened = open_regular(path);
       if (!opened || (id.empty() && !is_unchanged(file, opened))) continue;
-      auto module = std::make_unique<Module>(*shared_, file.path, file.inode);
+      auto module = std::make_unique<Module>(shared_, file.path, file.inode);
       module->hold(std::move(opened));
       // Older releases of perf pad a short id with zeros.
       const std::string found = module->build_id();
@@ -159,7 +158,7 @@ class LocalCodeNames final : public CodeNames {
   }
 
   std::pair<std::int64_t, std::int64_t> recorded_;
-  std::unique_ptr<Module::Shared> shared_;
+  Module::Shared shared_{ElfReader(Appetite::large)};
   std::map<RecordedFile, std::unique_ptr<Module>> modules_;
   std::optional<RecordedKallsyms> kallsyms_;
 };

@@ -52,9 +52,12 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
 void RecordingCheck::check_facts(const Facts& facts) const {
   const bool takes_profile = needs_.takes_profile && facts.is_profile() && !facts.stacks;
   if (needs_.stacks && !facts.stacks && !takes_profile) {
-    throw Error(name_ + " has no stacks",
-                std::string("record again with waitscope record --stacks, into a .wscope file") +
-                    (facts.samples ? "; waitscope stacks --state running shows the samples that it has" : ""));
+    if (facts.is_profile() && !facts.switches)
+      throw Error(name_ + " is a profile, which has no single sleeps", "leave out --slower");
+    throw Error(
+        name_ + " has no stacks",
+        std::string("record again with waitscope record --stacks, into a .wscope file, or with perf sched record -g") +
+            (facts.samples ? "; waitscope stacks --state running shows the samples that it has" : ""));
   }
   if (needs_.stacks && needs_.samples && facts.stacks && facts.counted_samples) {
     throw Error(name_ + " has samples that count events, which cannot be added to time off the CPU",
@@ -77,7 +80,9 @@ void RecordingCheck::check_facts(const Facts& facts) const {
     throw Error(name_ + " has no syscalls", "record again with -e sched,syscalls");
   }
   if (needs_.functions && !facts.functions) {
-    throw Error(name_ + " has no calls of functions", "record again with -e sched,function:NAME, into a .wscope file");
+    throw Error(name_ + " has no calls of functions",
+                "record again with -e sched,function:NAME, into a .wscope file; a .pftrace or .json of ours is read "
+                "without them");
   }
   if (needs_.either && !facts.switches && !facts.calls && !facts.functions) {
     throw Error(name_ + " has neither scheduler events nor syscalls", "list what it has with waitscope replay");
@@ -99,7 +104,8 @@ void RecordingCheck::check_lists(const StreamHeader& header) const {
   online.reserve(header.cpus.size());
   for (const CpuPlace& place : header.cpus) online.push_back(place.cpu);
   if (!scope_.cpus.empty() && online.empty() && !header.facts.switches) {
-    throw Error(name_ + " does not tell which CPU a call ran on", "leave out --cpu");
+    throw Error(name_ + " does not tell which CPU " + (header.facts.calls ? "a call" : "a sample") + " ran on",
+                "leave out --cpu");
   }
   for (const std::uint32_t cpu : scope_.cpus) {
     if (!lists_overlap({cpu}, online)) {
@@ -168,8 +174,9 @@ void RecordingCheck::event(const Event& event) {
 }
 
 std::string RecordingCheck::hint_for(const Wanted& wanted) const {
-  const auto list_them = [](std::string_view key) {
-    return fmt::format("list those that it has with waitscope sched -r FILE --by {} --top all", key);
+  const auto list_them = [&](std::string_view key) {
+    return fmt::format("list those that it has with waitscope {} -r FILE --by {} --top all",
+                       facts_.is_profile() && !facts_.switches ? "stacks" : "sched", key);
   };
   const Scope& alone = wanted.alone;
   if (!alone.comms.empty()) return suggest(alone.comms[0], {comms_.begin(), comms_.end()}, list_them("comm"));

@@ -3,6 +3,7 @@
 
 #include "analysis/stack_profiler.hpp"
 #include "base/nearest.hpp"
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/flags/flag_values.hpp"
 #include "cli/flags/scope_flags.hpp"
@@ -90,6 +91,11 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
                              .takes_profile = filter.slower_ns == 0,
                              .late_reasons = false};
   play_recording(*input, needs, timeline, supervisor, Progress::shown);
+  const Facts& facts = timeline.header().facts;
+  if (facts.is_profile() && !facts.stacks && !filter.is_default && profiler.profile().rows.empty()) {
+    throw Error(terminal_safe(input->path) + " is a profile that tells nothing of that state",
+                "leave out --state; for time off the CPU, trace with waitscope stacks or perf sched record -g");
+  }
   print_outside_children(timeline.outside_children());
   outputs.write(profiler.profile());
 }

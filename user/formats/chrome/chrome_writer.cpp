@@ -218,7 +218,10 @@ class Converter final : public TrackSink {
 
   void convert(const Event& event, const Loss& loss) {
     if (loss.reason == LossReason::ring_full && event.cpu != no_cpu) queues_.doubt_all(now_ns_);
-    if (has_system_trace_) records_->event(event);
+    if (has_system_trace_) {
+      records_->event(event);
+      system_->put(loss);
+    }
     events_.slice(lane_of_cpu(no_cpu), slices_.of_loss(event, loss));
   }
 

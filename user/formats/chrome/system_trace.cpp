@@ -33,7 +33,7 @@ std::string_view system_state(std::int64_t prev_state) {
 
 SystemTrace::SystemTrace(TextBuffer& out, std::uint64_t origin_ns)
     : out_(out), origin_ns_(origin_ns), last_ns_(origin_ns) {
-  out_.text("# tracer: nop\\n");
+  out_.text("# tracer: nop\\n# waitscope " WAITSCOPE_VERSION "\\n");
 }
 
 TextBuffer& SystemTrace::word(const ftrace::Comm& comm) {
@@ -83,6 +83,14 @@ void SystemTrace::put(const ftrace::Stamp& at, const ftrace::WakeRecord& record)
 void SystemTrace::put(const ftrace::Stamp& at, const ftrace::MigrateRecord& record) {
   about(at, "sched_migrate_task", record).text(" orig_cpu=").number(record.orig_cpu);
   out_.text(" dest_cpu=").number(record.dest_cpu).text("\\n");
+}
+
+void SystemTrace::put(const Loss& loss) {
+  out_.text("# lost ")
+      .text(loss_names.at(static_cast<std::size_t>(loss.reason)))
+      .text(": ")
+      .number(loss.count)
+      .text("\\n");
 }
 
 void SystemTrace::restore_name(const Task& task) {

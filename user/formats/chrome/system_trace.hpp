@@ -18,6 +18,8 @@ class SystemTrace final : public ftrace::RecordSink {
   void put(const ftrace::Stamp& at, const ftrace::SwitchRecord& record) override;
   void put(const ftrace::Stamp& at, const ftrace::WakeRecord& record) override;
   void put(const ftrace::Stamp& at, const ftrace::MigrateRecord& record) override;
+  /// A comment, which only our own reader heeds.
+  void put(const Loss& loss);
 
   /// Perfetto prefers a name from these lines to one from a metadata event, and keeps the last. So call this after a
   /// thread's last event: if its name had to be changed, a line gives it in full.

@@ -215,6 +215,8 @@ class Importer::State {
   std::unordered_map<std::int32_t, ListedThread> listed;
   std::optional<ReasonEncoder> samples;
   std::uint64_t idle_samples = 0;
+  std::uint64_t joined_switches = 0;
+  std::uint64_t unjoined_switches = 0;
 
  private:
   ImportedThread*& recent_slot(std::int32_t tid) { return recent_[static_cast<std::uint32_t>(tid) % recent_.size()]; }
@@ -265,6 +267,7 @@ void Importer::on_switch(const Origin& at, const KernelSwitch& change) {
   state.follow_from(std::exchange(next.sent_to, no_cpu), next);
   ImportedCpu& cpu = state.cpu_at(at.cpu);
   const bool joins_up = !change.is_bridge && (cpu.switched_to == prev_id || cpu.switched_to == no_task);
+  ++(joins_up ? state.joined_switches : state.unjoined_switches);
   if (!joins_up && !state.gate.preamble().is_ours) state.gate.lose(LossReason::missed_switch, 1, at.cpu);
   state.gate.learn(&Facts::switches);
   if (!change.knows_prev) state.gate.send(at.cpu, idle_task, Gap{});
@@ -286,6 +289,8 @@ void Importer::on_wake(const Origin& at, WakeKind kind, Named target, std::int16
   ImportedThread& woken = is_birth ? state.newborn(target) : state.thread(target);
   woken.has_lived |= kind != WakeKind::waking;
   if (kind != WakeKind::wakeup_new) state.gate.learn(kind == WakeKind::waking ? &Facts::wakings : &Facts::wakeups);
+  // A waking names the CPU where its thread last ran.
+  if (kind == WakeKind::waking && woken.cpu != no_cpu && woken.cpu != target_cpu) state.follow_from(target_cpu, woken);
   const bool on_cpu = woken.cpu != no_cpu && state.cpu_at(woken.cpu).running == woken.task.id;
   Waker waker = at.context == Waker::unknown && at.stack != nullptr ? context_of(*at.stack) : at.context;
   // A thread on another CPU may have asked for that interrupt.
@@ -441,6 +446,8 @@ bool Importer::accepts(std::uint64_t time_ns) const { return state_->gate.accept
 
 std::vector<std::string> Importer::finish() {
   const std::optional<std::uint32_t> silent = state_->give_up_on_silent_cpus();
+  // In a trace of only some threads, one that seems to wait still may have got its CPU from any other.
+  if (state_->unjoined_switches > 1 + state_->joined_switches / 10) state_->gate.send(no_cpu, no_task, Gap{});
   std::vector<std::string> notes = state_->gate.finish();
   const auto note_if = [&](bool applies, const std::string& text) {
     if (applies) notes.push_back(state_->gate.preamble().name + ": " + text);

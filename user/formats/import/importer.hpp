@@ -39,6 +39,9 @@ struct Origin {
   const Stack* stack = nullptr;  // only with `Preamble::is_told_ahead`
 };
 
+/// The time of every sample of a profile that has no times. None can weigh more, since it ends at its time.
+inline constexpr std::uint64_t timeless_ns = std::uint64_t{1} << 55U;
+
 /// A part of a profile, which ends at the time of its event.
 struct Sample {
   std::uint64_t ns = 0;     // at most that time; with Facts::counted_samples, only how long viewers draw it

@@ -155,7 +155,11 @@ class RecordSurvey {
   bool add_sample(HeldRecord held, std::string_view body) {
     SampleRecord sample;
     if (!parse_sample(body, description_, sample) || !is_cpu(sample.cpu)) return false;
-    if (sample.time_ns < description_.first_ns || sample.time_ns > description_.last_ns) return false;
+    if (!sample.attr->has(PERF_SAMPLE_TIME)) {
+      sample.time_ns = import::timeless_ns;
+    } else if (sample.time_ns < description_.first_ns || sample.time_ns > description_.last_ns) {
+      return false;
+    }
     ++sample.attr->samples;
     const HeldWeight weight{sample.period, static_cast<std::size_t>(sample.attr - description_.attrs.data())};
     std::string_view rest = sample.raw;
@@ -245,6 +249,8 @@ class RecordPlayer {
     const bool is_real = at.time_ns != 0 && (held.misc & PERF_RECORD_MISC_FORK_EXEC) == 0;
     if (is_real && pid != parent_pid) chains_.fork(parent_pid, pid);
     if (!facts_.pids || !is_real) return;
+    // perf forks its command long before it starts to record.
+    if (!importer_.has_events()) return importer_.note_process({tid}, pid);
     at.tid = cursor.number<std::int32_t>();
     at.tgid = parent_pid;
     at.is_aside = true;  // it does not show that its CPU's samples go on

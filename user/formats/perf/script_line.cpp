@@ -23,6 +23,7 @@ void name_script_event(std::string_view word, ScriptLine& parsed) {
   parsed.is_tracepoint = colon != std::string_view::npos
                              ? name.find_first_not_of("ukhIGHpPSDWebR") != std::string_view::npos
                              : name.starts_with("sched_") || name.starts_with("sys_e");
+  parsed.is_tracepoint &= !word.starts_with("PERF_RECORD_");
   parsed.event = parsed.is_tracepoint ? name : word;
 }
 
@@ -38,6 +39,12 @@ bool parse_from_tid(text::Scanner scan, ScriptLine& parsed) {
     if (!scan.decimal(cpu) || !scan.take("]") || !take_blanks(scan)) return false;
     if (cpu >= 0) parsed.cpu = static_cast<std::uint32_t>(cpu);
   }
+  // With -F +misc, letters tell whose code ran.
+  if (text::Scanner after = scan; after.take_while([](char byte) {
+                                         return std::string_view("KUHGgMESp").find(byte) != std::string_view::npos;
+                                       }).size() <= 2 &&
+                                  take_blanks(after))
+    scan = after;
   if (text::is_digit(scan.peek())) {
     if (!text::take_seconds(scan, parsed.time_ns.emplace()) || !scan.take(":") || !take_blanks(scan)) return false;
     if (text::is_digit(scan.peek()) && (!scan.decimal(parsed.period.emplace()) || !take_blanks(scan))) return false;
@@ -54,15 +61,19 @@ bool parse_from_tid(text::Scanner scan, ScriptLine& parsed) {
 
 std::optional<ScriptLine> parse_script_line(std::string_view line) {
   line = trim(line);
-  ScriptLine parsed;
-  for (std::size_t at = line.find(' '); at < last_tid_column; at = line.find(' ', at + 1)) {
-    if (line[at + 1] == ' ' || !parse_from_tid(text::Scanner(line.substr(at + 1)), parsed)) continue;
+  // A name may be empty, or look like the columns after it, so a reading with a time comes first.
+  std::optional<ScriptLine> found;
+  for (std::size_t at = 0; at < std::min(line.size(), last_tid_column) && !(found && found->time_ns); ++at) {
+    ScriptLine parsed;
+    if ((at > 0 && line[at - 1] != ' ' && line[at - 1] != '\t') ||
+        !parse_from_tid(text::Scanner(line.substr(at)), parsed))
+      continue;
     parsed.comm = trim(line.substr(0, at));
-    // That is how it shows a thread whose name it does not know.
-    if (parsed.comm == ":" + std::to_string(parsed.tid)) parsed.comm = {};
-    return parsed;
+    if (parsed.time_ns || (!found && parsed.comm.size() - 1 < 16)) found = parsed;
   }
-  return std::nullopt;
+  // That is how it shows a thread whose name it does not know.
+  if (found && found->comm.starts_with(':') && found->comm.substr(1) == std::to_string(found->tid)) found->comm = {};
+  return found;
 }
 
 std::optional<Frame> parse_script_frame(std::string_view line) {

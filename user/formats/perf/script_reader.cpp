@@ -58,6 +58,7 @@ class ScriptReader {
  private:
   void add_line(std::string_view line) {
     if (line.front() == '#' && !parse_script_line(line)) return add_comment(line);
+    if (line == "PERF_RECORD_FINISHED_ROUND" || line == "PERF_RECORD_FINISHED_INIT") return;
     const bool is_whole = !lines_.may_be_cut() && line.find('\0') == std::string_view::npos;
     if (const auto parsed = line.front() != '\t' && is_whole ? parse_script_line(line) : std::nullopt)
       return begin_event(*parsed);
@@ -103,7 +104,7 @@ class ScriptReader {
     has_event_ = true;
     is_kept_ = line.is_tracepoint ? add_tracepoint(line) : add_sample(line);
     if (!is_kept_) return;
-    time_ns_ = line.time_ns.value_or(1);
+    time_ns_ = line.time_ns.value_or(import::timeless_ns);
     cpu_ = line.cpu;
     if (line.pid > 0 && line.tid > 0 && processes_.size() < max_live_tasks) processes_.try_emplace(line.tid, line.pid);
     const HeldLine held{line.pid, line.tid,
@@ -138,7 +139,10 @@ class ScriptReader {
     }
     if (profiled_.empty()) {
       profiled_ = line.event;
-      const bool is_clock = line.event.starts_with("cpu-clock") || line.event.starts_with("task-clock");
+      // That of perf record --off-cpu counts nanoseconds too.
+      if (line.event.starts_with("offcpu-time")) state_ = STATE_UNKNOWN;
+      const bool is_clock =
+          line.event.starts_with("cpu-clock") || line.event.starts_with("task-clock") || state_ != STATE_RUNNING;
       header_.facts.samples = true;
       header_.facts.counted_samples = !is_clock || !line.period || !line.time_ns;
     }
@@ -178,8 +182,8 @@ class ScriptReader {
                           .body = body,
                           .stack = at.stack},
                          false);
-    importer.on_sample(at,
-                       header_.facts.counted_samples ? import::Sample{0, held.period} : import::Sample{held.period});
+    importer.on_sample(at, header_.facts.counted_samples ? import::Sample{0, held.period, state_}
+                                                         : import::Sample{held.period, 1, state_});
     return true;
   }
 
@@ -190,6 +194,7 @@ class ScriptReader {
   std::unordered_map<std::int32_t, std::int32_t> processes_;  // each tid's first
   bool has_own_pids_ = false;  // perf ran in a pid namespace, so its columns' ids are not those in the fields
   std::string profiled_;
+  thread_state state_ = STATE_RUNNING;
   std::uint64_t other_samples_ = 0;
 
   // Of the event whose call chain may follow.

@@ -121,11 +121,15 @@ void BundleWriter::rename(const ftrace::Stamp& at, const Task& task, std::string
   });
 }
 
-void BundleWriter::loss(std::uint32_t cpu, std::uint64_t count) {
+void BundleWriter::loss(std::uint32_t cpu, const Loss& loss) {
   if (cpu >= max_cpus) cpu = 0;
+  lost_[cpu] += loss.count;
+  // Bridges stand for missed switches, and the other losses are not of events.
+  if (loss.reason != LossReason::ring_full && loss.reason != LossReason::bad_record &&
+      loss.reason != LossReason::truncated)
+    return;
   flush(cpu);
   pending_on(cpu).follows_loss = true;
-  lost_[cpu] += count;
 }
 
 void BundleWriter::flush(std::uint32_t cpu) {

@@ -24,7 +24,7 @@ class BundleWriter final : public ftrace::RecordSink {
   void new_task(const ftrace::Stamp& at, const Task& task);
   /// Renames the process too, if the thread is its first.
   void rename(const ftrace::Stamp& at, const Task& task, std::string_view old_name);
-  void loss(std::uint32_t cpu, std::uint64_t count);
+  void loss(std::uint32_t cpu, const Loss& loss);
 
   void finish();
 

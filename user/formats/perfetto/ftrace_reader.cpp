@@ -108,6 +108,7 @@ void FtraceReader::add_event(std::uint32_t cpu, std::string_view event) {
   // The last switch of a thread tells of its exit.
   if (head.kind == sched_process_exit || head.kind == sched_process_free) return;
   if (std::ranges::find(read_kinds, head.kind) == read_kinds.end()) return void(++unread_events);
+  has_events |= head.kind != task_rename;
   facts.switches |= head.kind == sched_switch;
   facts.wakings |= head.kind == sched_waking;
   facts.wakeups |= head.kind == sched_wakeup;

@@ -31,6 +31,7 @@ class FtraceReader {
 
   // What the bundles have shown.
   Facts facts;
+  bool has_events = false;  // that are not compact
   bool has_markers = false;
   std::uint64_t unread_events = 0;  // of kinds that only Perfetto's own tables describe
 

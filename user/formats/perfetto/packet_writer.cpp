@@ -81,6 +81,7 @@ std::uint64_t PacketWriter::commit() {
 void PacketWriter::header(const StreamHeader& header) {
   packet([&](Message<Packet>& message) {
     Message<SystemInfo> info(message, Packet::system_info);
+    add_text(info, SystemInfo::recorder, std::string(our_recorder) + WAITSCOPE_VERSION);
     Message<Utsname> names(info, SystemInfo::utsname);
     add_text(names, Utsname::sysname, "Linux");
     add_text(names, Utsname::version, header.machine.version);

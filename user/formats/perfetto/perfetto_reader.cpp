@@ -54,10 +54,12 @@ class PacketReader {
     facts.pids = !processes_.empty();
     facts.stacks = samples_.has_stacks;
     facts.samples = samples_.has_samples;
-    if (!facts.switches && !facts.calls && !facts.samples && !ftrace_.has_markers && backlog_.cpus().empty()) {
-      throw Error(input_.name() + (damaged_ > 0 || is_cut_ ? " is damaged or cut short, and has" : " has") +
-                      " none of the kernel's events",
-                  "record again with the data source linux.ftrace, and sched/sched_switch and sched/sched_waking");
+    if (!facts.switches && !facts.samples && !ftrace_.has_events) {
+      throw Error(
+          input_.name() + (damaged_ > 0 || is_cut_ ? " is damaged or cut short, and has" : " has") +
+              " none of the kernel's events",
+          is_ours_ ? "its slices are not read back: give the recording that it was made from"
+                   : "record again with the data source linux.ftrace, and sched/sched_switch and sched/sched_waking");
     }
     import::Preamble preamble{.name = input_.name(),
                               .header = {.clock = "boot", .cpus = backlog_.cpus(), .machine = machine_, .facts = facts},
@@ -65,7 +67,9 @@ class PacketReader {
                               .is_told_ahead = true,
                               .has_markers = ftrace_.has_markers};
     if (clocks_[realtime_clock] != 0) preamble.unix_offset_ns = clocks_[realtime_clock] - clocks_[boottime_clock];
-    preamble.lost[LossReason::ring_full] = elapsed_ns(overruns_[0], overruns_[1]);
+    preamble.is_ours = is_ours_;
+    preamble.lost = stated_;
+    if (!is_ours_) preamble.lost[LossReason::ring_full] = elapsed_ns(overruns_[0], overruns_[1]);
     import::Importer importer(sink, std::move(preamble));
     for (const auto& [tid, listed] : std::exchange(processes_, {}))
       importer.note_process({tid, listed.second}, listed.first);
@@ -142,7 +146,7 @@ class PacketReader {
       if (field.is(Packet::defaults)) samples_.add_defaults(sequence, field.bytes());
       if (field.is(Packet::interned_data)) samples_.add_interned(sequence, field.bytes());
       if (field.is(Packet::perf_sample)) sample = field.bytes();
-      if (field.is(Packet::track_event)) ++track_events_;
+      if (field.is(Packet::track_event)) add_track_event(field.bytes());
       if (field.is(Packet::deflated) || field.is(Packet::zstd_packed)) unpack(field.bytes(), is_outermost);
     }
     if (sample.empty()) return;
@@ -201,7 +205,18 @@ class PacketReader {
     overruns_.at(number_in(stats, FtraceStats::phase) == stats_at_end ? 1 : 0) = overruns;
   }
 
+  /// Our own marks tell what the overruns stand for.
+  void add_track_event(std::string_view event) {
+    const std::string_view name = is_ours_ ? bytes_in(event, TrackEvent::name) : "";
+    const auto* reason = std::ranges::find_if(
+        loss_names, [&](std::string_view known) { return name.starts_with("lost: ") && name.ends_with(known); });
+    if (reason == loss_names.end()) return void(++track_events_);
+    stated_.counts.at(static_cast<std::size_t>(reason - loss_names.begin())) +=
+        number_in(bytes_in(event, TrackEvent::annotation), Annotation::number);
+  }
+
   void add_system_info(std::string_view info) {
+    is_ours_ |= bytes_in(info, SystemInfo::recorder).starts_with(our_recorder);
     const std::string_view names = bytes_in(info, SystemInfo::utsname);
     const auto text = [&](Utsname field) { return std::string(bytes_in(names, field).substr(0, 64)); };
     if (!names.empty()) machine_ = {"", text(Utsname::release), text(Utsname::version), text(Utsname::machine)};
@@ -251,6 +266,8 @@ class PacketReader {
   std::uint64_t damaged_ = 0;
   std::uint64_t track_events_ = 0;
   std::uint64_t of_other_machines_ = 0;
+  bool is_ours_ = false;
+  Losses stated_;
   bool is_cut_ = false;
 };
 

@@ -198,7 +198,7 @@ class Converter final : public TrackSink {
 
   void convert(const Event& event, const Loss& loss) {
     records_.event(event);
-    bundles_.loss(event.cpu, loss.count);
+    bundles_.loss(event.cpu, loss);
     if (loss_track_ == 0) loss_track_ = packets_.named_track(now_ns_, "lost events");
     packets_.slice(loss_track_, slices_.of_loss(event, loss));
   }

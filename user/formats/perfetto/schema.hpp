@@ -42,10 +42,11 @@ inline constexpr std::uint32_t realtime_clock = 1;
 inline constexpr std::uint32_t boottime_clock = 6;
 inline constexpr std::uint32_t stats_at_start = 1;
 inline constexpr std::uint32_t stats_at_end = 2;
+inline constexpr std::string_view our_recorder = "waitscope ";
 /// What our own samples are of.
 inline constexpr std::string_view off_cpu_timebase = "off CPU";
 
-enum class SystemInfo : Tag { utsname = 1 };
+enum class SystemInfo : Tag { utsname = 1, recorder = 4 };
 enum class Utsname : Tag { sysname = 1, version = 2, release = 3, machine = 4 };
 enum class ClockSnapshot : Tag { clock = 1 };
 enum class Clock : Tag { id = 1, timestamp = 2 };

@@ -69,7 +69,29 @@ bool recognises_folded(std::string_view start) {
   return has_path && balance >= 0;
 }
 
+/// Throws for weights that are no counts, if every line at the start has such.
+void check_weights(Input& input) {
+  const std::string_view start = input.peek(1 << 16).substr(0, 1 << 16);
+  bool has_pairs = true;
+  bool has_only_fractions = true;
+  for (LineReader lines(start); lines.next();) {
+    const std::optional<FoldedLine> parsed =
+        lines.line().starts_with('#') ? std::nullopt : parse_folded_line(lines.line());
+    if (!parsed) continue;
+    has_pairs &= parsed->state == STATE_UNKNOWN && parse_folded_line(parsed->path).has_value();
+    has_only_fractions &=
+        parsed->weight <= 1 && lines.line().substr(parsed->path.size()).find('.') != std::string_view::npos;
+  }
+  if (has_pairs)
+    throw Error(input.name() + " is a comparison of two profiles, with two weights on a line",
+                "give one of the two, as it was before difffolded.pl");
+  if (has_only_fractions)
+    throw Error(input.name() + " has weights that are fractions",
+                "scale them to whole numbers: awk '{$NF *= 1000} 1' FILE");
+}
+
 std::vector<std::string> read_folded(Input& input, EventSink& sink, const ReadOptions& options) {
+  check_weights(input);
   LineReader lines(input);
   ProfileHeader header;
   std::optional<ProfilePlayer> player;

@@ -22,8 +22,9 @@ constexpr std::string_view system_trace_key = "\"systemTraceEvents\"";
 Input& decoded(Input& input, Extract& copy, const ReadOptions& options) {
   const Encoding encoding = detect_encoding(input.peek(2));
   if (encoding == Encoding::bytes) return input;
-  for (std::string text; const std::size_t used = append_utf16(text, input.peek(4), encoding); text.clear()) {
-    input.consume(used);
+  for (std::string text; input.peek(4).size() > 1; text.clear()) {
+    // Half a pair at the end is left out.
+    input.consume(std::max<std::size_t>(append_utf16(text, input.peek(4), encoding), 2));
     copy.add(text);
   }
   return copy.open(input.name(), {.on_progress = options.on_progress});
@@ -82,6 +83,7 @@ class Unwrapper {
     if (!take_next(input_, ":") || !take_next(input_, "\"")) return;
     import::Sorter sorter;
     std::uint64_t time_ns = 0;
+    std::uint64_t latest_ns = 0;
     std::string line;
     for (char stop = '\\'; stop == '\\';) {
       stop = take_up_to(input_, "\\\"", line);
@@ -96,7 +98,8 @@ class Unwrapper {
         visit_json_strings('"' + line + '"',
                            [&](std::size_t, std::string_view, const std::string& plain) { line = plain; });
       if (text::EventLine event; text::parse_event_line(line, event)) time_ns = event.time_ns;
-      if (stop == '"' || !escape.empty()) sorter.add(time_ns, line);
+      latest_ns = std::max(latest_ns, time_ns);
+      if (stop == '"' || !escape.empty()) sorter.add(line.starts_with('#') ? latest_ns : time_ns, line);
       line.clear();
     }
     sorter.play([&](std::uint64_t /*time_ns*/, std::string_view sorted) { add_line(sorted); }, options_.on_progress);

@@ -38,6 +38,7 @@ bool is_dumped(std::string_view message) {
 
 /// The dump may come after megabytes of other messages.
 bool recognises_log(std::string_view start) {
+  if (start.find("Dumping ftrace buffer:") != std::string_view::npos) return true;
   int balance = 0;
   return any_line(start,
                   [&](std::string_view line) {

@@ -20,7 +20,7 @@ class PprofBuilder {
       : is_counted_(profile.facts.counted_samples), gzip_(write) {
     string_id("");
     const StackFilter& filter = profile.filter;
-    add_sample_type(filter.has_samples() ? "samples" : "spans", "count");
+    add_sample_type(filter.has_samples() || is_counted_ ? "samples" : "spans", "count");
     // The last is the one that viewers show first.
     if (!is_counted_)
       add_sample_type(!filter.has_samples() ? "off_cpu" : filter.has_spans() ? "wall" : "cpu", "nanoseconds");

@@ -119,7 +119,9 @@ std::string stack_totals_text(const StackProfile& profile) {
   if (is_heavy_loss(dropped, spans)) text.insert(0, heavy_loss_mark);
   if (filter.slower_ns > 0) text += ", in spans longer than " + format_duration(filter.slower_ns);
   if (total_ns == 0 || std::ranges::count(filter.states, true) == 1 || profile.facts.counted_samples) return text;
-  return text + ": " + states_text(stack_state_times(profile), profile.facts);
+  return text + ": " +
+         states_text(stack_state_times(profile),
+                     profile.facts.switches ? profile.facts : Facts{.switches = true, .wakeups = true});
 }
 
 std::string stack_owner_text(const RowKey& key, const Grouping& by, const OwnerTable& owners) {
