@@ -41,7 +41,7 @@ waitscope_library(cli USES waitscope_analysis waitscope_capture waitscope_format
 include(${PROJECT_SOURCE_DIR}/cmake/notices.cmake)
 waitscope_embed_notices(waitscope_cli)
 
-# They do next to no work for each event, and the program has a limit on its size.
+# They do little work for each event, and the program has a limit on its size.
 foreach(folder cli host serve symbols usage views)
   target_compile_options(waitscope_${folder} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()

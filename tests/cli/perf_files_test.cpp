@@ -193,7 +193,10 @@ TEST_F(PerfFiles, WhatAPartialTraceCannotShowIsUnknown) {
       "a 1 [000] 1.000000: sched:sched_switch: a:1 [120] R ==> x:9 [120]\n"
       "b 2 [000] 2.000000: sched:sched_switch: b:2 [120] S ==> x:9 [120]\n"
       "c 3 [001] 2.100000: sched:sched_switch: c:3 [120] R ==> y:8 [120]\n"
-      "b 2 [000] 3.000000: sched:sched_switch: b:2 [120] S ==> x:9 [120]\n");
+      "b 2 [000] 2.200000: sched:sched_waking: comm=z pid=7 prio=120 target_cpu=000\n"
+      "b 2 [000] 2.500000: sched:sched_switch: b:2 [120] S ==> x:9 [120]\n"
+      "b 2 [000] 3.000000: sched:sched_switch: b:2 [120] S ==> z:7 [120]\n");
+  EXPECT_FALSE(figures_of(some_threads).values.contains("/waits/7/count"));
   EXPECT_THAT(succeeded({"report", some_threads}).out, Not(HasSubstr("starved")));
   EXPECT_THAT(refusal({"stacks", "-r", sample("perf/cpu.data"), "--state", "blocked"}),
               HasSubstr("tells nothing of that state"));

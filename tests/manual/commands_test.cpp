@@ -163,7 +163,17 @@ class ExampleMachine {
     for (const char* name : {"before.wscope", "after.wscope", newest_recording}) {
       fs::copy_file(files_ / "incident.wscope", files_ / name);
     }
-    fs::copy_file(source_dir() / "tests/formats/samples/f-ttt-T.strace.zst", files_ / "app.strace");
+    // A file goes by its content, whatever its name.
+    for (const auto& [name, sample] :
+         std::map<std::string, std::string>{{"app.strace", "f-ttt-T.strace.zst"},
+                                            {"perf.data", "perf/sched.data.zst"},
+                                            {"trace.pftrace", "perfetto/compact.pftrace.zst"},
+                                            {"trace.html", "ftrace/markers.txt.zst"},
+                                            {"atrace.ctrace", "ftrace/markers.txt.zst"},
+                                            {"cpu.pb.gz", "pprof/cpu.pb.gz"}}) {
+      fs::copy_file(source_dir() / "tests/formats/samples" / sample, files_ / name);
+    }
+    std::ofstream(files_ / "out.folded") << "main;run 3\n";
     for (const char* name : {"server", "app"}) fs::copy_file(bin_ / name, files_ / name);
     record_shop();
   }

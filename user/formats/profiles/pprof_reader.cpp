@@ -62,11 +62,16 @@ class PprofReader {
     const auto note_if = [&](bool applies, const std::string& text) {
       if (applies) notes.push_back(input_.name() + ": " + terminal_safe(text));
     };
+    std::vector<std::string_view> others;
+    for (std::size_t place = 0; place < std::min<std::size_t>(sample_types_.size(), 8); ++place) {
+      if (place != weight_place_ && (header_.is_counted || place != count_place_))
+        others.push_back(text_at(sample_types_[place], pprof::ValueType::type).substr(0, 32));
+    }
     const std::string_view type = sample_types_[weight_place_];
-    note_if(header_.is_counted || sample_types_.size() > (count_place_ ? 2 : 1),
-            fmt::format("its weights are {} ({}){}", text_at(type, pprof::ValueType::type),
-                        text_at(type, pprof::ValueType::unit),
-                        sample_types_.size() > 1 ? "; for another, use go tool pprof -sample_index=NAME -proto" : ""));
+    note_if(header_.is_counted || !others.empty(),
+            fmt::format("its weights are {} ({}){}{}", text_at(type, pprof::ValueType::type),
+                        text_at(type, pprof::ValueType::unit), others.empty() ? "" : "; left out ",
+                        fmt::join(others, ", ")));
     note_if(!other_labels_.empty(), fmt::format("left out the labels {}", fmt::join(other_labels_, ", ")));
     note_if(unread > 0,
             fmt::format("left out {} that are damaged or weigh less than nothing", counted(unread, "sample")));
@@ -98,7 +103,7 @@ class PprofReader {
     if (table_bytes_ > max_pprof_table_bytes) {
       throw Error(fmt::format("{} has over {} MiB of names and locations, which is the limit", input_.name(),
                               max_pprof_table_bytes >> 20U),
-                  "keep a part of it: go tool pprof -focus=NAME -proto");
+                  "profile for a shorter time");
     }
     if (field == Profile::string_table) strings_.emplace_back(bytes.substr(0, max_frame_text_bytes));
     if (field == Profile::time_nanos && head.number != 0) header_.start_unix_ns = head.number;
