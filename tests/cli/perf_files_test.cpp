@@ -115,9 +115,8 @@ TEST_F(PerfFiles, LostRecordsAreCountedAndMakeNoWait) {
 }
 
 TEST_F(PerfFiles, CallsAreThoseOfPerfTracesSummary) {
-  const std::string path = sample("perf/calls.data");
-  const Outcome judge = run_program({"perf", "trace", "--force", "-s", "-i", path});
-  expect_summarys_calls(path, judge.out + judge.err);
+  // perf trace wants tracefs even for a file, so its summary was saved.
+  expect_summarys_calls(sample("perf/calls.data"), sample_bytes("perf/calls.summary"));
   expect_summarys_calls(sample("perf/calls.trace"), sample_bytes("perf/calls.trace"));
   EXPECT_EQ(figures_of(sample("perf/calls.trace")).lost.total(), 0U);
 }

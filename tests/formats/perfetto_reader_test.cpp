@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "formats/stream_log.hpp"
+#include "support/expected_figures.hpp"
 
 namespace waitscope::test {
 namespace {
@@ -73,6 +74,25 @@ TEST(PerfettoReader, ADroppedPacketIsALossButNotAtTheStart) {
   };
   EXPECT_EQ(log_of_bytes(after_drop(10) + switch_packet(20, 1, 1, 0)).lost.total(), 0U);
   EXPECT_EQ(log_of_bytes(switch_packet(10, 1, 1, 0) + after_drop(20)).lost[LossReason::ring_full], 1U);
+}
+
+TEST(PerfettoReader, NoWaitSpansEventsThatARingBufferOverwrote) {
+  const auto waking = [](std::uint64_t time_ns) {
+    const std::string fields = proto_field(2, 7) + proto_field(5, 1);
+    return trace_packet(
+        proto_field(1, proto_field(2, proto_field(1, time_ns) + proto_field(2, 1) + proto_field(20, fields))));
+  };
+  const ScratchDir folder;
+  const auto waited_ns = [&](const std::string& trace) {
+    std::ofstream(folder / "trace") << trace;
+    return figures_of(folder / "trace").values["/waits/7/sum_ns"];
+  };
+  const std::string turn = switch_packet(5'000'000, 0, 0, 7, 1);
+  const std::string overwritten = trace_packet(proto_field(35, proto_field(1, proto_field(3, 9))));
+  EXPECT_EQ(waited_ns(waking(1'000'000) + turn), 4'000'000U);
+  EXPECT_EQ(waited_ns(waking(1'000'000) + turn + overwritten), 0U);
+  // Without that sign, a second waking shows that it has run meanwhile.
+  EXPECT_EQ(waited_ns(waking(1'000'000) + waking(4'000'000) + turn), 1'000'000U);
 }
 
 TEST(PerfettoReader, AProfilersSamplesAreOnTheTracesClock) {

@@ -48,6 +48,10 @@ void Backlog::note_missing(LossReason reason, std::uint64_t count) {
   if (cpus_.empty()) sorter_.add(latest_ns_, bytes_of(Head{no_cpu, resumed_mark}), bytes_of(std::uint64_t{0}));
 }
 
+void Backlog::note_late_start() {
+  for (std::uint32_t cpu = 0; cpu < cpus_.size(); ++cpu) sorter_.add(0, bytes_of(Head{cpu, blind_mark}));
+}
+
 std::vector<CpuPlace> Backlog::cpus() const { return plain_cpus(cpus_.size()); }
 
 std::vector<std::string> Backlog::play(Importer& importer, const ReadOptions& options, const Take& take) {

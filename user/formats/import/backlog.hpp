@@ -55,6 +55,8 @@ class Backlog {
   void note_dropped(std::uint32_t cpu, std::uint64_t count);
   /// The same for every CPU that has had events.
   void note_missing(LossReason reason, std::uint64_t count);
+  /// Each CPU's oldest events may have been overwritten, and each to another point.
+  void note_late_start();
   bool has_events_on(std::uint32_t cpu) const { return cpu < cpus_.size() && cpus_[cpu].last_ns; }
   /// The counts that `note_dropped` was given.
   std::uint64_t dropped() const { return dropped_; }

@@ -35,12 +35,13 @@ void Importer::on_switch(const Origin& at, const KernelSwitch& change) {
   state.follow_from(std::exchange(next.sent_to, no_cpu), next);
   ImportedCpu& cpu = state.cpu_at(at.cpu);
   const bool joins_up = !change.is_bridge && (cpu.switched_to == prev_id || cpu.switched_to == no_task);
-  ++(joins_up ? state.joined_switches : state.unjoined_switches);
+  if (!change.is_bridge) ++(joins_up ? state.joined_switches : state.unjoined_switches);
   if (!joins_up && !state.gate.preamble().is_ours) state.gate.lose(LossReason::missed_switch, 1, at.cpu);
   state.gate.learn(&Facts::switches);
   // Any other may have had turns that the trace lacks.
   if (state.has_only_some_threads() && !next.has_left_cpu && next.task.id != idle_task)
     state.gate.send(no_cpu, next.task.id, Gap{});
+  prev->waking_ns = next.waking_ns = std::nullopt;
   prev->has_left_cpu |= !change.is_bridge;
   if (!change.knows_prev) state.gate.send(at.cpu, idle_task, Gap{});
   state.gate.send(at.cpu, prev_id, Switch{next.task.id, change.prev_state, change.prev_prio, change.next_prio},
@@ -64,6 +65,13 @@ void Importer::on_wake(const Origin& at, WakeKind kind, Named target, std::int16
   // A waking names the CPU where its thread last ran.
   if (kind == WakeKind::waking && woken.cpu != no_cpu && woken.cpu != target_cpu) state.follow_from(target_cpu, woken);
   const bool on_cpu = woken.cpu != no_cpu && state.cpu_at(woken.cpu).running == woken.task.id;
+  if (kind == WakeKind::waking && !on_cpu && woken.task.id != idle_task) {
+    // Only a thread that has run since can be woken again. perf may record one waking twice, for each of its threads.
+    constexpr std::uint64_t longest_repeat_ns = 100'000;
+    if (at.time_ns > woken.waking_ns.value_or(at.time_ns) + longest_repeat_ns && !state.gate.preamble().is_ours)
+      state.gate.send(no_cpu, woken.task.id, Gap{.calls = false});
+    woken.waking_ns = at.time_ns;
+  }
   Waker waker = at.context == Waker::unknown && at.stack != nullptr ? context_of(*at.stack) : at.context;
   // A thread on another CPU may have asked for that interrupt.
   if (kind == WakeKind::wakeup && waker == Waker::interrupt) waker = Waker::unknown;

@@ -27,6 +27,7 @@ struct ImportedThread {
   bool has_lived = false;      // it has run or been woken, so a birth under its tid is another thread's
   bool has_switched = false;
   bool has_left_cpu = false;
+  std::optional<std::uint64_t> waking_ns;  // of its last since its last switch, unless it was running then
   bool has_own_event = false;
   std::uint32_t sent_to = no_cpu;  // by a wakeup or a migration, since it last ran
 };

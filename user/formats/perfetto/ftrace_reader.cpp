@@ -92,6 +92,7 @@ void FtraceReader::add_bundle(std::string_view bundle) {
   require(cpu < max_cpus);
   // The first of each CPU may have the flag for what came before the recording.
   if (follows_loss && backlog_.has_events_on(cpu)) backlog_.note_dropped(cpu, 0);
+  starts_late |= follows_loss && !backlog_.has_events_on(cpu);
   for (Fields field(bundle); field.next();) {
     if (field.is(Bundle::event)) add_event(cpu, field.bytes());
     if (field.is(Bundle::compact_sched)) add_compact(cpu, field.bytes());

@@ -33,6 +33,7 @@ class FtraceReader {
   Facts facts;
   bool has_events = false;  // that are not compact
   bool has_markers = false;
+  bool starts_late = false;         // a CPU lost events before its first
   std::uint64_t unread_events = 0;  // of kinds that only Perfetto's own tables describe
 
   /// Before the first is played. Where the kernel's release is empty, states are told by their values.

@@ -50,6 +50,8 @@ class PacketReader {
 
   std::vector<std::string> read(EventSink& sink, const ReadOptions& options) {
     read_packets(input_, true);
+    if (starts_late_ || ftrace_.starts_late) backlog_.note_late_start();
+    if (ends_early_) backlog_.note_missing(LossReason::ring_full, 0);
     Facts facts = ftrace_.facts;
     facts.pids = !processes_.empty();
     facts.stacks = samples_.has_stacks;
@@ -142,6 +144,7 @@ class PacketReader {
       if (field.is(Packet::process_tree)) add_process_tree(time_ns, field.bytes());
       if (field.is(Packet::clock_snapshot)) add_clocks(field.bytes());
       if (field.is(Packet::ftrace_stats)) add_stats(field.bytes());
+      if (field.is(Packet::trace_stats)) add_buffer_stats(field.bytes());
       if (field.is(Packet::system_info)) add_system_info(field.bytes());
       if (field.is(Packet::defaults)) samples_.add_defaults(sequence, field.bytes());
       if (field.is(Packet::interned_data)) samples_.add_interned(sequence, field.bytes());
@@ -205,6 +208,14 @@ class PacketReader {
     overruns_.at(number_in(stats, FtraceStats::phase) == stats_at_end ? 1 : 0) = overruns;
   }
 
+  void add_buffer_stats(std::string_view stats) {
+    for (Fields field(stats); field.next();) {
+      const std::string_view buffer = field.is(TraceStats::buffer) ? field.bytes() : "";
+      starts_late_ |= number_in(buffer, BufferStats::overwritten) > 0;
+      ends_early_ |= number_in(buffer, BufferStats::discarded) > 0;
+    }
+  }
+
   /// Our own marks tell what the overruns stand for.
   void add_track_event(std::string_view event) {
     const std::string_view name = is_ours_ ? bytes_in(event, TrackEvent::name) : "";
@@ -244,6 +255,11 @@ class PacketReader {
       if (count > 0) notes.push_back(fmt::format("{}: left out {}{}", input_.name(), counted(count, noun), which));
     };
     if (is_cut_) notes.push_back(input_.name() + ": it is cut short");
+    if (starts_late_ || ends_early_) {
+      notes.push_back(
+          fmt::format("{}: a buffer of Perfetto's was full, so the recording's {} is missing; raise its size_kb",
+                      input_.name(), starts_late_ ? "start" : "end"));
+    }
     left_out(damaged_, "damaged packet", "");
     left_out(ftrace_.unread_events, "event",
              " of other tracepoints; `traceconv systrace` makes text that has the common ones");
@@ -266,6 +282,9 @@ class PacketReader {
   std::uint64_t damaged_ = 0;
   std::uint64_t track_events_ = 0;
   std::uint64_t of_other_machines_ = 0;
+  // A buffer of the tracing service was full.
+  bool starts_late_ = false;
+  bool ends_early_ = false;
   bool is_ours_ = false;
   Losses stated_;
   bool is_cut_ = false;

@@ -26,6 +26,7 @@ enum class Packet : Tag {
   interned_data = 12,
   sequence_flags = 13,
   ftrace_stats = 34,
+  trace_stats = 35,
   starts_anew = 41,
   follows_loss = 42,
   system_info = 45,
@@ -100,6 +101,8 @@ enum class SysEdge : Tag { id = 1, value = 2 };  // the arguments, or the result
 enum class Print : Tag { text = 2 };
 enum class Generic : Tag { name = 1, field = 2 };
 enum class GenericField : Tag { name = 1, text = 3, signed_number = 4, unsigned_number = 5 };
+enum class TraceStats : Tag { buffer = 1 };
+enum class BufferStats : Tag { overwritten = 3, discarded = 18 };
 enum class FtraceStats : Tag { phase = 1, cpu = 2 };
 enum class CpuStats : Tag { cpu = 1, overrun = 3, commit_overrun = 4, dropped = 8 };
 
