@@ -38,7 +38,7 @@ std::optional<FieldValue> read_event_field(const TracepointField& field, std::st
   }
   value.kind = field.is_string ? FieldValue::Kind::string : FieldValue::Kind::bytes;
   value.text = record.substr(value.offset, value.size);
-  if (field.is_string) value.text = value.text.substr(0, value.text.find('\0'));
+  if (field.is_string) value.text = up_to_nul(value.text);
   return value;
 }
 

@@ -6,13 +6,13 @@ namespace waitscope {
 
 void StackProfiler::add(const Task& task, thread_state state, const Stack* stack, std::uint64_t ns) {
   const Facts& facts = timeline_->header().facts;
-  if (profile_.filter.admits(state, ns) && (facts.stacks || !facts.is_profile())) profile_.add(&task, state, stack, ns);
+  if (profile_.filter.admits(state, ns) && !facts.has_only_profile()) profile_.add(&task, state, stack, ns);
 }
 
 void StackProfiler::on_begin(const Timeline& timeline) {
   timeline_ = &timeline;
   const Facts& facts = timeline.header().facts;
-  if (facts.is_profile() && !facts.stacks && profile_.filter.is_default) profile_.filter.states.fill(true);
+  if (facts.has_only_profile() && profile_.filter.is_default) profile_.filter.states.fill(true);
 }
 
 void StackProfiler::on_event(const Event& event) {

@@ -31,6 +31,8 @@ void append_json_string(std::string& out, std::string_view bytes);
 /// Two lower-case digits for each byte.
 std::string hex_text(std::string_view bytes);
 
+/// All of it if it has no NUL.
+inline std::string_view up_to_nul(std::string_view bytes) { return bytes.substr(0, bytes.find('\0')); }
 /// Without the white space at either end.
 std::string_view trim(std::string_view text);
 /// The pieces between any of the separators, but for empty ones.

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
+
 namespace waitscope {
 namespace {
 
@@ -15,8 +17,6 @@ std::string_view bytes_after(const text_record& record) {
 }
 
 constexpr std::uint32_t pidfs_magic = 0x50494446;  // Linux 6.9
-
-std::string_view first_name(std::string_view names) { return names.substr(0, names.find('\0')); }
 
 std::string file_path_text(const text_record& record, std::string_view names) {
   // What follows the last zero is part of a name that was cut.
@@ -53,7 +53,7 @@ std::string pseudo_file_text(const text_record& record, std::string_view name) {
 
 std::string socket_text(const text_record& record, std::string_view names) {
   const socket_ends& ends = record.ends;
-  const std::string_view protocol = first_name(names);
+  const std::string_view protocol = up_to_nul(names);
   std::string inside = std::to_string(record.inode);
   if ((ends.family == AF_INET || ends.family == AF_INET6) && ends.local_port != 0) {
     inside = endpoint_text(ends.family, ends.local, ends.local_port);
@@ -80,16 +80,16 @@ std::string endpoint_text(int family, const void* address, std::uint16_t port) {
 
 std::string unix_address_text(const text_record& record) {
   const std::string_view names = bytes_after(record);
-  std::string address(names.substr(std::min(first_name(names).size() + 1, names.size())));
+  std::string address(names.substr(std::min(up_to_nul(names).size() + 1, names.size())));
   // An abstract address starts with a zero, and may hold more.
   if (address.starts_with('\0')) std::ranges::replace(address, '\0', '@');
-  return std::string(first_name(address));
+  return std::string(up_to_nul(address));
 }
 
 std::string file_text(const text_record& record) {
   const std::string_view bytes = bytes_after(record);
   if (record.form == TEXT_FILE) return file_path_text(record, bytes);
-  if (record.form == TEXT_PSEUDO) return pseudo_file_text(record, first_name(bytes));
+  if (record.form == TEXT_PSEUDO) return pseudo_file_text(record, up_to_nul(bytes));
   return record.form == TEXT_SOCKET ? socket_text(record, bytes) : std::string(bytes);
 }
 

@@ -23,6 +23,8 @@ struct Facts {
   bool sees_sleeps() const { return switches && (wakeups || wakings); }
   /// Whether its samples are another profiler's, and not a part of the reasons.
   bool is_profile() const { return samples && !reasons; }
+  /// Whether those samples are all the stacks that it has.
+  bool has_only_profile() const { return is_profile() && !stacks; }
 
   bool operator==(const Facts&) const = default;
 };

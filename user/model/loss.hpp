@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <string_view>
 
 namespace waitscope {
@@ -24,6 +26,12 @@ enum class LossReason : std::uint8_t {
 inline constexpr auto loss_names =
     std::to_array<std::string_view>({"ring_full", "missed_switch", "probe_skipped", "no_task_storage", "truncated",
                                      "bad_record", "rate_limited", "culprits_full", "stacks_full", "failed_walk"});
+
+inline std::optional<LossReason> loss_named(std::string_view name) {
+  const auto* found = std::ranges::find(loss_names, name);
+  if (found == loss_names.end()) return std::nullopt;
+  return static_cast<LossReason>(found - loss_names.begin());
+}
 
 struct Losses {
   std::array<std::uint64_t, loss_names.size()> counts{};

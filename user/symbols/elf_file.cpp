@@ -13,6 +13,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "model/stack.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/elf_sections.hpp"
@@ -166,7 +167,7 @@ std::optional<ElfSummary> ElfFile::summary() const {
 
   write_build_id(build_id_of(elf_), summary.build_id);
   if (const auto link = section_ending_in(elf_, ".gnu_debugaltlink")) {
-    const std::string_view path = link->bytes.substr(0, link->bytes.find('\0'));
+    const std::string_view path = up_to_nul(link->bytes);
     const std::string_view id = link->bytes.substr(std::min(path.size() + 1, link->bytes.size()));
     path.copy(summary.shared_debug_path.data(), summary.shared_debug_path.size() - 1);
     write_build_id({reinterpret_cast<const unsigned char*>(id.data()), id.size()}, summary.shared_debug_id);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "symbols/elf_sections.hpp"
 
 // The layouts are those of pcHeader, functab, _func and moduledata in Go's runtime.
@@ -157,7 +158,7 @@ class GoPcTable final : public GoTable {
     const std::uint64_t next = std::max(start, start_of(index + 1));
     // Padding comes between the last run and the next function. C that Go's own linker put in has no runs.
     const Run last = frame_run(index, next);
-    return {.name = name.substr(0, name.find('\0')),
+    return {.name = up_to_nul(name),
             .start = start,
             .end = last.end > start ? std::min(last.end, next) : next,
             .has_frame = last.any_had_frame,

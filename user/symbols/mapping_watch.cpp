@@ -13,6 +13,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "host/machine.hpp"
 
 namespace waitscope {
@@ -63,9 +64,8 @@ std::optional<MappingEvent> decode_notice(std::string_view bytes) {
     const std::string_view path = bytes.substr(sizeof mapped);
     event.kind = Kind::mapped;
     event.tid = mapped.tid;
-    event.region = {mapped.start,  mapped.start + mapped.size,
-                    mapped.offset, makedev(mapped.major, mapped.minor),
-                    mapped.inode,  std::string(path.substr(0, path.find('\0')))};
+    event.region = {mapped.start, mapped.start + mapped.size,  mapped.offset, makedev(mapped.major, mapped.minor),
+                    mapped.inode, std::string(up_to_nul(path))};
   } else if (task.header.type == PERF_RECORD_COMM && (task.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
     event.kind = Kind::executed;
   } else if (task.header.type == PERF_RECORD_FORK && task.pid == task.tid) {

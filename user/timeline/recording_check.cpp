@@ -50,7 +50,7 @@ RecordingCheck::RecordingCheck(EventSink& sink, std::string name, const Scope& s
 }
 
 void RecordingCheck::check_facts(const Facts& facts) const {
-  const bool takes_profile = needs_.takes_profile && facts.is_profile() && !facts.stacks;
+  const bool takes_profile = needs_.takes_profile && facts.has_only_profile();
   if (needs_.stacks && !facts.stacks && !takes_profile) {
     if (facts.is_profile() && !facts.switches)
       throw Error(name_ + " is a profile, which has no single sleeps", "leave out --slower");

@@ -92,7 +92,7 @@ void run_stacks(const Arguments& arguments, Supervisor& supervisor) {
                              .late_reasons = false};
   play_recording(*input, needs, timeline, supervisor, Progress::shown);
   const Facts& facts = timeline.header().facts;
-  if (facts.is_profile() && !facts.stacks && !filter.is_default && profiler.profile().rows.empty()) {
+  if (facts.has_only_profile() && !filter.is_default && profiler.profile().rows.empty()) {
     throw Error(terminal_safe(input->path) + " is a profile that tells nothing of that state",
                 "leave out --state; for time off the CPU, trace with waitscope stacks or perf sched record -g");
   }

@@ -203,7 +203,7 @@ class DatDescription {
   }
 
   void read_option(OptionId id, const std::string& data) {
-    const std::string_view text = std::string_view(data).substr(0, data.find('\0'));
+    const std::string_view text = up_to_nul(data);
     DatCursor cursor(file_, data);
     switch (id) {
       case OptionId::date:

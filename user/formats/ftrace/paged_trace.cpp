@@ -79,7 +79,7 @@ void add_saved_comms(import::Importer& importer, std::string_view lines) {
     if (space == std::string_view::npos ||
         std::from_chars(line.data(), line.data() + line.size(), tid).ec != std::errc{})
       continue;
-    importer.note_saved_comm({tid, line.substr(space + 1)});
+    importer.note_process({tid, line.substr(space + 1)}, unknown_pid);
   }
 }
 

@@ -115,7 +115,7 @@ class RecordDecoder::Fields {
       const std::size_t base = slot.place == TracepointField::Place::rel_loc ? slot.offset + slot.size : 0;
       room = record_.substr(std::min(base + (location & 0xffffU), record_.size()), location >> 16U);
     }
-    return room.substr(0, room.find('\0'));
+    return up_to_nul(room);
   }
 
   /// A tid, and a name in the slot after it.

@@ -173,8 +173,6 @@ void Importer::note_exit(std::int32_t tid) {
   state_->remove(tid);
 }
 
-void Importer::note_saved_comm(Named thread) { note_process(thread, unknown_pid); }
-
 void Importer::note_process(Named thread, std::int32_t pid, bool is_renamed) {
   State& state = *state_;
   if (ImportedThread* live = state.find(thread.tid)) {

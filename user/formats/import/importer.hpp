@@ -118,8 +118,6 @@ class Importer {
   void note_exec(const Origin& at, std::int32_t old_tid);
   /// For a file without switches, which would tell.
   void note_exit(std::int32_t tid);
-  /// A name for a tid that no event may name.
-  void note_saved_comm(Named thread);
   /// From a list of threads, for one that is live or comes next under that tid. Either may be missing.
   /// The name of a live one is taken only if it has none, or `is_renamed`.
   void note_process(Named thread, std::int32_t pid, bool is_renamed = false);

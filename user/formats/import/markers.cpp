@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "abi/tracepoint_layout.hpp"
+#include "base/text.hpp"
 
 namespace waitscope::import {
 namespace {
@@ -15,7 +16,7 @@ std::string_view take_marker_field(std::string_view& rest) {
 }
 
 std::string_view without_line_ending(std::string_view text) {
-  text = text.substr(0, text.find('\0'));
+  text = up_to_nul(text);
   return text.substr(0, text.find_last_not_of('\n') + 1);
 }
 

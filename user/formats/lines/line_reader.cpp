@@ -152,16 +152,19 @@ bool LineReader::is_decoration() const {
   return ((is_above_data && !may_be_cut_) || is_shell_prompt(line_)) && !has_precise_time(line_);
 }
 
-void LineReader::reject() {
+std::optional<LossReason> LineReader::reject() {
   ++lines_without_data_;
-  if (is_decoration()) return;
+  if (is_decoration()) return std::nullopt;
   if (may_be_cut_) {
     ++losses_[LossReason::truncated];
     cut_number_ = number_;
-  } else if (losses_[LossReason::bad_record]++ == 0) {
+    return LossReason::truncated;
+  }
+  if (losses_[LossReason::bad_record]++ == 0) {
     const std::string safe = terminal_safe(trim(line_).substr(0, 8 * shown_line_columns));
     first_rejected_ = fmt::format("line {}: {}", number_, cut_to_width(safe, shown_line_columns));
   }
+  return LossReason::bad_record;
 }
 
 std::vector<std::string> LineReader::notes() const {

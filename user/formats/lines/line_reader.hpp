@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,7 +42,8 @@ class LineReader {
   std::string_view upcoming() const { return block_.substr(0, upcoming_bytes); }
 
   /// Counts the line as truncated if it may be cut, else as a bad record. A title or a shell prompt is not counted.
-  void reject();
+  /// Returns what it was counted as.
+  std::optional<LossReason> reject();
   /// Passes over a line that is understood but holds no data, such as a comment, so that a title may still follow.
   void skip() { ++lines_without_data_; }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/perf/call_chains.hpp"

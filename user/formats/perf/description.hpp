@@ -69,7 +69,4 @@ class Description {
   std::array<std::pair<std::uint64_t, std::size_t>, 1024> recent_{};
 };
 
-/// Text up to the first NUL.
-inline std::string_view up_to_nul(std::string_view bytes) { return bytes.substr(0, bytes.find('\0')); }
-
 }  // namespace waitscope::perf

@@ -79,11 +79,7 @@ class ScriptReader {
         parsed && is_whole_switch(*parsed))
       return begin_event(*parsed);
     end_event();
-    const Losses before = lines_.losses();
-    lines_.reject();
-    for (const LossReason reason : {LossReason::bad_record, LossReason::truncated}) {
-      if (lines_.losses()[reason] > before[reason]) backlog_.note_missing(reason, 1);
-    }
+    if (const auto reason = lines_.reject()) backlog_.note_missing(*reason, 1);
   }
 
   static bool is_whole_switch(const ScriptLine& line) {

@@ -95,12 +95,9 @@ class TraceReader {
   std::vector<std::string> read(EventSink& sink, const ReadOptions& options) {
     // The table of -S ends the calls.
     while (lines_.next() && trim(lines_.line()) != "Summary of events:") {
-      if (add_line(lines_.line())) continue;
-      const Losses before = lines_.losses();
-      lines_.reject();
-      for (const LossReason reason : {LossReason::bad_record, LossReason::truncated})
-        lost_[reason] += lines_.losses()[reason] - before[reason];
+      if (!add_line(lines_.line())) lines_.reject();
     }
+    lost_ += lines_.losses();
     import::Importer importer(sink, {.name = input_.name(),
                                      .header = {.clock = "perf", .facts = {.calls = true}},
                                      .has_facts = true,

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "formats/ftrace/event_formats.hpp"
 #include "formats/import/kernel_terms.hpp"
 #include "formats/import/markers.hpp"
@@ -39,7 +40,7 @@ struct FlatEvent {
     return static_cast<Number>(numbers[static_cast<Tag>(field)]);
   }
   std::string_view text(auto field) const { return texts[static_cast<Tag>(field)]; }
-  import::Named thread(auto tid, auto comm) const { return {number(tid), text(comm).substr(0, text(comm).find('\0'))}; }
+  import::Named thread(auto tid, auto comm) const { return {number(tid), up_to_nul(text(comm))}; }
 
   std::array<std::uint64_t, 8> numbers{};
   std::array<std::string_view, 8> texts;

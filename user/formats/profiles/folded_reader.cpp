@@ -50,9 +50,8 @@ Frame folded_frame(std::string_view label) {
 
 void add_stated_loss(std::string_view path, Losses& lost) {
   const std::size_t equals = path.find('=');
-  const auto* name = std::ranges::find(loss_names, path.substr(lost_path.size(), equals - lost_path.size()));
-  if (name != loss_names.end())
-    lost[static_cast<LossReason>(name - loss_names.begin())] = to_number(path.substr(equals + 1)).value_or(0);
+  if (const auto reason = loss_named(path.substr(lost_path.size(), equals - lost_path.size())))
+    lost[*reason] = to_number(path.substr(equals + 1)).value_or(0);
 }
 
 bool recognises_folded(std::string_view start) {

@@ -193,14 +193,13 @@ class TextReader {
     Scanner scan(line);
     std::uint64_t count = 0;
     if (!scan.take("# lost ") || !scan.last_decimal(count) || !scan.take_last(": ")) return false;
-    const auto* reason = std::ranges::find(loss_names, scan.rest());
-    if (reason == loss_names.end()) return false;
-    const auto stated = static_cast<LossReason>(reason - loss_names.begin());
+    const std::optional<LossReason> stated = loss_named(scan.rest());
+    if (!stated) return false;
     // Bridges already mark where switches were missed.
     if (stated == LossReason::missed_switch && started().has_events()) {
-      importer_->note_loss(stated, count);
+      importer_->note_loss(*stated, count);
     } else {
-      started().note_damage(stated, count);
+      started().note_damage(*stated, count);
     }
     return true;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "symbols/elf_sections.hpp"
 
 namespace waitscope {
@@ -14,7 +15,7 @@ constexpr char usdt_note_owner[] = "stapsdt";
 constexpr unsigned usdt_note_type = 3;
 
 std::string_view take_usdt_text(std::string_view& texts) {
-  const std::string_view text = texts.substr(0, texts.find('\0'));
+  const std::string_view text = up_to_nul(texts);
   texts.remove_prefix(std::min(text.size() + 1, texts.size()));
   return text;
 }

@@ -168,7 +168,7 @@ std::vector<std::string> stack_notes(const StackProfile& profile) {
   std::ranges::move(profile.naming_notes(), std::back_inserter(notes));
   if (unknown_ns > 0) {
     std::string why = "a sample has no stack if its walk failed";
-    if (profile.filter.has_spans() && (profile.facts.stacks || !profile.facts.is_profile())) {
+    if (profile.filter.has_spans() && !profile.facts.has_only_profile()) {
       why = "a thread has no stack until it is seen to leave a CPU";
       if (profile.lost.total() > 0) why += ", or if that was lost";
     }
